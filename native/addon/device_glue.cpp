@@ -1,0 +1,141 @@
+#include <set>
+
+#include "addon/glue.h"
+#include "device/virtual/virtual_device.h"
+
+namespace hostfence::addon {
+namespace {
+
+using Info = Napi::CallbackInfo;
+
+// TypeScript checks every range first. This second check is what stands between a slip there and
+// a wild pointer here.
+Location toLocation(Napi::Value value, uint64_t size) {
+  const auto object = value.As<Napi::Object>();
+  Location location{unwrap<Allocation>(object.Get("memory")), toCount(object.Get("offset"))};
+  const uint64_t available = location.memory->size();
+  if (size > available || location.offset > available - size) {
+    throw std::invalid_argument("a range is outside its buffer");
+  }
+  return location;
+}
+
+kernels::Operand toOperand(Napi::Value value, std::set<std::shared_ptr<Allocation>>& memory) {
+  const auto object = value.As<Napi::Object>();
+  const auto shape = toVector(object.Get("shape"), toCount);
+  const auto strides = toVector(object.Get("strides"), toCount);
+  kernels::Operand operand{};
+  operand.type = static_cast<int>(toCount(object.Get("type")));
+  std::array<Stride, 4> dimensions{};
+  for (size_t i = 0; i < dimensions.size(); ++i) {
+    dimensions[i] = {strides.at(i), shape.at(i)};
+    operand.shape[i] = static_cast<kernels::Index>(shape[i]);
+    operand.stride[i] = static_cast<kernels::Index>(strides[i]);
+  }
+  const Footprint footprint(0, operand.type == kernels::kF16 ? 2 : 4, dimensions);
+  const Location location = toLocation(value, footprint.span().end);
+  operand.data = reinterpret_cast<char*>(location.deviceAddress());
+  memory.insert(location.memory);
+  return operand;
+}
+
+Napi::Value createProgram(const Info& info) {
+  std::set<std::shared_ptr<Allocation>> memory;
+  auto program = std::make_shared<Program>();
+  program->launches = toVector(info[0], [&](Napi::Value value) {
+    const auto object = value.As<Napi::Object>();
+    const auto convert = [&](Napi::Value operand) { return toOperand(operand, memory); };
+    const auto inputs = toVector(object.Get("inputs"), convert);
+    const auto params = toVector(object.Get("params"), [](Napi::Value number) {
+      return number.As<Napi::Number>().FloatValue();
+    });
+    Launch launch{toString(object.Get("kernel")), {}, toCount(object.Get("items"))};
+    launch.args.out = convert(object.Get("output"));
+    std::copy_n(inputs.begin(), std::min(inputs.size(), std::size(launch.args.in)), launch.args.in);
+    std::copy_n(params.begin(), std::min(params.size(), std::size(launch.args.param)),
+                launch.args.param);
+    return launch;
+  });
+  program->memory.assign(memory.begin(), memory.end());
+  return wrap(info.Env(), program);
+}
+
+// The array keeps the pages mapped, so no array can ever point at nothing.
+Napi::Value viewMemory(const Info& info) {
+  using Owner = std::shared_ptr<Mapping>;
+  const uint64_t size = toCount(info[1]);
+  const Location location = toLocation(info[0], size);
+  const Owner mapping = location.memory->hostMapping();
+  if (!mapping) throw std::invalid_argument("the host cannot see device memory");
+  return Napi::ArrayBuffer::New(
+      info.Env(), mapping->host() + location.offset, size,
+      [](Napi::Env, void*, Owner* owner) { delete owner; }, new Owner(mapping));
+}
+
+class FenceWaiter : public Napi::AsyncWorker {
+ public:
+  FenceWaiter(Napi::Env env, std::shared_ptr<Fence> fence)
+      : AsyncWorker(env, "hostfence.wait"), fence_(std::move(fence)), deferred_(env) {}
+
+  Napi::Promise promise() const { return deferred_.Promise(); }
+
+ private:
+  void Execute() override { fence_->wait(); }
+  void OnOK() override { deferred_.Resolve(Env().Undefined()); }
+  void OnError(const Napi::Error& error) override {
+    deferred_.Reject(errorFrom(Env(), DeviceError(error.Message())).Value());
+  }
+
+  std::shared_ptr<Fence> fence_;
+  Napi::Promise::Deferred deferred_;
+};
+
+Napi::Value waitFence(const Info& info) {
+  const auto fence = unwrap<Fence>(info[0]);
+  if (fence->demand()) {
+    fence->wait();
+    return info.Env().Undefined();
+  }
+  auto* waiter = new FenceWaiter(info.Env(), fence);  // Deletes itself when done.
+  waiter->Queue();
+  return waiter->promise();
+}
+
+}  // namespace
+
+void exportDevice(Napi::Object exports) {
+  define(exports, "openVirtualDevice", [](const Info& info) {
+    const uint64_t capacity = info[1].IsUndefined() ? physicalMemory() : toCount(info[1]);
+    return wrap<Device>(info.Env(),
+                        std::make_shared<VirtualDevice>(optionsWith(info[0]).timing, capacity));
+  });
+  define(exports, "allocate", [](const Info& info) {
+    const auto kind = static_cast<MemoryKind>(toCount(info[1]));
+    return wrap(info.Env(),
+                unwrap<Device>(info[0])->allocate(kind, toCount(info[2]), info[3].ToBoolean()));
+  });
+  define(exports, "viewMemory", viewMemory);
+  define(exports, "detach", [](const Info& info) {
+    auto view = info[0].As<Napi::ArrayBuffer>();
+    if (!view.IsDetached()) view.Detach();
+  });
+
+  define(exports, "createStream", [](const Info& info) {
+    return wrap(info.Env(), unwrap<Device>(info[0])->createStream());
+  });
+  define(exports, "createProgram", createProgram);
+  define(exports, "launch",
+         [](const Info& info) { unwrap<Stream>(info[0])->launch(unwrap<Program>(info[1])); });
+  define(exports, "copy", [](const Info& info) {
+    const uint64_t size = toCount(info[3]);
+    unwrap<Stream>(info[0])->copy(toLocation(info[1], size), toLocation(info[2], size), size);
+  });
+  define(exports, "recordFence",
+         [](const Info& info) { return wrap(info.Env(), unwrap<Stream>(info[0])->record()); });
+  define(exports, "streamWait",
+         [](const Info& info) { unwrap<Stream>(info[0])->wait(unwrap<Fence>(info[1])); });
+  define(exports, "pollFence", [](const Info& info) { return unwrap<Fence>(info[0])->poll(); });
+  define(exports, "waitFence", waitFence);
+}
+
+}  // namespace hostfence::addon

@@ -1,0 +1,126 @@
+#include <set>
+
+#include "addon/glue.h"
+#include "core/report.h"
+#include "core/sanitizer.h"
+#include "device/device.h"
+
+namespace hostfence::addon {
+namespace {
+
+using Info = Napi::CallbackInfo;
+using Accesses = std::vector<Access>;
+
+// Findings surface only inside calls from JavaScript, so `hits` needs no lock.
+struct Session {
+  std::shared_ptr<Sanitizer> sanitizer;
+  std::set<size_t> hits;
+};
+
+Sanitizer& sanitizerOf(const Info& info) { return *unwrap<Session>(info[0])->sanitizer; }
+BufferId toBuffer(Napi::Value value) { return BufferId{toCount(value)}; }
+StreamId toStream(Napi::Value value) { return StreamId{static_cast<uint32_t>(toCount(value))}; }
+
+Stride toStride(Napi::Value value) {
+  const auto stride = value.As<Napi::Object>();
+  return {toCount(stride.Get("stride")), toCount(stride.Get("count"))};
+}
+
+Access toAccess(Napi::Value value) {
+  const auto access = value.As<Napi::Object>();
+  const Footprint footprint(toCount(access.Get("offset")), toCount(access.Get("size")),
+                            toVector(access.Get("strides"), toStride));
+  return {toBuffer(access.Get("buffer")),
+          access.Get("write").ToBoolean() ? Mode::Write : Mode::Read,
+          access.Get("approximate").ToBoolean() ? footprint.blurred() : footprint,
+          toString(access.Get("label")), toString(access.Get("op"))};
+}
+
+Napi::Value createSanitizer(const Info& info) {
+  auto session = std::make_shared<Session>();
+  session->sanitizer = std::make_shared<Sanitizer>(
+      optionsWith(info[0]), Sanitizer::RawAccesses::AtNextCall,
+      [hits = &session->hits](const Finding&, size_t position) { hits->insert(position); });
+  return wrap(info.Env(), session);
+}
+
+void guardArray(const Info& info) {
+  // Weak, so that watching an array does not keep it alive.
+  auto array = std::make_shared<Napi::Reference<Napi::Uint8Array>>(
+      Napi::Weak(info[2].As<Napi::Uint8Array>()));
+  sanitizerOf(info).guard(toBuffer(info[1]), [array]() -> std::span<const std::byte> {
+    const Napi::Uint8Array bytes = array->Value();
+    if (bytes.IsEmpty()) return {};
+    return std::as_bytes(std::span(bytes.Data(), bytes.ElementLength()));
+  });
+}
+
+std::string takeHits(const Info& info) {
+  const auto session = unwrap<Session>(info[0]);
+  std::vector<std::string> hits;
+  for (const size_t position : std::exchange(session->hits, {})) {
+    const Finding finding = session->sanitizer->findingAt(position);
+    hits.push_back(json::Object()
+                       .number("position", position)
+                       .nested("finding", toJson(finding).str())
+                       .text("text", toText(finding))
+                       .str());
+  }
+  return json::array(hits);
+}
+
+}  // namespace
+
+void exportSanitizer(Napi::Object exports) {
+  define(exports, "createSanitizer", createSanitizer);
+  define(exports, "createCall", [](const Info& info) {
+    return wrap(info.Env(), std::make_shared<Call>(
+                                Call{toString(info[0]), Stack(toVector(info[1], toString))}));
+  });
+  define(exports, "createAccesses", [](const Info& info) {
+    return wrap(info.Env(), std::make_shared<Accesses>(toVector(info[0], toAccess)));
+  });
+
+  define(exports, "addBuffer", [](const Info& info) {
+    return static_cast<double>(sanitizerOf(info).addBuffer(toString(info[1]), toCount(info[2])));
+  });
+  define(exports, "guardMemory", [](const Info& info) {
+    if (const auto mapping = unwrap<Allocation>(info[2])->hostMapping()) {
+      sanitizerOf(info).guard(toBuffer(info[1]), mapping);
+    }
+  });
+  define(exports, "guardArray", guardArray);
+  define(exports, "forgetBuffer",
+         [](const Info& info) { sanitizerOf(info).forgetBuffer(toBuffer(info[1])); });
+  define(exports, "addStream", [](const Info& info) {
+    return static_cast<double>(sanitizerOf(info).addStream(toString(info[1])));
+  });
+  define(exports, "closeStream",
+         [](const Info& info) { sanitizerOf(info).closeStream(toStream(info[1])); });
+
+  define(exports, "enter",
+         [](const Info& info) { sanitizerOf(info).enter(unwrap<Call>(info[1])); });
+  define(exports, "access", [](const Info& info) {
+    sanitizerOf(info).access(toStream(info[1]), *unwrap<Accesses>(info[2]), unwrap<Call>(info[3]));
+  });
+  define(exports, "free", [](const Info& info) {
+    sanitizerOf(info).free(toBuffer(info[1]), unwrap<Call>(info[2]));
+  });
+  define(exports, "recordClock", [](const Info& info) {
+    return wrap(info.Env(), std::make_shared<Clock>(sanitizerOf(info).record(toStream(info[1]))));
+  });
+  define(exports, "waitClock", [](const Info& info) {
+    sanitizerOf(info).wait(toStream(info[1]), *unwrap<Clock>(info[2]), unwrap<Call>(info[3]));
+  });
+
+  define(exports, "addRingBytes", [](const Info& info) {
+    sanitizerOf(info).addRingBytes(info[1].As<Napi::Number>().Int64Value());
+  });
+  define(exports, "takeHits", takeHits);
+  define(exports, "report",
+         [](const Info& info) { return toJson(sanitizerOf(info).report()).str(); });
+  define(exports, "pendingRanges",
+         [](const Info& info) { return sanitizerOf(info).pendingRanges(); });
+}
+
+}  // namespace hostfence::addon

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace hostfence {
+
+// A call stack, innermost frame first. Native frames stay addresses until a report needs names.
+class Stack {
+ public:
+  Stack() = default;
+  explicit Stack(std::vector<std::string> frames) : frames_(std::move(frames)) {}
+
+  static Stack capture();
+  // From inside a signal handler: the stack of the code that the signal interrupted.
+  static Stack captureInterrupted();
+
+  // One line a frame, demangled, without hostfence's own frames.
+  std::vector<std::string> describe() const;
+
+  auto operator<=>(const Stack&) const = default;
+
+ private:
+  std::vector<uintptr_t> addresses_;
+  std::vector<std::string> frames_;
+};
+
+// One call from the program into the checked API. All of the call's accesses share it.
+struct Call {
+  std::string name;
+  Stack stack;
+};
+
+using CallRef = std::shared_ptr<const Call>;
+
+}  // namespace hostfence

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/finding.h"
+#include "core/history.h"
+
+namespace hostfence {
+
+// Happens-before over the host and any number of streams. It sees the order of calls and nothing
+// else: no memory, no device, no time. Not thread-safe; Sanitizer holds the lock.
+//
+// Work on a stream follows all that the host had done or waited for when it was submitted. So a
+// host access can only be the later side of a race and is never stored, and a stream access that
+// the host has waited for can race with nothing and is forgotten.
+//
+// An unknown id or a range outside its buffer throws std::invalid_argument.
+class Checker {
+ public:
+  BufferId addBuffer(std::string name, uint64_t size);
+  // Ends all knowledge of a buffer. Until then, a freed one still gives use-after-free findings.
+  void forgetBuffer(BufferId buffer);
+  // The access that frees `buffer`, to be checked and committed like any other.
+  Access freeOf(BufferId buffer) const;
+
+  StreamId addStream(std::string name);
+  // Closing is not waiting: the stream's accesses stay pending.
+  void closeStream(StreamId stream);
+
+  // What would race if `on` made these accesses now.
+  std::vector<Finding> check(StreamId on, std::span<const Access> accesses,
+                             const CallRef& call) const;
+  // Makes checked accesses happen. On a stream they form one submit.
+  void commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
+
+  // What an event recorded on `stream` now stands for.
+  Clock record(StreamId stream) const;
+  // Orders all that `on` does from now after `event`. Returns the buffers, with repeats, in which
+  // something stopped being pending.
+  std::vector<BufferId> wait(StreamId on, const Clock& event);
+  // Whether the host has yet to wait for some of the work before `event`.
+  bool isPending(const Clock& event) const;
+
+  const History& history() const { return history_; }
+
+ private:
+  struct Buffer {
+    std::string name;
+    uint64_t size = 0;
+    std::optional<Side> freedBy;
+  };
+
+  struct Stream {
+    std::string name;
+    Tick submitted = 0;
+    Tick retired = 0;  // The host's clock entry for this stream.
+    Clock after;       // The other streams' work that this one has waited for.
+    bool closed = false;
+  };
+
+  const Buffer& bufferAt(BufferId id) const;
+  const Stream& streamAt(StreamId id) const;
+  bool isRetired(Clock::Entry entry) const;
+  Tick orderedThrough(StreamId on, StreamId other) const;
+  Side sideOf(StreamId on, const Access& access, const CallRef& call) const;
+
+  std::unordered_map<BufferId, Buffer> buffers_;
+  std::unordered_map<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
+  History history_;
+  uint64_t lastBuffer_ = 0;
+  uint32_t lastStream_ = 0;
+};
+
+}  // namespace hostfence

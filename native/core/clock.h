@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace hostfence {
+
+// Streams are numbered from 1, and a number is never reused.
+enum class StreamId : uint32_t {};
+inline constexpr StreamId kHost{0};
+
+// A stream's submits are numbered from 1. Tick 0 is the time before the first.
+using Tick = uint64_t;
+
+// How much of each stream's work is known to precede some point. It is sparse, because thousands
+// of streams may come and go while each one meets only a few others.
+class Clock {
+ public:
+  struct Entry {
+    StreamId stream;
+    Tick tick;
+  };
+
+  Tick at(StreamId stream) const {
+    for (const Entry& entry : entries_) {
+      if (entry.stream == stream) return entry.tick;
+    }
+    return 0;
+  }
+
+  // Never moves an entry back.
+  void advance(StreamId stream, Tick tick) {
+    for (Entry& entry : entries_) {
+      if (entry.stream == stream) {
+        entry.tick = std::max(entry.tick, tick);
+        return;
+      }
+    }
+    entries_.push_back({stream, tick});
+  }
+
+  void join(const Clock& other) {
+    for (const Entry& entry : other) advance(entry.stream, entry.tick);
+  }
+
+  template <typename Predicate>
+  void dropIf(Predicate predicate) {
+    std::erase_if(entries_, predicate);
+  }
+
+  std::vector<Entry>::const_iterator begin() const { return entries_.begin(); }
+  std::vector<Entry>::const_iterator end() const { return entries_.end(); }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+}  // namespace hostfence

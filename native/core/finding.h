@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/access.h"
+#include "core/call.h"
+#include "core/clock.h"
+
+namespace hostfence {
+
+enum class Kind : uint8_t {
+  WriteAfterRead,
+  ReadAfterWrite,
+  WriteAfterWrite,
+  FreeInFlight,
+  UseAfterFree
+};
+
+enum class GuardKind : uint8_t { None, Compare, Trap };
+
+// One of the two accesses of a finding.
+struct Side {
+  std::string on;  // "host", or a stream's name.
+  bool onHost = false;
+  Mode mode = Mode::Read;
+  std::string label;
+  std::string op;
+  Range range;  // The span of the whole access.
+  CallRef call;
+};
+
+struct Finding {
+  Kind kind = Kind::WriteAfterRead;
+  BufferId bufferId{};
+  std::string buffer;
+  Range overlap;
+  bool approximate = false;
+  Side earlier;
+  Side later;
+  Tick submit = 0;     // Which submit of its stream the earlier side was.
+  Tick waitedFor = 0;  // The last submit of that stream that was ordered before the later side.
+  GuardKind guard = GuardKind::None;
+  bool raw = false;  // A guard saw the later side; no call declared it.
+  // Set when a raw access has no stack of its own: it happened after this call and before
+  // `later.call`.
+  CallRef previousCall;
+  uint64_t count = 1;
+};
+
+struct Stats {
+  uint64_t submits = 0;
+  uint64_t waits = 0;  // Host waits that had pending work to wait for.
+  uint64_t ringBytes = 0;
+  // The most host-visible bytes under pending work at one time, by what watched them.
+  uint64_t trapBytes = 0;
+  uint64_t compareBytes = 0;
+  uint64_t unguardedBytes = 0;
+};
+
+struct Report {
+  std::vector<Finding> findings;
+  Stats stats;
+};
+
+const char* nameOf(Kind kind);
+const char* nameOf(Mode mode);
+const char* nameOf(GuardKind guard);
+
+}  // namespace hostfence

@@ -1,0 +1,227 @@
+#include "core/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <initializer_list>
+#include <stdexcept>
+
+namespace hostfence {
+namespace {
+
+using Text = std::string_view;
+
+// Thrown by an option's parser. setOption knows the key and the values to name.
+struct BadValue : std::exception {};
+
+std::string lowered(Text text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return result;
+}
+
+Text trimmed(Text text) {
+  constexpr Text kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::optional<bool> toSwitch(Text text) {
+  const std::string value = lowered(trimmed(text));
+  if (value == "1" || value == "true" || value == "on") return true;
+  if (value == "0" || value == "false" || value == "off" || value.empty()) return false;
+  return std::nullopt;
+}
+
+bool parseSwitch(Text text) {
+  const std::optional<bool> value = toSwitch(text);
+  if (!value) throw BadValue();
+  return *value;
+}
+
+uint64_t parseNumber(Text text, uint64_t least, uint64_t most) {
+  uint64_t value = 0;
+  const char* end = std::to_address(text.end());
+  const auto parsed = std::from_chars(std::to_address(text.begin()), end, value);
+  if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
+    throw BadValue();
+  }
+  return value;
+}
+
+uint64_t parseBytes(Text text) {
+  constexpr uint64_t kMost = (uint64_t{1} << 53) - 1;  // JavaScript must hold it exactly.
+  const size_t unit = text.empty() ? Text::npos : Text("kmg").find(lowered(text).back());
+  if (unit == Text::npos) return parseNumber(text, 0, kMost);
+  const size_t shift = 10 * (unit + 1);
+  return parseNumber(text.substr(0, text.size() - 1), 0, kMost >> shift) << shift;
+}
+
+template <typename Enum>
+Enum parseChoice(Text text, std::initializer_list<Enum> choices) {
+  for (const Enum choice : choices) {
+    if (lowered(text) == nameOf(choice)) return choice;
+  }
+  throw BadValue();
+}
+
+Timing parseTiming(Text text) {
+  constexpr Text kRandom = "random:";
+  const std::string value = lowered(text);
+  if (value == "late") return {Timing::Kind::Late};
+  if (value == "threaded") return {Timing::Kind::Threaded};
+  if (!value.starts_with(kRandom)) throw BadValue();
+  return {Timing::Kind::Random, parseNumber(text.substr(kRandom.size()), 0, ~uint64_t{0})};
+}
+
+constexpr auto kTable = std::to_array<OptionSpec>({
+    {"sanitize", "0 or 1", "", "Turns checking on or off, whatever SANITIZE says.",
+     [](Options& o, Text v) { o.sanitize = parseSwitch(v); }},
+    {"keep_going", "0 or 1", "0", "Counts findings and carries on. The exit code is still 66.",
+     [](Options& o, Text v) { o.keepGoing = parseSwitch(v); }},
+    {"abort_on_error", "0 or 1", "0", "Stops with SIGABRT, for a debugger or a core file.",
+     [](Options& o, Text v) { o.abortOnError = parseSwitch(v); }},
+    {"guard", "trap, compare or none", "trap", "The strongest guard to use on raw accesses.",
+     [](Options& o, Text v) {
+       o.guard = parseChoice(v, {GuardKind::Trap, GuardKind::Compare, GuardKind::None});
+     }},
+    {"compare_limit", "bytes, with optional K, M or G", "256M",
+     "The most that the compare guard copies. The rest is reported as unguarded.",
+     [](Options& o, Text v) { o.compareLimit = parseBytes(v); }},
+    {"check_device_clears", "0 or 1", "0",
+     "Checks ggml_backend_buffer_clear on device memory, as it is on host memory.",
+     [](Options& o, Text v) { o.checkDeviceClears = parseSwitch(v); }},
+    {"virtual_igpu", "0 or 1", "0", "Adds the virtual integrated GPU to a ggml program.",
+     [](Options& o, Text v) { o.virtualIgpu = parseSwitch(v); }},
+    {"timing", "late, threaded or random:SEED", "late", "When the virtual device runs work.",
+     [](Options& o, Text v) { o.timing = parseTiming(v); }},
+    {"inputs", "direct, copy, sync or ring", "",
+     "The input policy. Unset, it is ring in the scheduler and direct in a ggml program.",
+     [](Options& o, Text v) {
+       o.inputs = parseChoice(v, {Inputs::Direct, Inputs::Copy, Inputs::Sync, Inputs::Ring});
+     }},
+    {"ring_depth", "1 to 64", "2", "Slots in a ring.",
+     [](Options& o, Text v) { o.ringDepth = parseNumber(v, 1, 64); }},
+    {"ring_cap", "bytes, with optional K, M or G", "256M",
+     "The most that rings add for one scheduler or ggml backend. At the cap they wait.",
+     [](Options& o, Text v) { o.ringCap = parseBytes(v); }},
+    {"report", "a file", "", "Where to write the JSON report.",
+     [](Options& o, Text v) { o.report = v; }},
+    {"report_dir", "a folder", "", "Where each ggml process writes a report. Set by hostfence run.",
+     [](Options& o, Text v) { o.reportDir = v; }},
+});
+
+// Takes one value, and the colon after it, off the front of `rest`.
+Text takeValue(Text key, Text& rest) {
+  if (rest.starts_with('"') || rest.starts_with('\'')) {
+    const size_t close = rest.find(rest.front(), 1);
+    if (close == Text::npos) throw std::invalid_argument("unclosed quote in " + std::string(key));
+    const Text value = rest.substr(1, close - 1);
+    rest.remove_prefix(close + 1);
+    return value;
+  }
+  // The colon in `random:SEED` belongs to the value.
+  size_t end = rest.find(':');
+  if (key == "timing" && end != Text::npos && lowered(rest.substr(0, end)) == "random") {
+    end = rest.find(':', end + 1);
+  }
+  const Text value = rest.substr(0, end);
+  rest.remove_prefix(value.size());
+  return trimmed(value);
+}
+
+void applyList(Options& options, Text rest) {
+  while (!(rest = trimmed(rest)).empty()) {
+    if (rest.front() == ':') {
+      rest.remove_prefix(1);
+      continue;
+    }
+    const size_t equals = rest.find_first_of("=:");
+    const std::string key = lowered(trimmed(rest.substr(0, equals)));
+    if (equals == Text::npos || rest[equals] != '=') {
+      throw std::invalid_argument("expected key=value, not '" + key + "'");
+    }
+    rest = trimmed(rest.substr(equals + 1));
+    setOption(options, key, takeValue(key, rest));
+  }
+}
+
+void applySwitch(Options& options, Text name, const std::optional<std::string>& text) {
+  if (!text) return;
+  if (const std::optional<bool> on = toSwitch(*text)) {
+    options.sanitize = *on || options.sanitize.value_or(false);
+  } else {
+    options.notice = std::string(name) + "=" + *text +
+                     " is not a value that hostfence knows, so checking is off (1 turns it on)";
+  }
+}
+
+std::optional<std::string> variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+}  // namespace
+
+std::span<const OptionSpec> optionTable() { return kTable; }
+
+Environment Environment::ofProcess() {
+  return {variable("SANITIZE"), variable("GGML_SCHED_SANITIZE"), variable("HOSTFENCE_OPTIONS")};
+}
+
+void setOption(Options& options, Text key, Text value) {
+  std::string known;
+  for (const OptionSpec& spec : kTable) {
+    known += (known.empty() ? "" : ", ") + std::string(spec.key);
+    if (key != spec.key) continue;
+    try {
+      spec.apply(options, value);
+      return;
+    } catch (const BadValue&) {
+      throw std::invalid_argument(std::string(key) + " must be " + spec.values + ", not '" +
+                                  std::string(value) + "'");
+    }
+  }
+  throw std::invalid_argument("unknown option '" + std::string(key) + "'; the options are " +
+                              known);
+}
+
+Options parseOptions(const Environment& environment) {
+  Options options;
+  for (const OptionSpec& spec : kTable) {
+    if (*spec.fallback != '\0') spec.apply(options, spec.fallback);
+  }
+  applySwitch(options, "SANITIZE", environment.sanitize);
+  applySwitch(options, "GGML_SCHED_SANITIZE", environment.sanitizeAlias);
+  try {
+    applyList(options, environment.options.value_or(""));
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(std::string("HOSTFENCE_OPTIONS: ") + error.what());
+  }
+  if (options.sanitize.value_or(false)) options.notice.clear();
+  return options;
+}
+
+const char* nameOf(Inputs inputs) {
+  switch (inputs) {
+    case Inputs::Direct: return "direct";
+    case Inputs::Copy: return "copy";
+    case Inputs::Sync: return "sync";
+    case Inputs::Ring: return "ring";
+  }
+  std::abort();
+}
+
+std::string nameOf(Timing timing) {
+  switch (timing.kind) {
+    case Timing::Kind::Late: return "late";
+    case Timing::Kind::Threaded: return "threaded";
+    case Timing::Kind::Random: return "random:" + std::to_string(timing.seed);
+  }
+  std::abort();
+}
+
+}  // namespace hostfence

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/finding.h"
+
+namespace hostfence {
+
+// When the virtual device runs its work.
+struct Timing {
+  enum class Kind : uint8_t { Late, Threaded, Random };
+
+  Kind kind = Kind::Late;
+  uint64_t seed = 0;
+};
+
+// How a device gets at inputs that the host writes.
+enum class Inputs : uint8_t { Direct, Copy, Sync, Ring };
+
+// The table in options.cpp has each option's meaning and default.
+struct Options {
+  std::optional<bool> sanitize;  // Unset, the default depends on the front door.
+  std::optional<Inputs> inputs;  // Likewise.
+  bool keepGoing = false;
+  bool abortOnError = false;
+  bool virtualIgpu = false;
+  bool checkDeviceClears = false;
+  GuardKind guard = GuardKind::None;
+  uint64_t compareLimit = 0;
+  Timing timing;
+  uint64_t ringDepth = 0;
+  uint64_t ringCap = 0;
+  std::string report;
+  std::string reportDir;
+  // A switch that was meant for another tool, to be told to the user once.
+  std::string notice;
+};
+
+struct OptionSpec {
+  const char* key;
+  const char* values;
+  const char* fallback;  // Empty if there is none.
+  const char* help;
+  void (*apply)(Options& options, std::string_view value);
+};
+
+std::span<const OptionSpec> optionTable();
+
+// The values of SANITIZE, GGML_SCHED_SANITIZE and HOSTFENCE_OPTIONS, where they are set.
+struct Environment {
+  std::optional<std::string> sanitize;
+  std::optional<std::string> sanitizeAlias;
+  std::optional<std::string> options;
+
+  static Environment ofProcess();
+};
+
+// These throw std::invalid_argument, with a message that names the option.
+Options parseOptions(const Environment& environment);
+void setOption(Options& options, std::string_view key, std::string_view value);
+
+const char* nameOf(Inputs inputs);
+std::string nameOf(Timing timing);
+
+}  // namespace hostfence

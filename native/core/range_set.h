@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace hostfence {
+
+// The bytes [begin, end) of one buffer.
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  uint64_t size() const { return end - begin; }
+  bool empty() const { return begin >= end; }
+  bool overlaps(Range other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const Range&) const = default;
+};
+
+// A set of bytes. Its ranges are sorted and non-empty, and no two touch.
+class RangeSet {
+ public:
+  RangeSet() = default;
+  explicit RangeSet(Range range);
+  explicit RangeSet(std::vector<Range> ranges);
+
+  auto begin() const { return ranges_.begin(); }
+  auto end() const { return ranges_.end(); }
+  bool empty() const { return ranges_.empty(); }
+  bool contains(uint64_t offset) const;
+  uint64_t bytes() const;
+  // The smallest range that encloses the set.
+  Range span() const;
+  // Every whole unit that the set touches.
+  RangeSet roundedOut(uint64_t unit) const;
+  // The set's lowest `bytes` bytes.
+  RangeSet prefix(uint64_t bytes) const;
+
+  RangeSet operator|(const RangeSet& other) const;
+  RangeSet operator&(const RangeSet& other) const;
+  RangeSet operator-(const RangeSet& other) const;
+  bool operator==(const RangeSet&) const = default;
+
+ private:
+  std::vector<Range> ranges_;
+};
+
+inline uint64_t roundUp(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+
+}  // namespace hostfence

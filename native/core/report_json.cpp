@@ -1,0 +1,69 @@
+#include "core/report.h"
+
+namespace hostfence {
+namespace {
+
+constexpr uint64_t kReportVersion = 1;
+
+json::Object& addCall(json::Object& object, const Call& call) {
+  std::vector<std::string> frames = call.stack.describe();
+  for (std::string& frame : frames) frame = json::quote(frame);
+  if (!call.name.empty()) object.text("call", call.name);
+  return object.nested("stack", json::array(frames));
+}
+
+json::Object toJson(const Side& side) {
+  json::Object object;
+  object.text("on", side.on).text("access", nameOf(side.mode)).text("label", side.label);
+  if (!side.op.empty()) object.text("op", side.op);
+  object.number("offset", side.range.begin).number("size", side.range.size());
+  return addCall(object, *side.call);
+}
+
+json::Object toJson(const Stats& stats) {
+  return json::Object()
+      .number("submits", stats.submits)
+      .number("waits", stats.waits)
+      .number("ringBytes", stats.ringBytes)
+      .number("trapBytes", stats.trapBytes)
+      .number("compareBytes", stats.compareBytes)
+      .number("unguardedBytes", stats.unguardedBytes);
+}
+
+}  // namespace
+
+json::Object toJson(const Finding& finding) {
+  json::Object earlier = toJson(finding.earlier);
+  json::Object later = toJson(finding.later);
+  if (finding.kind != Kind::UseAfterFree) {
+    earlier.number("submit", finding.submit);
+    later.number("waitedFor", finding.waitedFor);
+  }
+  if (finding.previousCall) {
+    json::Object previous;
+    later.nested("after", addCall(previous, *finding.previousCall).str());
+  }
+  return json::Object()
+      .text("kind", nameOf(finding.kind))
+      .text("buffer", finding.buffer)
+      .number("offset", finding.overlap.begin)
+      .number("size", finding.overlap.size())
+      .number("count", finding.count)
+      .text("guard", nameOf(finding.guard))
+      .flag("raw", finding.raw)
+      .flag("approximate", finding.approximate)
+      .nested("earlier", earlier.str())
+      .nested("later", later.str());
+}
+
+json::Object toJson(const Report& report) {
+  std::vector<std::string> findings;
+  findings.reserve(report.findings.size());
+  for (const Finding& finding : report.findings) findings.push_back(toJson(finding).str());
+  return json::Object()
+      .number("version", kReportVersion)
+      .nested("findings", json::array(findings))
+      .nested("stats", toJson(report.stats).str());
+}
+
+}  // namespace hostfence

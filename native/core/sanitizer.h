@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/checker.h"
+#include "core/finding_log.h"
+#include "core/guard.h"
+#include "core/options.h"
+
+namespace hostfence {
+
+// The checker together with the guards that feed it raw accesses. Thread-safe: all host threads
+// share its one host clock. Must be owned by a shared_ptr.
+//
+// Callers keep two rules, which the guards depend on: declare work before handing it to a device,
+// and declare a host wait only after it has really finished.
+class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
+ public:
+  // When a trapped access becomes a finding.
+  enum class RawAccesses : uint8_t {
+    AtFault,     // At once, with the native stack of the access.
+    AtNextCall,  // For a runtime whose own stack a signal handler cannot read.
+  };
+
+  // Told each finding with its position in the report, repeats too. It runs under the lock,
+  // perhaps in a signal handler, and may ask for the report or end the process.
+  using Listener = std::function<void(const Finding& finding, size_t position)>;
+
+  Sanitizer(const Options& options, RawAccesses rawAccesses, Listener listener);
+
+  BufferId addBuffer(std::string name, uint64_t size);
+  // Guards memory that hostfence allocated.
+  void guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping);
+  // Guards other host memory. With no source, its pending bytes are counted as unguarded.
+  void guard(BufferId buffer, ByteSource source);
+  void forgetBuffer(BufferId buffer);
+
+  StreamId addStream(std::string name);
+  void closeStream(StreamId stream);
+
+  // Reports the raw accesses since the previous call. Every method that takes a call does this.
+  void enter(const CallRef& call);
+  // Both return false, having declared nothing, if there was a finding and `keepGoing` is off.
+  bool access(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  bool free(BufferId buffer, const CallRef& call);
+
+  Clock record(StreamId stream) const;
+  void wait(StreamId on, const Clock& event, const CallRef& call);
+
+  // For the report: the ring's memory grew or shrank.
+  void addRingBytes(int64_t bytes);
+  Report report() const;
+  Finding findingAt(size_t position) const;
+  size_t pendingRanges() const;
+
+ private:
+  void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
+  bool reportRawAccesses(const CallRef& call);
+  std::vector<Finding> checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard,
+                                const CallRef& call) const;
+  void reportChanges(BufferId buffer, const CallRef& call);
+  void onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode);
+  void rearm(BufferId buffer);
+  void rearm(std::vector<BufferId> buffers);
+  void emit(Finding finding);
+
+  const Options options_;
+  const RawAccesses rawAccesses_;
+  const Listener listener_;
+
+  mutable std::recursive_mutex mutex_;
+  Checker checker_;
+  std::unordered_map<BufferId, Guard> guards_;
+  std::set<BufferId> toVisit_;     // The guards that have work to do at the next call.
+  std::vector<Finding> deferred_;  // Trapped, and waiting to learn the next call.
+  CallRef previousCall_;
+  FindingLog log_;
+  uint64_t emitted_ = 0;
+  Guard::Coverage coverage_;  // The sum over `guards_`.
+  int64_t ringBytes_ = 0;
+  Stats stats_;
+};
+
+}  // namespace hostfence

@@ -1,0 +1,97 @@
+#include "device/virtual/virtual_device.h"
+
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "device/virtual/host_kernels.h"
+
+namespace hostfence {
+namespace {
+
+class VirtualAllocation final : public Allocation {
+ public:
+  VirtualAllocation(MemoryKind kind, uint64_t size, bool trappable,
+                    std::shared_ptr<std::atomic<uint64_t>> allocated)
+      : hostVisible_(kind != MemoryKind::Device),
+        mapping_(std::make_shared<Mapping>(size, trappable && hostVisible_)),
+        allocated_(std::move(allocated)) {
+    *allocated_ += size;
+  }
+  ~VirtualAllocation() override { *allocated_ -= mapping_->size(); }
+
+  uint64_t size() const override { return mapping_->size(); }
+  std::byte* deviceAddress() const override { return mapping_->device(); }
+  std::shared_ptr<Mapping> hostMapping() const override {
+    return hostVisible_ ? mapping_ : nullptr;
+  }
+
+ private:
+  bool hostVisible_;
+  std::shared_ptr<Mapping> mapping_;
+  std::shared_ptr<std::atomic<uint64_t>> allocated_;
+};
+
+class VirtualFence final : public Fence {
+ public:
+  explicit VirtualFence(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+  bool poll() override { return engine_->poll(*point_); }
+  bool demand() override { return engine_->demand(*point_); }
+  void wait() override {
+    const std::string failure = engine_->wait(*point_);
+    if (!failure.empty()) throw DeviceError(failure);
+  }
+
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
+  const std::shared_ptr<Engine::Point>& point() const { return point_; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Engine::Point> point_ = std::make_shared<Engine::Point>();
+};
+
+}  // namespace
+
+void VirtualStream::enqueue(std::function<void()> work) {
+  engine_->submit(lane_, {std::move(work), nullptr, nullptr});
+}
+
+void VirtualStream::launch(const std::shared_ptr<const Program>& program) {
+  enqueue([program, held = program->holdMemory()] {
+    for (const Launch& launch : program->launches) runOnHost(launch);
+  });
+}
+
+void VirtualStream::copy(Location from, Location to, uint64_t size) {
+  enqueue([from = std::move(from), to = std::move(to), size] {
+    std::memmove(to.deviceAddress(), from.deviceAddress(), size);
+  });
+}
+
+std::shared_ptr<Fence> VirtualStream::record() {
+  auto fence = std::make_shared<VirtualFence>(engine_);
+  engine_->submit(lane_, {nullptr, nullptr, fence->point()});
+  return fence;
+}
+
+void VirtualStream::wait(const std::shared_ptr<Fence>& fence) {
+  const auto* own = dynamic_cast<const VirtualFence*>(fence.get());
+  if (!own || own->engine() != engine_) throw std::invalid_argument("a fence of another device");
+  engine_->submit(lane_, {nullptr, own->point(), nullptr});
+}
+
+VirtualDevice::VirtualDevice(Timing timing, uint64_t capacity)
+    : engine_(std::make_shared<Engine>(timing)), capacity_(capacity) {}
+
+std::shared_ptr<Allocation> VirtualDevice::allocate(MemoryKind kind, uint64_t size,
+                                                    bool trappable) {
+  if (size > capacity_ || allocated() > capacity_ - size) throw std::bad_alloc();
+  return std::make_shared<VirtualAllocation>(kind, size, trappable, allocated_);
+}
+
+std::shared_ptr<VirtualStream> VirtualDevice::createVirtualStream() {
+  return std::make_shared<VirtualStream>(engine_);
+}
+
+}  // namespace hostfence

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "device/device.h"
+#include "device/virtual/engine.h"
+
+namespace hostfence {
+
+class VirtualStream final : public Stream {
+ public:
+  explicit VirtualStream(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
+
+  // Queues any function as device work. It must use device addresses only, and own what it uses.
+  void enqueue(std::function<void()> work);
+
+  void launch(const std::shared_ptr<const Program>& program) override;
+  void copy(Location from, Location to, uint64_t size) override;
+  std::shared_ptr<Fence> record() override;
+  void wait(const std::shared_ptr<Fence>& fence) override;
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::shared_ptr<Engine::Lane> lane_ = std::make_shared<Engine::Lane>();
+};
+
+// An integrated GPU in software. It computes real results, at the moments that its timing picks.
+class VirtualDevice final : public Device {
+ public:
+  // `capacity` bounds the bytes allocated at one time, of all kinds together.
+  VirtualDevice(Timing timing, uint64_t capacity);
+
+  std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) override;
+  std::shared_ptr<Stream> createStream() override { return createVirtualStream(); }
+  std::shared_ptr<VirtualStream> createVirtualStream();
+
+  uint64_t capacity() const { return capacity_; }
+  uint64_t allocated() const { return *allocated_; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  uint64_t capacity_;
+  // Shared with the allocations, which can outlive the device.
+  std::shared_ptr<std::atomic<uint64_t>> allocated_ = std::make_shared<std::atomic<uint64_t>>(0);
+};
+
+}  // namespace hostfence

@@ -1,0 +1,135 @@
+#include "ggml/process.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "core/report.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constexpr int kExitUsage = 2;
+constexpr int kExitFinding = 66;
+
+constinit std::atomic<Process*> started{nullptr};
+
+// Not stdio: the thread that raced may hold its lock.
+void tell(const std::string& message) {
+  dprintf(STDERR_FILENO, "hostfence: %s\n", message.c_str());
+}
+
+Options optionsOrExit() {
+  try {
+    return parseOptions(Environment::ofProcess());
+  } catch (const std::invalid_argument& error) {
+    tell(printable(error.what()));
+    _exit(kExitUsage);
+  }
+}
+
+bool writeFile(const std::string& path, const std::string& content) {
+  std::FILE* file = std::fopen(path.c_str(), "we");
+  const bool written = file && std::fputs(content.c_str(), file) >= 0;
+  if (file && std::fclose(file) == 0 && written) return true;
+  tell("cannot write " + printable(path) + ": " + std::strerror(errno));
+  return false;
+}
+
+}  // namespace
+
+Process& Process::get() {
+  static Process* const process = started = new Process(optionsOrExit());
+  return *process;
+}
+
+Process* Process::ifStarted() { return started; }
+
+Process::Process(Options options) : options_(std::move(options)), pid_(getpid()) {
+  // A process id alone can recur within one run.
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  reportName_ = std::to_string(now) + "-" + std::to_string(pid_);
+  if (!options_.notice.empty() && !options_.sanitize) tell(printable(options_.notice));
+  if (options_.sanitize.value_or(false)) {
+    sanitizer_ = std::make_shared<Sanitizer>(
+        options_, Sanitizer::RawAccesses::AtFault,
+        [this](const Finding& finding, size_t /*position*/) { onFinding(finding); });
+  }
+}
+
+CallRef Process::call(const char* name) const {
+  return sanitizer_ ? std::make_shared<Call>(Call{name, Stack::capture()}) : nullptr;
+}
+
+void Process::countSubmit() {
+  // A harness may kill the program, and it must still count as checked.
+  if (++submits_ == 1) save(report());
+}
+
+void Process::countRingBytes(int64_t change) {
+  const int64_t now = ringBytes_ += change;
+  int64_t peak = peakRingBytes_;
+  while (peak < now && !peakRingBytes_.compare_exchange_weak(peak, now)) {
+  }
+}
+
+void Process::noteAttached() { save(report()); }
+
+void Process::noteNotAttached(std::string reason) {
+  if (options_.reportDir.empty()) tell("cannot attach to this program: " + printable(reason));
+  whyNotAttached_ = std::move(reason);
+  save(report());
+}
+
+void Process::finish() {
+  if (getpid() != pid_) return;  // A forked child has only a copy of its parent's findings.
+  if (sanitizer_) sanitizer_->enter(call("exit"));
+  save(report());
+}
+
+void Process::onFinding(const Finding& finding) {
+  // Saving at every doubling keeps a killed program's counts near the truth, at little cost.
+  if (!std::has_single_bit(finding.count)) return;
+  const Report current = report();
+  // This may be a signal handler on a small stack, and demangling needs a large one.
+  std::thread([&] {
+    if (finding.count == 1) tell(toText(finding));
+    save(current);
+  }).join();
+  if (options_.keepGoing) return;
+  if (options_.abortOnError) std::abort();
+  _exit(kExitFinding);
+}
+
+Report Process::report() const {
+  Report result = sanitizer_ ? sanitizer_->report() : Report{};
+  result.stats.submits = submits_;
+  result.stats.waits = waits_;
+  result.stats.ringBytes = static_cast<uint64_t>(peakRingBytes_.load());
+  return result;
+}
+
+void Process::save(const Report& report) {
+  const std::lock_guard lock(saveMutex_);
+  // Another thread's newer report may have overtaken this one.
+  if (report.findings.size() < savedFindings_) return;
+  savedFindings_ = report.findings.size();
+
+  if (!options_.report.empty()) writeFile(options_.report, toJson(report).str() + "\n");
+  if (options_.reportDir.empty()) return;
+  json::Object content = toJson(report).text("program", program_invocation_short_name);
+  if (!whyNotAttached_.empty()) content.text("notAttached", whyNotAttached_);
+  // Renamed into place, so that a kill cannot leave half a report.
+  const std::string path = options_.reportDir + "/" + reportName_;
+  if (writeFile(path, content.str())) std::rename(path.c_str(), (path + ".json").c_str());
+}
+
+}  // namespace hostfence::ggml

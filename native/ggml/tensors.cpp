@@ -1,0 +1,104 @@
+#include "ggml/tensors.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string_view>
+
+#include "ggml/api.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constexpr int kNoSource = -1;
+
+struct OpRule {
+  std::string_view name;
+  bool touchesMemory = true;
+  int destination = kNoSource;  // A source that only names where the result goes.
+  int indexedSource = kNoSource;
+  bool indexedResult = false;
+};
+
+// Any other op reads all of each source and writes all of its result.
+constexpr auto kRules = std::to_array<OpRule>({
+    {.name = "NONE", .touchesMemory = false},
+    {.name = "VIEW", .touchesMemory = false},
+    {.name = "RESHAPE", .touchesMemory = false},
+    {.name = "PERMUTE", .touchesMemory = false},
+    {.name = "TRANSPOSE", .touchesMemory = false},
+    {.name = "CPY", .destination = 1},
+    {.name = "SET_ROWS", .destination = 2, .indexedResult = true},
+    // In place, these write only a window of their result, which their parameters describe.
+    {.name = "SET", .indexedResult = true},
+    {.name = "ACC", .indexedResult = true},
+    {.name = "GET_ROWS", .indexedSource = 0},
+    {.name = "MUL_MAT_ID", .indexedSource = 0},
+    {.name = "ADD_ID", .indexedSource = 1},
+});
+
+OpRule ruleOf(std::string_view name) {
+  const auto* rule = std::find_if(kRules.begin(), kRules.end(),
+                                  [&](const OpRule& known) { return known.name == name; });
+  return rule == kRules.end() ? OpRule{.name = name} : *rule;
+}
+
+bool isEmpty(const Tensor& tensor) {
+  return std::find(std::begin(tensor.shape), std::end(tensor.shape), 0) != std::end(tensor.shape);
+}
+
+std::string nameOf(const Tensor& tensor) {
+  return {tensor.name, strnlen(tensor.name, sizeof tensor.name)};
+}
+
+}  // namespace
+
+Buffer* bufferOf(const Tensor& tensor) {
+  return tensor.viewRoot ? tensor.viewRoot->buffer : tensor.buffer;
+}
+
+bool isHost(BufferType* type) { return type->table.isHost && type->table.isHost(type); }
+
+uint64_t offsetIn(Buffer* buffer, const std::byte* address) {
+  return static_cast<uint64_t>(address - buffer->table.base(buffer));
+}
+
+Footprint footprintOf(const Tensor& tensor) {
+  std::array<Stride, 4> strides{};
+  for (size_t i = 0; i < strides.size(); ++i) {
+    strides[i] = {tensor.stride[i], static_cast<uint64_t>(tensor.shape[i])};
+  }
+  // A quantized row is a run of blocks.
+  strides[0].count /= static_cast<uint64_t>(api().blockSize(tensor.type));
+  return {offsetIn(bufferOf(tensor), tensor.data), api().typeSize(tensor.type), strides};
+}
+
+std::string labelOf(const Tensor& tensor) {
+  std::string name = nameOf(tensor);
+  if (!tensor.viewRoot) return name;
+  // ggml names a view after its root, until the program renames it.
+  const std::string root = nameOf(*tensor.viewRoot);
+  return name.starts_with(root) ? name : name + " (view of " + root + ")";
+}
+
+void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit) {
+  const auto touch = [&](const Touch& candidate) {
+    const Tensor* tensor = candidate.tensor;
+    if (tensor && tensor->data && bufferOf(*tensor) && !isEmpty(*tensor)) visit(candidate);
+  };
+  for (const Tensor* node : nodesOf(graph)) {
+    const char* op = api().opName(node->op);
+    const OpRule rule = ruleOf(op);
+    if (!rule.touchesMemory || (node->flags & kComputeFlag) == 0 || isEmpty(*node)) continue;
+    int position = 0;
+    for (const Tensor* source : node->sources) {
+      if (position != rule.destination) {
+        touch({source, Mode::Read, position == rule.indexedSource, op});
+      }
+      ++position;
+    }
+    touch({node, Mode::Write, rule.indexedResult, op});
+  }
+}
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+
+#include "core/access.h"
+#include "ggml/abi.h"
+
+// What ggml's descriptors say about memory.
+namespace hostfence::ggml {
+
+inline std::span<Tensor*> nodesOf(const Graph& graph) {
+  return {graph.nodes, static_cast<size_t>(graph.nodeCount)};
+}
+
+Buffer* bufferOf(const Tensor& tensor);
+bool isHost(BufferType* type);
+// Where an address lies in a buffer.
+uint64_t offsetIn(Buffer* buffer, const std::byte* address);
+// The tensor's bytes within its buffer.
+Footprint footprintOf(const Tensor& tensor);
+std::string labelOf(const Tensor& tensor);
+
+struct Touch {
+  const Tensor* tensor;
+  Mode mode;
+  bool indexed;  // The op picks parts of the tensor by values that are not known until it runs.
+  const char* op;
+};
+
+// Everything that computing the graph reads and writes, in order.
+void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit);
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,145 @@
+#include "ggml/virtual/backend.h"
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "ggml/tensors.h"
+#include "ggml/virtual/captured_graph.h"
+#include "ggml/virtual/memory.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constexpr std::array<uint8_t, 16> kGuid{'h', 'o', 's', 't', 'f', 'e', 'n', 'c',
+                                        'e', '-', 'v', 'i', 'r', 't', 'u', 'a'};
+
+struct VirtualBackend {
+  Backend backend;
+  Backend* cpu;
+  std::shared_ptr<VirtualStream> stream;
+  GraphCache graphs;
+  int threads = 0;  // 0 leaves the CPU's default.
+};
+
+struct VirtualEvent {
+  Event event;
+  std::mutex mutex;
+  std::shared_ptr<Fence> latest;
+};
+
+VirtualBackend& selfOf(Backend* backend) { return *static_cast<VirtualBackend*>(backend->context); }
+VirtualEvent& selfOf(Event* event) { return *static_cast<VirtualEvent*>(event->context); }
+
+std::shared_ptr<Fence> latestRecording(Event* event) {
+  const std::lock_guard lock(selfOf(event).mutex);
+  return selfOf(event).latest;
+}
+
+// ggml's waits return nothing, so like its GPU backends this one can only abort.
+void waitOrAbort(Fence& fence) {
+  try {
+    fence.wait();
+  } catch (const DeviceError& error) {
+    std::fprintf(stderr, "hostfence: the virtual device failed: %s\n", error.what());
+    std::abort();
+  }
+}
+
+void synchronize(Backend* backend) { waitOrAbort(*selfOf(backend).stream->record()); }
+
+void freeBackend(Backend* backend) {
+  synchronize(backend);
+  VirtualBackend* self = &selfOf(backend);
+  self->cpu->table.free(self->cpu);
+  delete self;
+}
+
+void setThreads(Backend* cpu, int threads) {
+  Registry* registry = cpu->device->registry;
+  void* setter = registry->table.extension(registry, "ggml_backend_set_n_threads");
+  if (setter && threads > 0) reinterpret_cast<void (*)(Backend*, int)>(setter)(cpu, threads);
+}
+
+Status compute(Backend* backend, Graph* graph) {
+  VirtualBackend& self = selfOf(backend);
+  std::shared_ptr<CapturedGraph> captured = self.graphs.lookUp(*graph);
+  auto held = captured->holdMemory();
+  if (!held) return Status::Failed;
+  self.stream->enqueue([captured, held = std::move(*held), cpu = self.cpu, threads = self.threads] {
+    setThreads(cpu, threads);
+    if (captured->computeOn(cpu) != Status::Success) throw DeviceError("a graph did not compute");
+  });
+  return Status::Success;
+}
+
+void enqueueCopy(Backend* backend, DeviceAddress from, DeviceAddress to, size_t size) {
+  selfOf(backend).stream->enqueue([from = std::move(from), to = std::move(to), size] {
+    std::memcpy(to.address, from.address, size);
+  });
+}
+
+void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
+  const auto* source = static_cast<const std::byte*>(from);
+  DeviceAddress target = toDeviceAddress(bufferOf(*tensor), tensor->data + offset);
+  if (Buffer* pinned = virtualHostBufferAt(source)) {
+    enqueueCopy(backend, toDeviceAddress(pinned, source), std::move(target), size);
+    return;
+  }
+  // As drivers do, stage a pageable source during the call.
+  selfOf(backend).stream->enqueue([staged = std::vector(source, source + size), target] {
+    std::copy(staged.begin(), staged.end(), target.address);
+  });
+}
+
+void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
+  const auto* target = static_cast<const std::byte*>(to);
+  enqueueCopy(backend, toDeviceAddress(bufferOf(*tensor), tensor->data + offset),
+              toDeviceAddress(virtualHostBufferAt(target), target), size);
+}
+
+void recordEvent(Backend* backend, Event* event) {
+  std::shared_ptr<Fence> fence = selfOf(backend).stream->record();
+  const std::lock_guard lock(selfOf(event).mutex);
+  selfOf(event).latest = std::move(fence);
+}
+
+void waitEvent(Backend* backend, Event* event) {
+  if (const auto fence = latestRecording(event)) selfOf(backend).stream->wait(fence);
+}
+
+}  // namespace
+
+Backend* createVirtualBackend(Dev* device, Backend* cpu) {
+  BackendTable table{};
+  table.name = [](Backend* backend) { return backend->device->table.name(backend->device); };
+  table.free = freeBackend;
+  table.setAsync = setAsync;
+  table.getAsync = getAsync;
+  table.synchronize = synchronize;
+  table.compute = compute;
+  table.recordEvent = recordEvent;
+  table.waitEvent = waitEvent;
+
+  auto* self = new VirtualBackend{{}, cpu, virtualDevice().createVirtualStream(), {}};
+  self->backend = {kGuid.data(), table, device, self};
+  return &self->backend;
+}
+
+void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }
+
+Event* createVirtualEvent(Dev* device) {
+  auto* self = new VirtualEvent;
+  self->event = {device, self};
+  return &self->event;
+}
+
+void freeVirtualEvent(Dev* /*device*/, Event* event) { delete &selfOf(event); }
+
+void synchronizeVirtualEvent(Dev* /*device*/, Event* event) {
+  if (const auto fence = latestRecording(event)) waitOrAbort(*fence);
+}
+
+}  // namespace hostfence::ggml

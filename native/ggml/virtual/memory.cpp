@@ -1,0 +1,121 @@
+#include "ggml/virtual/memory.h"
+
+#include <cstring>
+#include <new>
+
+#include "ggml/api.h"
+#include "ggml/buffers.h"
+#include "ggml/process.h"
+#include "ggml/side_table.h"
+#include "ggml/tensors.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constexpr size_t kDeviceAlignment = 128;
+
+struct Backing {
+  Buffer* buffer;
+  std::shared_ptr<Allocation> allocation;
+  std::byte* base;  // What tensors point into: the host's address, where there is one.
+};
+
+using Backings = SideTable<Buffer, Backing>;
+
+const Backing& backingOf(const Buffer* buffer) {
+  return *static_cast<const Backing*>(buffer->context);
+}
+
+void freeBuffer(Buffer* buffer) {
+  // ggml's exported free, where this is normally seen, may have been inlined.
+  onBufferFree(buffer);
+  Backings::get().take(buffer);
+}
+
+// As on a GPU, none of these is ordered against queued work.
+constexpr BufferTable kBufferTable{
+    .free = freeBuffer,
+    .base = [](Buffer* buffer) { return backingOf(buffer).base; },
+    .initTensor = nullptr,
+    .fill = [](Buffer*, Tensor* tensor, uint8_t value, size_t offset,
+               size_t size) { std::memset(tensor->data + offset, value, size); },
+    .set = [](Buffer*, Tensor* tensor, const void* from, size_t offset,
+              size_t size) { std::memcpy(tensor->data + offset, from, size); },
+    .get = [](Buffer*, const Tensor* tensor, void* to, size_t offset,
+              size_t size) { std::memcpy(to, tensor->data + offset, size); },
+    .set2d = nullptr,
+    .get2d = nullptr,
+    .copy = nullptr,
+    .clear = [](Buffer* buffer,
+                uint8_t value) { std::memset(backingOf(buffer).base, value, buffer->size); },
+    .reset = nullptr,
+};
+
+Buffer* allocate(BufferType* type, size_t size) {
+  const Process& process = Process::get();
+  const bool trappable = process.sanitizer() && process.options().guard == GuardKind::Trap;
+  auto backing = std::make_shared<Backing>();
+  try {
+    const MemoryKind kind = isHost(type) ? MemoryKind::Pinned : MemoryKind::Device;
+    backing->allocation = virtualDevice().allocate(kind, size, trappable);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+  const auto mapping = backing->allocation->hostMapping();
+  backing->base = mapping ? mapping->host() : backing->allocation->deviceAddress();
+  backing->buffer = api().createBuffer(type, kBufferTable, backing.get(), size);
+  Backings::get().put(backing->buffer, backing);
+  return backing->buffer;
+}
+
+}  // namespace
+
+VirtualDevice& virtualDevice() {
+  static auto* const device = new VirtualDevice(Process::get().options().timing, physicalMemory());
+  return *device;
+}
+
+BufferType* virtualBufferType(Dev* device) {
+  static BufferType type{{.name = [](BufferType*) { return "Virtual0"; },
+                          .allocate = allocate,
+                          .alignment = [](BufferType*) { return kDeviceAlignment; },
+                          .maxSize = nullptr,
+                          .allocatedSize = nullptr,
+                          .isHost = nullptr},
+                         device,
+                         nullptr};
+  return &type;
+}
+
+BufferType* virtualHostBufferType(Dev* device) {
+  static BufferType type{{.name = [](BufferType*) { return "Virtual_Host"; },
+                          .allocate = allocate,
+                          .alignment = [](BufferType*) -> size_t { return pageSize(); },
+                          .maxSize = nullptr,
+                          .allocatedSize = nullptr,
+                          .isHost = [](BufferType*) { return true; }},
+                         device,
+                         nullptr};
+  return &type;
+}
+
+std::shared_ptr<Allocation> virtualAllocationOf(const Buffer* buffer) {
+  return buffer && buffer->table.free == freeBuffer ? backingOf(buffer).allocation : nullptr;
+}
+
+Buffer* virtualHostBufferAt(const std::byte* address) {
+  const auto backing = Backings::get().findIf([&](const Backing& candidate) {
+    const auto offset =
+        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(candidate.base);
+    return offset < candidate.allocation->size() && candidate.allocation->hostMapping();
+  });
+  return backing ? backing->buffer : nullptr;
+}
+
+DeviceAddress toDeviceAddress(Buffer* buffer, const std::byte* address) {
+  const std::shared_ptr<Allocation> owner = virtualAllocationOf(buffer);
+  if (!owner || !address) return {const_cast<std::byte*>(address), nullptr};
+  return {owner->deviceAddress() + offsetIn(buffer, address), owner};
+}
+
+}  // namespace hostfence::ggml
