@@ -1,0 +1,134 @@
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { BuildError, DeviceError, OutOfMemoryError, UsageError } from './errors.js';
+
+/** An opaque native object. */
+export interface Handle<Kind extends string> {
+  readonly handleOf: Kind;
+}
+
+export type OptionOverrides = Record<string, string | number | boolean | undefined>;
+
+export interface NativeAccess {
+  buffer: number;
+  write: boolean;
+  offset: number;
+  size: number;
+  strides: readonly { stride: number; count: number }[];
+  approximate: boolean;
+  label: string;
+  op: string;
+}
+
+export interface NativeLocation {
+  memory: Handle<'memory'>;
+  offset: number;
+}
+
+export interface NativeOperand extends NativeLocation {
+  type: number;
+  shape: readonly number[];
+  strides: readonly number[];
+}
+
+export interface NativeLaunch {
+  kernel: string;
+  items: number;
+  output: NativeOperand;
+  inputs: NativeOperand[];
+  params: readonly number[];
+}
+
+type Session = Handle<'sanitizer'>;
+type Call = Handle<'call'>;
+
+/** What native/addon exports. Strings that it returns are JSON. */
+interface Addon {
+  release(handle: Handle<string>): void;
+  resolveOptions(overrides: OptionOverrides): string;
+  describeOptions(): string;
+
+  createSanitizer(overrides: OptionOverrides): Session;
+  createCall(name: string, frames: string[]): Call;
+  createAccesses(accesses: NativeAccess[]): Handle<'accesses'>;
+  addBuffer(session: Session, name: string, size: number): number;
+  guardMemory(session: Session, buffer: number, memory: Handle<'memory'>): void;
+  guardArray(session: Session, buffer: number, bytes: Uint8Array): void;
+  forgetBuffer(session: Session, buffer: number): void;
+  addStream(session: Session, name: string): number;
+  closeStream(session: Session, stream: number): void;
+  enter(session: Session, call: Call): void;
+  access(session: Session, on: number, accesses: Handle<'accesses'>, call: Call): void;
+  free(session: Session, buffer: number, call: Call): void;
+  recordClock(session: Session, stream: number): Handle<'clock'>;
+  waitClock(session: Session, on: number, clock: Handle<'clock'>, call: Call): void;
+  addRingBytes(session: Session, change: number): void;
+  takeHits(session: Session): string;
+  report(session: Session): string;
+  pendingRanges(session: Session): number;
+
+  openVirtualDevice(overrides: OptionOverrides, capacity: number | undefined): Handle<'device'>;
+  allocate(device: Handle<'device'>, kind: number, size: number, trap: boolean): Handle<'memory'>;
+  viewMemory(location: NativeLocation, size: number): ArrayBuffer;
+  detach(view: ArrayBuffer): void;
+  createStream(device: Handle<'device'>): Handle<'stream'>;
+  createProgram(launches: NativeLaunch[]): Handle<'program'>;
+  launch(stream: Handle<'stream'>, program: Handle<'program'>): void;
+  copy(stream: Handle<'stream'>, from: NativeLocation, to: NativeLocation, size: number): void;
+  recordFence(stream: Handle<'stream'>): Handle<'fence'>;
+  streamWait(stream: Handle<'stream'>, fence: Handle<'fence'>): void;
+  pollFence(fence: Handle<'fence'>): boolean;
+  waitFence(fence: Handle<'fence'>): Promise<void> | undefined;
+}
+
+export const packageRoot: string = fileURLToPath(new URL('..', import.meta.url));
+
+export function builtFile(name: string): string {
+  return `${packageRoot}build/Release/${name}`;
+}
+
+export function notBuilt(cause: string): BuildError {
+  return new BuildError(
+    `the native part of hostfence is not usable (${cause}). With CMake and a C++20 compiler ` +
+      'installed, run `npm rebuild hostfence`, or `npm run build` in a checkout',
+  );
+}
+
+const errorsByCode = { usage: UsageError, memory: OutOfMemoryError, device: DeviceError };
+
+function throwNamed(error: Error & { code?: keyof typeof errorsByCode }): never {
+  const Named = error.code && errorsByCode[error.code];
+  throw Named ? new Named(error.message) : error;
+}
+
+type NativeFunction = (...args: unknown[]) => unknown;
+
+function withNamedErrors(native: NativeFunction): NativeFunction {
+  return (...args) => {
+    try {
+      const result = native(...args);
+      return result instanceof Promise ? result.catch(throwNamed) : result;
+    } catch (error) {
+      throwNamed(error as Error);
+    }
+  };
+}
+
+function load(): Addon {
+  let exports: Record<string, NativeFunction>;
+  try {
+    exports = createRequire(import.meta.url)(builtFile('hostfence.node'));
+  } catch (error) {
+    throw notBuilt((error as Error).message.replace(/\n.*/s, ''));
+  }
+  const wrapped = Object.entries(exports).map(([name, native]) => [name, withNamedErrors(native)]);
+  return Object.fromEntries(wrapped);
+}
+
+let loaded: Addon | undefined;
+
+/** Loaded on first use, so that importing the package works before it is built. */
+export function addon(): Addon {
+  loaded ??= load();
+  return loaded;
+}

@@ -1,0 +1,158 @@
+import { constants } from 'node:buffer';
+import { addon, type Handle, type NativeLocation } from '../addon.js';
+import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
+import { outsideCall } from '../sanitize/call.js';
+import type { TrackedBuffer } from '../sanitize/tracked.js';
+import { requireFunction, requireOptions, requireWithin } from '../validate.js';
+import type { Context } from './context.js';
+
+/** In the order of the native `MemoryKind`. */
+export const bufferTypes = ['host', 'pinned', 'device'] as const;
+
+/**
+ * `host` is ordinary memory, which the device can only copy. `pinned` is host memory that the
+ * device also computes on. `device` memory is hidden from the host.
+ */
+export type BufferType = (typeof bufferTypes)[number];
+
+export interface ByteRange {
+  /** @defaultValue 0 */
+  offset?: number;
+  /** By default, the rest of the buffer. */
+  size?: number;
+}
+
+/** A raw view keeps its buffer known to the sanitizer, which is how a use after free is seen. */
+const mappedFrom = new WeakMap<ArrayBuffer, TrackedBuffer>();
+
+function allocate(context: Context, type: BufferType, size: number): Handle<'memory'> {
+  const trappable = context.sanitizer?.session.options.guard === 'trap';
+  try {
+    return addon().allocate(context.handle, bufferTypes.indexOf(type), size, trappable);
+  } catch (error) {
+    if (!(error instanceof OutOfMemoryError)) throw error;
+    throw new OutOfMemoryError(`${context.name} has no room for ${size} bytes of ${type} memory`);
+  }
+}
+
+function reportName(device: string, type: BufferType): string {
+  return { host: 'CPU', pinned: `${device.replace(/\d+$/, '')}_Host`, device }[type];
+}
+
+let lastSerial = 0;
+
+/** Memory from `Device.allocate`. Its methods are checked, and none of them waits. */
+export class DeviceBuffer {
+  readonly type: BufferType;
+  readonly size: number;
+  readonly label: string;
+  /** @internal Unlike an address, never reused. */
+  readonly serial: number = ++lastSerial;
+  /** @internal */
+  readonly tracked: TrackedBuffer | undefined;
+  readonly #context: Context;
+  readonly #live: Set<DeviceBuffer>;
+  #memory: Handle<'memory'> | undefined;
+
+  /** @internal */
+  constructor(
+    context: Context,
+    live: Set<DeviceBuffer>,
+    { type, size, label }: { type: BufferType; size: number; label: string },
+  ) {
+    this.type = type;
+    this.size = size;
+    this.label = label;
+    this.#context = context;
+    this.#memory = allocate(context, type, size);
+    this.#live = live.add(this);
+    this.tracked = context.sanitizer?.buffer(reportName(context.name, type), size);
+    if (this.tracked)
+      addon().guardMemory(this.tracked.session.handle, this.tracked.id, this.#memory);
+    Object.freeze(this);
+  }
+
+  /** Lends `fill` the bytes of `range`, as they are. The array is detached when `fill` returns. */
+  write(fill: (bytes: Uint8Array) => void, range: ByteRange = {}): void {
+    requireFunction('fill', fill);
+    this.#context.call('DeviceBuffer.write', () => this.lend('writes', range, fill));
+  }
+
+  /** A copy of the bytes of `range`. */
+  read(range: ByteRange = {}): Uint8Array {
+    return this.#context.call('DeviceBuffer.read', () =>
+      this.lend('reads', range, (bytes) => bytes.slice()),
+    );
+  }
+
+  /**
+   * A lasting raw view, which keeps the memory mapped even after `free`. Nothing orders its use
+   * against the device; with checking on, a guard watches it.
+   */
+  map(): Uint8Array {
+    return this.#context.call('DeviceBuffer.map', () => {
+      const view = this.#view(0, this.size);
+      if (this.tracked) mappedFrom.set(view, this.tracked);
+      return new Uint8Array(view);
+    });
+  }
+
+  /** Frees it at once. Wait first for any work that uses it. */
+  free(): void {
+    this.#context.call('DeviceBuffer.free', () => this.release());
+  }
+
+  /** @internal Also works while the device is being disposed. */
+  release(): void {
+    const { memory } = this.locate(this.#context, 0, 0);
+    this.tracked?.free();
+    addon().release(memory);
+    this.#memory = undefined;
+    this.#live.delete(this);
+  }
+
+  /** @internal Checks that `context`'s device can use these bytes now. */
+  locate(context: Context, offset: number, size: number): NativeLocation {
+    if (!this.#memory) throw new DisposedError(`buffer '${this.label}' is freed`);
+    context.requireOwn(`buffer '${this.label}'`, this.#context);
+    requireWithin(`buffer '${this.label}'`, offset, size, this.size);
+    return { memory: this.#memory, offset };
+  }
+
+  /** @internal */
+  lend<T>(mode: 'reads' | 'writes', range: ByteRange, use: (bytes: Uint8Array) => T): T {
+    const { offset = 0, size = Math.max(0, this.size - offset) } = requireOptions(
+      'a range',
+      range,
+      ['offset', 'size'],
+    );
+    const view = this.#view(offset, size);
+    try {
+      const buffer = this.tracked;
+      this.#context.sanitizer?.host.access({
+        label: this.label,
+        [mode]: [{ buffer, offset, size }],
+      });
+      const result = outsideCall(() => use(new Uint8Array(view)));
+      if (result instanceof Promise) {
+        throw new UsageError('fill must not be async: its view is detached when it returns');
+      }
+      return result;
+    } finally {
+      addon().detach(view);
+    }
+  }
+
+  #view(offset: number, size: number): ArrayBuffer {
+    const location = this.locate(this.#context, offset, size);
+    if (this.type === 'device') {
+      throw new UsageError(
+        `the host cannot see device buffer '${this.label}'; copy it on a stream`,
+      );
+    }
+    if (size > constants.MAX_LENGTH) {
+      throw new UsageError(`this Node's arrays hold at most ${constants.MAX_LENGTH} bytes`);
+    }
+    return addon().viewMemory(location, size);
+  }
+}

@@ -1,0 +1,63 @@
+import { addon } from '../addon.js';
+import type { Sanitizer } from '../sanitize/sanitizer.js';
+import { requireChoice, requireCount, requireString } from '../validate.js';
+import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
+import type { Context } from './context.js';
+import { Stream } from './stream.js';
+
+/** A GPU, real or virtual, from `openDevice`. */
+export class Device {
+  readonly name: string;
+  /** Whether it computes on pinned host memory in place. */
+  readonly integrated: boolean;
+  /** What checks it, if checking is on. */
+  readonly sanitizer: Sanitizer | undefined;
+  /** @internal */
+  readonly context: Context;
+  readonly #buffers = new Set<DeviceBuffer>();
+  readonly #streams = new Set<Stream>();
+  #streamsMade = 0;
+  #closing: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(context: Context, integrated: boolean) {
+    this.name = context.name;
+    this.integrated = integrated;
+    this.sanitizer = context.sanitizer;
+    this.context = context;
+  }
+
+  /** Zeroed memory. `label` names it in reports. */
+  allocate(type: BufferType, size: number, label = 'unnamed'): DeviceBuffer {
+    requireChoice('a buffer type', type, bufferTypes);
+    requireCount('a size', size);
+    requireString('a label', label);
+    return this.context.call(
+      'Device.allocate',
+      () => new DeviceBuffer(this.context, this.#buffers, { type, size, label }),
+    );
+  }
+
+  /** `name` names it in reports. By default it is the device's, numbered after the first. */
+  createStream(name?: string): Stream {
+    return this.context.call('Device.createStream', () => {
+      this.#streamsMade += 1;
+      const numbered = this.#streamsMade === 1 ? this.name : `${this.name}#${this.#streamsMade}`;
+      return new Stream(this.context, this.#streams, requireString('a name', name ?? numbered));
+    });
+  }
+
+  /** Waits for all work, then frees everything made from the device, schedulers included. */
+  async dispose(): Promise<void> {
+    this.#closing ??= this.context.call('Device.dispose', () => this.#close());
+    await this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    this.context.disposed = true;
+    const waits = await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()));
+    for (const buffer of this.#buffers) buffer.release();
+    addon().release(this.context.handle);
+    for (const wait of waits) if (wait.status === 'rejected') throw wait.reason;
+  }
+}

@@ -1,0 +1,27 @@
+/** In the order of the kernels' `Type`. */
+export const elementTypes = ['f32', 'f16', 'i32'] as const;
+
+export type ElementType = (typeof elementTypes)[number];
+
+/** How the host sees each type. `f16` elements are their bit patterns. */
+export type ElementArray<Type extends ElementType> = {
+  f32: Float32Array;
+  f16: Uint16Array;
+  i32: Int32Array;
+}[Type];
+
+const arrays = { f32: Float32Array, f16: Uint16Array, i32: Int32Array };
+
+export function elementSize(type: ElementType): number {
+  return arrays[type].BYTES_PER_ELEMENT;
+}
+
+/** The same memory as `bytes`, as elements. */
+export function asElements<Type extends ElementType>(
+  type: Type,
+  bytes: Uint8Array,
+): ElementArray<Type> {
+  const length = bytes.length / elementSize(type);
+  const Elements: (typeof arrays)[ElementType] = arrays[type];
+  return new Elements(bytes.buffer as ArrayBuffer, bytes.byteOffset, length) as ElementArray<Type>;
+}

@@ -1,0 +1,38 @@
+export type { BufferType, ByteRange, DeviceBuffer } from './device/buffer.js';
+export type { Device } from './device/device.js';
+export type { ElementArray, ElementType } from './device/elements.js';
+export type { Fence } from './device/fence.js';
+export { type DeviceOptions, openDevice } from './device/open.js';
+export type { CopyRange, Stream } from './device/stream.js';
+export {
+  BuildError,
+  CyclicGraphError,
+  DeviceError,
+  DisposedError,
+  FileError,
+  GraphError,
+  HostfenceError,
+  NoDeviceError,
+  OutOfMemoryError,
+  ShapeError,
+  TypeMismatchError,
+  UsageError,
+} from './errors.js';
+export type { InputPolicy, Timing } from './sanitize/options.js';
+export { RaceError } from './sanitize/race-error.js';
+export type { Finding, FindingSide, GuardKind, Report } from './sanitize/report.js';
+export { Sanitizer, type SanitizerOptions } from './sanitize/sanitizer.js';
+export type {
+  Access,
+  Actor,
+  Footprint,
+  TrackedBuffer,
+  TrackedEvent,
+  TrackedStream,
+} from './sanitize/tracked.js';
+export type { Download } from './sched/download.js';
+export { Graph } from './sched/graph.js';
+export type { ElementRange, Leaf } from './sched/leaf.js';
+export * as ops from './sched/ops/index.js';
+export { Scheduler, type SchedulerOptions, type SchedulerStats } from './sched/scheduler.js';
+export type { Tensor } from './sched/tensor.js';

@@ -1,0 +1,43 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { pathToFileURL } from 'node:url';
+import { addon, type Handle, packageRoot } from '../addon.js';
+
+const framesKept = 16;
+const ownFolders = ['src', 'dist']
+  .flatMap((tree) =>
+    ['device', 'sanitize', 'sched'].map((part) => `${packageRoot}${tree}/${part}/`),
+  )
+  .flatMap((folder) => [folder, pathToFileURL(folder).href]);
+
+function isUsersFrame(frame: string): boolean {
+  return !/(^|\(|async )node:/.test(frame) && !ownFolders.some((folder) => frame.includes(folder));
+}
+
+function captureFrames(): string[] {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 2 * framesKept;
+  const { stack } = new Error();
+  Error.stackTraceLimit = limit;
+  return String(stack)
+    .split(/\n\s*at /)
+    .slice(1)
+    .filter(isUsersFrame)
+    .slice(0, framesKept);
+}
+
+// One call by the user may wait, and then make several checked steps. By then its stack is gone,
+// so it is captured once on entry and travels with the asynchronous context.
+const current = new AsyncLocalStorage<Handle<'call'> | undefined>();
+
+/** Runs `body` as the user's call `name`, or as part of the call that is already under way. */
+export function asCall<T>(name: string, body: (call: Handle<'call'>) => T): T {
+  const outer = current.getStore();
+  if (outer) return body(outer);
+  const call = addon().createCall(name, captureFrames());
+  return current.run(call, body, call);
+}
+
+/** Runs a user's callback, whose own calls into the library are new calls. */
+export function outsideCall<T>(callback: () => T): T {
+  return current.getStore() ? current.run(undefined, callback) : callback();
+}

@@ -1,0 +1,40 @@
+import { addon, type OptionOverrides } from '../addon.js';
+import type { GuardKind } from './report.js';
+
+/** How a device gets at inputs that the host writes. */
+export type InputPolicy = 'direct' | 'copy' | 'sync' | 'ring';
+
+/** When the virtual device runs its work. */
+export type Timing = 'late' | 'threaded' | `random:${number | bigint}`;
+
+export interface Options {
+  sanitize?: boolean;
+  inputs?: InputPolicy;
+  keepGoing: boolean;
+  abortOnError: boolean;
+  virtualIgpu: boolean;
+  guard: GuardKind;
+  timing: Timing;
+  ringDepth: number;
+  ringCap: number;
+  /** A path, or empty. */
+  report: string;
+  /** Something to tell the user once, or empty. */
+  notice: string;
+}
+
+export interface OptionSpec {
+  key: string;
+  values: string;
+  fallback: string;
+  help: string;
+}
+
+/** The environment's options with `overrides`, keyed as in HOSTFENCE_OPTIONS, on top. */
+export function resolveOptions(overrides: OptionOverrides = {}): Options {
+  return JSON.parse(addon().resolveOptions(overrides));
+}
+
+export function describeOptions(): OptionSpec[] {
+  return JSON.parse(addon().describeOptions());
+}

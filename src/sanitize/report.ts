@@ -1,0 +1,82 @@
+/** What watches host memory for raw accesses. */
+export type GuardKind = 'trap' | 'compare' | 'none';
+
+/** One of the two accesses of a finding. */
+export interface FindingSide {
+  /** `host`, or a stream's name. */
+  on: string;
+  access: 'read' | 'write' | 'free';
+  /** The data, usually a tensor's name. */
+  label: string;
+  op?: string;
+  /** The span of the whole access. */
+  offset: number;
+  size: number;
+  /** The call that made the access. For a raw access with `after`, the first call that followed. */
+  call?: string;
+  stack: string[];
+  /** The last call before a raw access that has no stack of its own. */
+  after?: { call: string; stack: string[] };
+  /** On the earlier side: which submit of its stream it was, from 1. */
+  submit?: number;
+  /** On the later side: the last of those submits that it had waited for, or 0. */
+  waitedFor?: number;
+}
+
+export interface Finding {
+  kind:
+    | 'write-after-read'
+    | 'read-after-write'
+    | 'write-after-write'
+    | 'free-in-flight'
+    | 'use-after-free';
+  buffer: string;
+  /** The span of the bytes that both sides touch. */
+  offset: number;
+  size: number;
+  count: number;
+  guard: GuardKind;
+  /** A guard saw the later side; no call declared it. */
+  raw: boolean;
+  /** One side counts as its enclosing span, so the two may not really meet. */
+  approximate: boolean;
+  earlier: FindingSide;
+  later: FindingSide;
+}
+
+export interface Report {
+  version: 1;
+  findings: Finding[];
+  stats: {
+    submits: number;
+    /** Host waits that had pending work to wait for. */
+    waits: number;
+    /** This and the following are peaks. */
+    ringBytes: number;
+    trapBytes: number;
+    compareBytes: number;
+    unguardedBytes: number;
+  };
+}
+
+/** A finding with its text form, as the addon hands it over. */
+export interface Hit {
+  /** Its place in the report. A repeat has the same one, and a higher count. */
+  position: number;
+  finding: Finding;
+  text: string;
+}
+
+// Only the addon renders text, and a finding's JSON keys are a contract with no room for it.
+const texts = new WeakMap<Finding, string>();
+
+export function parseHits(json: string): Hit[] {
+  const hits: Hit[] = JSON.parse(json);
+  for (const { finding, text } of hits) texts.set(finding, text);
+  return hits;
+}
+
+/** The text report of a finding that was thrown or claimed. */
+export function formatFinding(finding: Finding): string {
+  return texts.get(finding) ?? JSON.stringify(finding);
+}

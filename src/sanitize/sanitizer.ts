@@ -1,0 +1,60 @@
+import { addon } from '../addon.js';
+import { requireOptions, requireString } from '../validate.js';
+import type { Finding, GuardKind, Report } from './report.js';
+import { Session } from './session.js';
+import { Actor, TrackedBuffer, TrackedStream } from './tracked.js';
+
+/** Each defaults to its value in `HOSTFENCE_OPTIONS`. */
+export interface SanitizerOptions {
+  /** Count findings instead of throwing `RaceError`. */
+  keepGoing?: boolean;
+  /** The strongest guard to use on raw accesses. */
+  guard?: GuardKind;
+}
+
+/**
+ * A happens-before checker over the host and any number of streams. One made here always checks,
+ * whatever `SANITIZE` says. Pass it to `openDevice`, or declare accesses to it directly.
+ *
+ * Every finding makes the process exit with 66, caught or not, unless it is claimed.
+ */
+export class Sanitizer {
+  /** @internal */
+  readonly session: Session;
+  readonly host: Actor;
+
+  constructor(options: SanitizerOptions = {}) {
+    const { keepGoing, guard } = requireOptions('the options', options, ['keepGoing', 'guard']);
+    this.session = new Session({ keep_going: keepGoing, guard });
+    this.host = new Actor(this.session, 0);
+  }
+
+  /**
+   * Declares a buffer by its size, or by its memory. Raw writes to that memory are then watched by
+   * the `compare` guard for as long as the result is referenced.
+   */
+  buffer(name: string, memory: number | ArrayBufferView): TrackedBuffer {
+    if (!ArrayBuffer.isView(memory)) return new TrackedBuffer(this.session, name, memory);
+    const buffer = new TrackedBuffer(this.session, name, memory.byteLength);
+    buffer.guarded = new Uint8Array(memory.buffer, memory.byteOffset, memory.byteLength);
+    addon().guardArray(this.session.handle, buffer.id, buffer.guarded);
+    return buffer;
+  }
+
+  stream(name: string): TrackedStream {
+    const id = addon().addStream(this.session.handle, requireString('a name', name));
+    return new TrackedStream(this.session, id);
+  }
+
+  /** Returns the findings hit since the last claim, and marks them as expected. */
+  claimFindings(): Finding[] {
+    this.session.look('claimFindings');
+    return this.session.unclaimed.claim();
+  }
+
+  /** Every finding so far, claimed or not. */
+  report(): Report {
+    this.session.look('report');
+    return JSON.parse(addon().report(this.session.handle));
+  }
+}

@@ -1,0 +1,64 @@
+import { addon, type Handle, type OptionOverrides } from '../addon.js';
+import { asCall } from './call.js';
+import { type Options, resolveOptions } from './options.js';
+import { RaceError } from './race-error.js';
+import { type Hit, parseHits } from './report.js';
+import { finishAtExit, Unclaimed } from './verdict.js';
+
+/** One native sanitizer, and the step that turns its findings into errors. */
+export class Session {
+  readonly handle: Handle<'sanitizer'>;
+  readonly options: Options;
+  readonly unclaimed = new Unclaimed();
+  onFinding: (() => void) | undefined;
+  onExit: (() => void) | undefined;
+
+  constructor(overrides: OptionOverrides) {
+    this.options = resolveOptions(overrides);
+    this.handle = addon().createSanitizer(overrides);
+    finishAtExit(this);
+  }
+
+  /** Runs one native operation as the call `name`, and throws what it found. */
+  step(name: string, operation: (call: Handle<'call'>) => void): void {
+    const first = this.#collect(name, operation);
+    if (first && !this.options.keepGoing) throw new RaceError(first.finding, first.text);
+  }
+
+  /** Runs `body` as the call `name`, after reporting any raw access since the previous call. */
+  during<T>(name: string, body: () => T): T {
+    return asCall(name, () => {
+      this.step(name, (call) => addon().enter(this.handle, call));
+      return body();
+    });
+  }
+
+  /** Takes in raw accesses since the previous call, without throwing. */
+  look(name: string): void {
+    this.#collect(name, (call) => addon().enter(this.handle, call));
+  }
+
+  finish(): void {
+    this.look('the end of the process');
+    this.onExit?.();
+  }
+
+  #collect(name: string, operation: (call: Handle<'call'>) => void): Hit | undefined {
+    asCall(name, operation);
+    const hits = parseHits(addon().takeHits(this.handle));
+    if (hits.length === 0) return undefined;
+    for (const hit of hits) this.unclaimed.add(hit);
+    if (this.options.abortOnError && !this.options.keepGoing) {
+      this.unclaimed.show();
+      this.onExit?.();
+      process.abort();
+    }
+    this.onFinding?.();
+    return hits[0];
+  }
+}
+
+/** `Session.during`, for code that also runs with checking off. */
+export function during<T>(session: Session | undefined, name: string, body: () => T): T {
+  return session ? session.during(name, body) : body();
+}

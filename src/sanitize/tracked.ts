@@ -1,0 +1,156 @@
+import { addon, type Handle, type NativeAccess } from '../addon.js';
+import { UsageError } from '../errors.js';
+import { requireCount, requireInstance, requireOptions, requireString } from '../validate.js';
+import type { Session } from './session.js';
+
+/** The bytes of one buffer that an access touches. */
+export interface Footprint {
+  buffer: TrackedBuffer;
+  /** @defaultValue 0 */
+  offset?: number;
+  /** Of one piece. By default, the rest of the buffer. */
+  size?: number;
+  /** Up to four dimensions along which the piece repeats: `count` times, `stride` bytes apart. */
+  strides?: readonly { stride: number; count: number }[];
+  /** Only some of these bytes are touched, and which is not known. */
+  approximate?: boolean;
+  /** Replaces the access's label for these bytes. */
+  label?: string;
+}
+
+export interface Access {
+  reads?: readonly Footprint[];
+  writes?: readonly Footprint[];
+  /** Names the data in reports. */
+  label?: string;
+  /** Names the work in reports. */
+  op?: string;
+}
+
+const forgetWhenCollected = new FinalizationRegistry<{ session: Session; id: number }>(
+  ({ session, id }) => addon().forgetBuffer(session.handle, id),
+);
+
+/** A buffer that a sanitizer knows of. */
+export class TrackedBuffer {
+  /** @internal */
+  readonly session: Session;
+  /** @internal */
+  readonly id: number;
+  /** @internal The addon holds a guarded array only weakly. */
+  guarded: Uint8Array | undefined;
+  readonly size: number;
+
+  /** @internal */
+  constructor(session: Session, name: string, size: number) {
+    this.session = session;
+    this.size = requireCount('a size', size);
+    this.id = addon().addBuffer(session.handle, requireString('a name', name), size);
+    forgetWhenCollected.register(this, { session, id: this.id });
+  }
+
+  /** Declares that the host frees it. */
+  free(): void {
+    this.session.step('free', (call) => addon().free(this.session.handle, this.id, call));
+  }
+}
+
+/** A point in a stream. */
+export class TrackedEvent {
+  /** @internal */
+  readonly session: Session;
+  /** @internal */
+  readonly clock: Handle<'clock'>;
+
+  /** @internal */
+  constructor(session: Session, clock: Handle<'clock'>) {
+    this.session = session;
+    this.clock = clock;
+  }
+}
+
+function toNative(session: Session, access: Access, part: Footprint, write: boolean): NativeAccess {
+  requireOptions('a range', part, ['buffer', 'offset', 'size', 'strides', 'approximate', 'label']);
+  const { buffer, offset = 0, strides = [] } = part;
+  requireInstance("a range's buffer", buffer, TrackedBuffer);
+  if (buffer.session !== session) throw new UsageError('the buffer belongs to another sanitizer');
+  return {
+    buffer: buffer.id,
+    write,
+    offset: requireCount('an offset', offset),
+    size: requireCount('a size', part.size ?? buffer.size - offset),
+    strides: strides.map(({ stride, count }) => ({
+      stride: requireCount('a stride', stride),
+      count: requireCount('a count', count),
+    })),
+    approximate: part.approximate ?? false,
+    label: requireString('a label', part.label ?? access.label ?? ''),
+    op: requireString('an op', access.op ?? ''),
+  };
+}
+
+/** @internal Converts accesses once, for work that is submitted many times. */
+export function prepareAccesses(session: Session, accesses: Access[]): Handle<'accesses'> {
+  const parts = accesses.flatMap((access) => {
+    const { reads = [], writes = [] } = requireOptions('an access', access, [
+      'reads',
+      'writes',
+      'label',
+      'op',
+    ]);
+    return [
+      ...reads.map((part) => toNative(session, access, part, false)),
+      ...writes.map((part) => toNative(session, access, part, true)),
+    ];
+  });
+  return addon().createAccesses(parts);
+}
+
+/** The host, or a stream. */
+export class Actor {
+  /** @internal */
+  protected readonly session: Session;
+  /** @internal 0 for the host. */
+  protected readonly id: number;
+
+  /** @internal */
+  constructor(session: Session, id: number) {
+    this.session = session;
+    this.id = id;
+  }
+
+  /**
+   * Declares an access, before it is made or submitted. If it races, this throws `RaceError` and
+   * the access counts as never made.
+   */
+  access(access: Access): void {
+    this.accessPrepared(prepareAccesses(this.session, [access]));
+  }
+
+  /** @internal */
+  accessPrepared(accesses: Handle<'accesses'>): void {
+    const { session, id } = this;
+    session.step('access', (call) => addon().access(session.handle, id, accesses, call));
+  }
+
+  /** Orders all that follows here after `event`. For the host, declare it once the wait is over. */
+  wait(event: TrackedEvent): void {
+    const { session, id } = this;
+    requireInstance('an event', event, TrackedEvent);
+    if (event.session !== session) throw new UsageError('the event belongs to another sanitizer');
+    session.step('wait', (call) => addon().waitClock(session.handle, id, event.clock, call));
+  }
+}
+
+/** An in-order queue of work that a sanitizer knows of. */
+export class TrackedStream extends Actor {
+  /** The point after all that has been declared on this stream. */
+  record(): TrackedEvent {
+    return new TrackedEvent(this.session, addon().recordClock(this.session.handle, this.id));
+  }
+
+  /** Ends the stream. This is no wait: its accesses stay pending. */
+  close(): void {
+    addon().closeStream(this.session.handle, this.id);
+  }
+}

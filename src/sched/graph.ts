@@ -1,0 +1,42 @@
+import { CyclicGraphError, GraphError } from '../errors.js';
+import { requireInstance } from '../validate.js';
+import { Tensor } from './tensor.js';
+
+/** Dependencies first. Iterative, because a graph can be deeper than the call stack. */
+function inOrder(outputs: readonly Tensor[]): Tensor[] {
+  const done = new Set<Tensor>();
+  const onPath = new Set<Tensor>();
+  const path = [{ tensor: undefined as Tensor | undefined, rest: outputs.values() }];
+  for (let step = path.at(-1); step; step = path.at(-1)) {
+    const next: Tensor | undefined = step.rest.next().value;
+    if (!next) {
+      path.pop();
+      if (step.tensor && onPath.delete(step.tensor)) done.add(step.tensor);
+    } else if (onPath.has(next)) {
+      const chain = [...onPath];
+      const names = [...chain.slice(chain.indexOf(next)), next].map(({ name }) => `'${name}'`);
+      throw new CyclicGraphError(`the graph has a cycle: ${names.join(' needs ')}`);
+    } else if (!done.has(next)) {
+      onPath.add(next);
+      path.push({ tensor: next, rest: next.dependencies.values() });
+    }
+  }
+  return [...done];
+}
+
+/** The ops that some outputs need, in order. Build it once and compute it many times. */
+export class Graph {
+  /** The tensors flagged as outputs. Only these can be read after a compute. */
+  readonly outputs: readonly Tensor[];
+  /** @internal Every tensor involved, dependencies first. */
+  readonly tensors: readonly Tensor[];
+
+  constructor(outputs: readonly Tensor[]) {
+    requireInstance('the outputs', outputs, Array);
+    this.outputs = Object.freeze([...outputs]);
+    if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
+    for (const output of this.outputs) requireInstance('an output', output, Tensor);
+    this.tensors = Object.freeze(inOrder(this.outputs));
+    Object.freeze(this);
+  }
+}

@@ -1,0 +1,32 @@
+import type { ElementType } from '../../device/elements.js';
+import { ShapeError, TypeMismatchError, UsageError } from '../../errors.js';
+import { requireInstance, show } from '../../validate.js';
+import { Tensor } from '../tensor.js';
+
+export const floats: readonly ElementType[] = ['f32', 'f16'];
+
+export function requireTensor(op: string, tensor: Tensor, types?: readonly ElementType[]): void {
+  requireInstance(`an operand of ${op}`, tensor, Tensor);
+  if (types && !types.includes(tensor.type)) {
+    throw new TypeMismatchError(`${op} needs ${types.join(' or ')}, not ${tensor}`);
+  }
+}
+
+/** Floats convert to each other, and integers to nothing else. */
+export function requireConvertible(op: string, from: Tensor, to: ElementType): void {
+  requireTensor(op, from, to === 'i32' ? ['i32'] : floats);
+}
+
+export function requireShapes(op: string, holds: boolean, rule: string, ...got: Tensor[]): void {
+  if (!holds) throw new ShapeError(`${op} needs ${rule}, not ${got.join(' and ')}`);
+}
+
+export function requireFinite(op: string, what: string, value: number): void {
+  if (!Number.isFinite(value))
+    throw new UsageError(`${op} needs a finite ${what}, not ${show(value)}`);
+}
+
+/** Whether all axes from `rank` on have extent 1. */
+export function fitsRank(tensor: Tensor, rank: number): boolean {
+  return tensor.layout.extents.slice(rank).every((extent) => extent === 1);
+}

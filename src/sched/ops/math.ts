@@ -1,0 +1,87 @@
+import { checkedShape } from '../layout.js';
+import { Tensor } from '../tensor.js';
+import { fitsRank, floats, requireFinite, requireShapes, requireTensor } from './checks.js';
+
+function result(
+  kernel: string,
+  shape: readonly number[],
+  inputs: Tensor[],
+  params: number[] = [],
+): Tensor<'f32'> {
+  return new Tensor({ name: kernel, type: 'f32', shape, operation: { kernel, inputs, params } });
+}
+
+function unary(op: string, kernel: string, x: Tensor, params: number[] = []): Tensor<'f32'> {
+  requireTensor(op, x, floats);
+  return result(kernel, x.shape, [x], params);
+}
+
+function binary(op: string, a: Tensor, b: Tensor): Tensor<'f32'> {
+  requireTensor(op, a, floats);
+  requireTensor(op, b, floats);
+  const repeats = a.layout.extents.every((extent, axis) => extent % (b.shape[axis] ?? 1) === 0);
+  requireShapes(op, repeats, 'a second operand that repeats to fill the first', a, b);
+  return result(op, a.shape, [a, b]);
+}
+
+/** `a + b`, with `b` repeated along each axis to the shape of `a`. */
+export function add(a: Tensor, b: Tensor): Tensor<'f32'> {
+  return binary('add', a, b);
+}
+
+/** `a * b` by element, with `b` repeated along each axis to the shape of `a`. */
+export function mul(a: Tensor, b: Tensor): Tensor<'f32'> {
+  return binary('mul', a, b);
+}
+
+export function scale(x: Tensor, factor: number): Tensor<'f32'> {
+  requireFinite('scale', 'factor', factor);
+  return unary('scale', 'scale', x, [factor]);
+}
+
+/** `x / (1 + exp(-x))`. */
+export function silu(x: Tensor): Tensor<'f32'> {
+  return unary('silu', 'silu', x);
+}
+
+/** Divides each row by the root of its mean square plus `epsilon`. */
+export function rmsNorm(x: Tensor, epsilon: number): Tensor<'f32'> {
+  requireFinite('rmsNorm', 'epsilon', epsilon);
+  return unary('rmsNorm', 'rms_norm', x, [epsilon]);
+}
+
+/** The softmax of each row. */
+export function softMax(x: Tensor): Tensor<'f32'> {
+  return unary('softMax', 'soft_max', x);
+}
+
+/**
+ * The dot product of each row of `a` with each row of `b`: `[k, m]` and `[k, n]` give `[m, n]`.
+ * Along the two outer axes, each matrix of `a` serves an equal run of those of `b`.
+ */
+export function mulMat(a: Tensor, b: Tensor): Tensor<'f32'> {
+  requireTensor('mulMat', a, floats);
+  requireTensor('mulMat', b, floats);
+  const [width, rows, a2, a3] = a.layout.extents;
+  const [bWidth, , b2, b3] = b.layout.extents;
+  requireShapes('mulMat', width === bWidth, 'rows of one length', a, b);
+  const divides = b2 % a2 === 0 && b3 % a3 === 0;
+  requireShapes('mulMat', divides, "outer axes that divide the second operand's", a, b);
+  return result('mul_mat', checkedShape([rows, ...b.shape.slice(1)]), [a, b]);
+}
+
+/**
+ * Rotary position embedding of `x`, shaped `[head size, heads, tokens]`. Pair `i` of each head
+ * turns by `positions[token] * frequencies[i]`; pairs beyond the frequencies stay as they are.
+ */
+export function rope(x: Tensor, positions: Tensor, frequencies: Tensor): Tensor<'f32'> {
+  requireTensor('rope', x, floats);
+  requireTensor('rope', positions, ['i32']);
+  requireTensor('rope', frequencies, floats);
+  const [headSize, , tokens] = x.layout.extents;
+  const positionsFit = fitsRank(positions, 1) && positions.shape[0] === tokens;
+  requireShapes('rope', positionsFit, 'one position for each token', x, positions);
+  const pairsFit = fitsRank(frequencies, 1) && 2 * frequencies.layout.extents[0] <= headSize;
+  requireShapes('rope', pairsFit, 'at most one frequency for each pair', x, frequencies);
+  return result('rope', x.shape, [x, positions, frequencies]);
+}

@@ -1,0 +1,93 @@
+import type { ElementType } from '../../device/elements.js';
+import { ShapeError } from '../../errors.js';
+import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
+import { checkedShape, denseLayout, isDense, product, spanOf, toAxes } from '../layout.js';
+import { Tensor } from '../tensor.js';
+import { requireShapes, requireTensor } from './checks.js';
+
+/**
+ * Part of the memory of `x`, read as `shape`. `offset` and `strides` count elements from the first
+ * of `x`, and by default the view is dense. Like every view it copies nothing.
+ */
+export function view<Type extends ElementType>(
+  x: Tensor<Type>,
+  shape: readonly number[],
+  options: { offset?: number; strides?: readonly number[] } = {},
+): Tensor<Type> {
+  requireTensor('view', x);
+  const extents = checkedShape(shape);
+  const dense = denseLayout(extents);
+  requireOptions('the options', options, ['offset', 'strides']);
+  const { offset = 0, strides = dense.strides.slice(0, extents.length) } = options;
+  requireInstance('the strides', strides, Array);
+  if (strides.length !== extents.length) {
+    throw new ShapeError(`view needs one stride for each axis of ${show(extents)}`);
+  }
+  const layout = {
+    extents: dense.extents,
+    strides: toAxes(
+      Array.from(strides, (stride) => requireCount('a stride', stride)),
+      0,
+    ),
+    offset: x.layout.offset + requireCount('an offset', offset),
+  };
+  if (offset + spanOf(layout) > spanOf(x.layout)) {
+    throw new ShapeError(
+      `a view ${show(extents)} at offset ${offset} reaches past the end of ${x}`,
+    );
+  }
+  const name = x.root === x ? `${x.name} (view)` : x.name;
+  return new Tensor({ name, type: x.type, shape: extents, view: { of: x, layout } });
+}
+
+/** The same elements of a contiguous tensor, in another shape. */
+export function reshape<Type extends ElementType>(
+  x: Tensor<Type>,
+  shape: readonly number[],
+): Tensor<Type> {
+  requireTensor('reshape', x);
+  requireShapes('reshape', isDense(x.layout), 'a contiguous tensor', x);
+  const count = product(checkedShape(shape));
+  requireShapes('reshape', count === product(x.shape), `${count} elements for ${show(shape)}`, x);
+  return view(x, shape);
+}
+
+/** Positions `start` up to `end` of one axis. */
+export function slice<Type extends ElementType>(
+  x: Tensor<Type>,
+  axis: number,
+  start: number,
+  end: number,
+): Tensor<Type> {
+  requireTensor('slice', x);
+  const extent = x.shape[requireCount('an axis', axis)] ?? 0;
+  const inside = requireCount('start', start) < requireCount('end', end) && end <= extent;
+  requireShapes('slice', inside, `positions [${start}, ${end}) on axis ${axis}`, x);
+  const strides = x.layout.strides.slice(0, x.shape.length);
+  return view(x, x.shape.with(axis, end - start), {
+    strides,
+    offset: start * (strides[axis] ?? 0),
+  });
+}
+
+/** Reorders the axes: axis `i` of the result is axis `order[i]` of `x`. */
+export function permute<Type extends ElementType>(
+  x: Tensor<Type>,
+  order: readonly number[],
+): Tensor<Type> {
+  requireTensor('permute', x);
+  requireInstance('the order', order, Array);
+  const coversAxes = order.length >= x.shape.length && order.length <= 4;
+  if (!coversAxes || !order.toSorted().every((axis, i) => axis === i)) {
+    throw new ShapeError(`${show(order)} is not an order of the axes of ${x}`);
+  }
+  const { extents, strides } = x.layout;
+  const pick = (values: readonly number[]): number[] => order.map((axis) => values[axis] ?? 0);
+  return view(x, pick(extents), { strides: pick(strides) });
+}
+
+/** Swaps the two innermost axes. */
+export function transpose<Type extends ElementType>(x: Tensor<Type>): Tensor<Type> {
+  requireTensor('transpose', x);
+  return permute(x, [1, 0, 2, 3].slice(0, Math.max(2, x.shape.length)));
+}

@@ -1,0 +1,85 @@
+import type { ElementType } from '../device/elements.js';
+import { requireInstance, requireString } from '../validate.js';
+import { denseLayout, type Layout } from './layout.js';
+
+/** @internal How a tensor is computed. */
+export interface Operation {
+  readonly kernel: string;
+  readonly inputs: readonly Tensor[];
+  readonly params?: readonly number[];
+  /** The kernel's number of items, if that is not the result's number of rows. */
+  readonly items?: number;
+  /** The side whose rows the kernel picks through indices. */
+  readonly indexed?: 'first input' | 'result';
+}
+
+/** @internal */
+export interface Definition<Type extends ElementType> {
+  name: string;
+  type: Type;
+  /** From `checkedShape`. */
+  shape: readonly number[];
+  operation?: Operation;
+  /** For a tensor that shares another's memory: a view, or the result of writing into it. */
+  view?: { of: Tensor; layout: Layout };
+}
+
+/** A node of a graph. It describes a value, and holds no data. */
+export class Tensor<Type extends ElementType = ElementType> {
+  readonly type: Type;
+  /** Innermost axis first, as in ggml: `[columns, rows]`. */
+  readonly shape: readonly number[];
+  /** @internal */
+  readonly layout: Layout;
+  /** @internal The tensor that owns the memory; itself, unless it is a view. */
+  readonly root: Tensor;
+  /** @internal */
+  readonly operation: Operation | undefined;
+  /** @internal Whether it takes a graph to give it its value. */
+  readonly computed: boolean;
+  readonly #dependencies: Tensor[];
+  #name: string;
+
+  /** @internal */
+  constructor({ name, type, shape, operation, view }: Definition<Type>) {
+    this.type = type;
+    this.shape = shape;
+    this.layout = Object.freeze(view?.layout ?? denseLayout(shape));
+    this.root = view?.of.root ?? this;
+    this.operation = operation;
+    this.computed = operation !== undefined || (view?.of.computed ?? false);
+    this.#dependencies = [...(operation?.inputs ?? []), ...(view ? [view.of] : [])];
+    this.#name = name;
+    // Kernels trust the shapes that were checked when the op was made.
+    Object.freeze(this);
+  }
+
+  get name(): string {
+    return this.#name;
+  }
+
+  /** Sets the name that reports use. */
+  named(name: string): this {
+    this.#name = requireString('a name', name);
+    return this;
+  }
+
+  /**
+   * In graphs built from now on, computes `others` first. This orders a write into a tensor after
+   * a read of its old value, which the flow of data alone does not.
+   */
+  after(...others: Tensor[]): this {
+    for (const other of others) requireInstance('a dependency', other, Tensor);
+    this.#dependencies.push(...others);
+    return this;
+  }
+
+  /** @internal */
+  get dependencies(): readonly Tensor[] {
+    return this.#dependencies;
+  }
+
+  toString(): string {
+    return `'${this.#name}' (${this.type}[${this.shape.join(', ')}])`;
+  }
+}

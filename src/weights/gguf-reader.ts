@@ -1,0 +1,136 @@
+import { show } from '../validate.js';
+import { alignUp, defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
+import { HeaderCursor } from './header-cursor.js';
+import type { SourceFile } from './source-file.js';
+
+type Scalar = number | bigint | boolean | string;
+export type MetadataValue = Scalar | Scalar[];
+
+export interface TensorEntry {
+  name: string;
+  /** ggml's name for it, such as `F16`. */
+  type: string;
+  /** Innermost axis first. */
+  shape: number[];
+  /** In the file. */
+  position: number;
+  bytes: number;
+}
+
+export interface GgufHeader {
+  metadata: Map<string, MetadataValue>;
+  tensors: Map<string, TensorEntry>;
+}
+
+/** For keys, for tensors, and for the values of all arrays together. */
+const mostEntries = 2 ** 23;
+
+const scalarReaders: Record<string, (cursor: HeaderCursor) => Scalar> = {
+  u8: (cursor) => cursor.bytes(1).readUInt8(),
+  i8: (cursor) => cursor.bytes(1).readInt8(),
+  u16: (cursor) => cursor.bytes(2).readUInt16LE(),
+  i16: (cursor) => cursor.bytes(2).readInt16LE(),
+  u32: (cursor) => cursor.u32(),
+  i32: (cursor) => cursor.bytes(4).readInt32LE(),
+  u64: (cursor) => cursor.bytes(8).readBigUInt64LE(),
+  i64: (cursor) => cursor.bytes(8).readBigInt64LE(),
+  f32: (cursor) => cursor.bytes(4).readFloatLE(),
+  f64: (cursor) => cursor.bytes(8).readDoubleLE(),
+  bool: (cursor) => cursor.bytes(1).readUInt8() !== 0,
+  string: (cursor) => cursor.string(),
+};
+
+function checkPreamble(cursor: HeaderCursor): void {
+  const { file } = cursor;
+  const start = new HeaderCursor(file).bytes(Math.min(file.size, 64)).toString();
+  if (!start.startsWith(magic)) {
+    if (start.startsWith('version https://git-lfs')) {
+      throw file.error('it is a Git LFS pointer, not the model; run `git lfs pull`');
+    }
+    throw file.error(
+      file.size === 0
+        ? 'it is empty'
+        : `it is not GGUF: it starts with ${show(start.slice(0, 16))}`,
+    );
+  }
+  cursor.bytes(magic.length);
+  const version = cursor.u32();
+  if (version > 0 && version % 2 ** 16 === 0) throw file.error('big-endian GGUF is not supported');
+  if (version !== 2 && version !== 3) throw file.error(`GGUF version ${version} is not 2 or 3`);
+}
+
+function checkCount(cursor: HeaderCursor, what: string, count: number): void {
+  if (count > mostEntries) throw cursor.file.error(`it claims over ${mostEntries} ${what}`);
+}
+
+function readMetadata(cursor: HeaderCursor, count: number): Map<string, MetadataValue> {
+  const metadata = new Map<string, MetadataValue>();
+  let arrayValues = 0;
+  for (let i = 0; i < count; i++) {
+    const key = cursor.string();
+    if (key === '' || metadata.has(key))
+      throw cursor.file.error(`key ${show(key)} is empty or repeated`);
+    let id = cursor.u32();
+    const isArray = valueTypes[id] === 'array';
+    if (isArray) id = cursor.u32();
+    const read = scalarReaders[valueTypes[id] ?? ''];
+    if (!read)
+      throw cursor.file.error(`key ${show(key)} has a nested array or unknown type (${id})`);
+    const length = isArray ? cursor.u64() : 0;
+    arrayValues += length;
+    checkCount(cursor, 'values in arrays', arrayValues);
+    metadata.set(key, isArray ? Array.from({ length }, () => read(cursor)) : read(cursor));
+  }
+  return metadata;
+}
+
+/** `position` is still relative to the start of the data. */
+function readTensorEntry(cursor: HeaderCursor): TensorEntry {
+  const name = cursor.string();
+  const problem = (cause: string): Error => cursor.file.error(`tensor ${show(name)} ${cause}`);
+  const rank = cursor.u32();
+  if (rank > 4) throw problem(`has ${rank} dimensions, and 4 is the most`);
+  const shape = Array.from({ length: rank }, () => cursor.u64());
+  const id = cursor.u32();
+  const type = tensorTypes.find((known) => known.id === id);
+  if (!type) throw problem(`has the unknown type ${id}`);
+  if ((shape[0] ?? 1) % type.blockLength !== 0)
+    throw problem(`has rows that are not whole ${type.name} blocks`);
+  const elements = shape.reduce((total, extent) => total * extent, 1);
+  const bytes = (elements / type.blockLength) * type.blockSize;
+  return { name, type: type.name, shape, position: cursor.u64(), bytes };
+}
+
+/** Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
+export function readGgufHeader(file: SourceFile): GgufHeader {
+  const cursor = new HeaderCursor(file);
+  checkPreamble(cursor);
+  const [tensorCount, keyCount] = [cursor.u64(), cursor.u64()];
+  checkCount(cursor, 'tensors', tensorCount);
+  checkCount(cursor, 'keys', keyCount);
+  const metadata = readMetadata(cursor, keyCount);
+  const alignment = metadata.get('general.alignment') ?? defaultAlignment;
+  if (typeof alignment !== 'number' || alignment < 1 || !Number.isInteger(Math.log2(alignment))) {
+    throw file.error(`general.alignment is ${show(alignment)}, not a power of two`);
+  }
+
+  const entries = Array.from({ length: tensorCount }, () => readTensorEntry(cursor));
+  const dataStart = alignUp(cursor.position, alignment);
+  const tensors = new Map<string, TensorEntry>();
+  let expected = 0;
+  for (const entry of entries) {
+    const problem = (cause: string): Error => file.error(`tensor ${show(entry.name)} ${cause}`);
+    if (tensors.has(entry.name)) throw problem('is listed twice');
+    if (entry.position !== expected)
+      throw problem(`is at offset ${entry.position}, not ${expected}`);
+    const position = dataStart + entry.position;
+    if (position + entry.bytes > file.size) {
+      throw problem(
+        `is cut short: it ends at byte ${position + entry.bytes}, and the file at ${file.size}`,
+      );
+    }
+    tensors.set(entry.name, { ...entry, position });
+    expected = alignUp(expected + entry.bytes, alignment);
+  }
+  return { metadata, tensors };
+}
