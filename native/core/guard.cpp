@@ -20,11 +20,9 @@ void Guard::arm(const RangeSet& reads, const RangeSet& writes, uint64_t compareB
   compare_.watch((pending - trapped - writes).prefix(compareBudget));
 
   if (trap_) {
-    RangeSet noAccess = (writes | freed_).roundedOut(pageSize()) - open_;
-    RangeSet readOnly = reads.roundedOut(pageSize()) - noAccess - open_;
-    if (!trap_->arm(std::move(readOnly), std::move(noAccess))) {
-      trap_.reset();
-      kind_ = GuardKind::Compare;
+    noAccessPages_ = (writes | freed_).roundedOut(pageSize());
+    readOnlyPages_ = reads.roundedOut(pageSize()) - noAccessPages_;
+    if (!protectPages()) {
       arm(reads, writes, compareBudget);
       return;
     }
@@ -46,7 +44,16 @@ void Guard::excuse(Range bytes) {
 
 bool Guard::endExceptions() {
   excused_ = {};
-  return !std::exchange(open_, {}).empty();
+  if (std::exchange(open_, {}).empty()) return false;
+  protectPages();
+  return true;
+}
+
+bool Guard::protectPages() {
+  if (!trap_ || trap_->arm(readOnlyPages_ - open_, noAccessPages_ - open_)) return true;
+  trap_.reset();
+  kind_ = GuardKind::Compare;
+  return false;
 }
 
 }  // namespace hostfence

@@ -32,7 +32,8 @@ class Guard {
   void openPage(uint64_t offset);
   // Stops watching bytes whose race is already reported, so that one copy is one finding.
   void excuse(Range bytes);
-  // Returns whether there were any.
+  // Returns whether there were any. Their pages are trapped again at once, while their copies stay
+  // until `arm`: comparing in between leaves no moment in which another thread's store is unseen.
   bool endExceptions();
 
   bool isExcused(uint64_t offset) const { return excused_.contains(offset); }
@@ -44,9 +45,14 @@ class Guard {
   Coverage coverage() const { return coverage_; }
 
  private:
+  // On failure the buffer falls back to `compare` for good.
+  bool protectPages();
+
   GuardKind kind_;
   std::optional<TrapGuard> trap_;
   CompareGuard compare_;
+  RangeSet readOnlyPages_;  // Both as they would be with no page open.
+  RangeSet noAccessPages_;
   RangeSet open_;  // Whole pages; they include those of `excused_`.
   RangeSet excused_;
   RangeSet freed_;

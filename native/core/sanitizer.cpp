@@ -144,8 +144,9 @@ bool Sanitizer::reportRawAccesses(const CallRef& call) {
     emit(std::move(finding));
   }
   for (const BufferId buffer : std::vector(toVisit_.begin(), toVisit_.end())) {
+    const bool hadExceptions = guards_.at(buffer).endExceptions();
     reportChanges(buffer, call);
-    if (guards_.at(buffer).endExceptions()) rearm(buffer);
+    if (hadExceptions) rearm(buffer);
   }
   previousCall_ = call;
   return emitted_ != emittedBefore;

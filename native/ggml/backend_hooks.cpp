@@ -140,10 +140,10 @@ void hookBackend(Backend* backend) {
     hookSlot(table.getAsync, getAsync);
     hookSlot(table.recordEvent, recordEvent);
     hookSlot(table.waitEvent, waitEvent);
-    table.set2dAsync = table.get2dAsync = nullptr;
+    if (process.sanitizer() || hooked->ring) table.set2dAsync = table.get2dAsync = nullptr;
     // Backends differ in which queue runs such a copy, and the wrong guess gives false findings.
     // Without the slot, ggml waits and copies through calls that are checked.
-    table.copyAsync = nullptr;
+    if (process.sanitizer()) table.copyAsync = nullptr;
   } else {
     table.compute = computeInline;
   }

@@ -34,9 +34,12 @@ function passOn({ code, signal }: Outcome): void {
 }
 
 function conclude(outcome: Outcome, report: Report, options: Options, checking: boolean): void {
+  for (const { program, notAttached } of outcome.reports) {
+    if (notAttached) tell(`cannot attach to ${program}: ${notAttached}`);
+  }
   if (report.stats.submits > 0) tell(summarize(report, checking));
   const reason = whyNothingWasChecked(outcome.reports, options, checking);
-  if (reason) tell(`nothing was ${checking ? 'checked' : 'attached'}: ${reason}`);
+  if (reason) tell(`nothing was checked: ${reason}`);
 
   if (report.findings.length > 0) process.exitCode = exitCodes.finding;
   else if (outcome.code !== 0) passOn(outcome);

@@ -55,8 +55,7 @@ export function whyNothingWasChecked(
 ): string | undefined {
   const askedForNothing = !checking && !virtualIgpu && inputs === 'direct';
   if (askedForNothing || reports.some(({ stats }) => stats.submits > 0)) return undefined;
-  const refused = reports.find(({ notAttached }) => notAttached);
-  if (refused) return `cannot attach to ${refused.program}: ${refused.notAttached}`;
+  if (reports.some(({ notAttached }) => notAttached)) return 'could not attach';
   if (reports.length === 0) {
     return "the program never used ggml's backend registry; it has no ggml, or links it statically";
   }

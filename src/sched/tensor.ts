@@ -46,7 +46,8 @@ export class Tensor<Type extends ElementType = ElementType> {
     this.shape = shape;
     this.layout = Object.freeze(view?.layout ?? denseLayout(shape));
     this.root = view?.of.root ?? this;
-    this.operation = operation;
+    this.operation =
+      operation && Object.freeze({ ...operation, inputs: Object.freeze(operation.inputs) });
     this.computed = operation !== undefined || (view?.of.computed ?? false);
     this.#dependencies = [...(operation?.inputs ?? []), ...(view ? [view.of] : [])];
     this.#name = name;
