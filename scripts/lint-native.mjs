@@ -1,0 +1,44 @@
+// Checks the format of all C and C++, tests too, and lints it. With --write, only formats it.
+import { execFile, execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { promisify } from 'node:util';
+import { clangPrefix, llamaPrefix } from './tools.mjs';
+
+const bin = `${clangPrefix()}/bin`;
+const files = ['native', 'test']
+  .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`))
+  .filter((file) => /\.(c|cpp|h)$/.test(file));
+
+async function check(program, args) {
+  try {
+    await promisify(execFile)(`${bin}/${program}`, args, { maxBuffer: Infinity });
+  } catch (error) {
+    console.error(`${error.stdout}${error.stderr || error.message}`);
+    process.exitCode = 1;
+  }
+}
+
+function tidyArguments(file) {
+  // conda's clang looks for conda's GCC; the code is built against the system's.
+  const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
+  const common = [
+    '--quiet',
+    `--extra-arg=--target=${target}`,
+    '--extra-arg=--gcc-toolchain=/usr',
+    file,
+  ];
+  if (file.startsWith('native/')) return [...common, '-p', 'build'];
+  return [...common, '--', '-isystem', `${llamaPrefix()}/include`];
+}
+
+if (process.argv.includes('--write')) {
+  await check('clang-format', ['-i', ...files]);
+} else {
+  await check('clang-format', ['--dry-run', '--Werror', ...files]);
+  const queue = files.filter((file) => !file.endsWith('.h')).values();
+  const work = async () => {
+    for (const file of queue) await check('clang-tidy', tidyArguments(file));
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, work));
+}

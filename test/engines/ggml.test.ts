@@ -1,0 +1,171 @@
+// Small programs on llama.cpp's own ggml. Each is described in programs/scenarios.c.
+import { describe, expect, test } from 'vitest';
+import { compileC } from '../support/processes.js';
+import { compileAgainstEngine, file, underHostfence } from './engine.js';
+
+const program = compileAgainstEngine('scenarios', 'scenarios');
+const run = (name, twin, flags = [], env = {}) => underHostfence(flags, [program, name, twin], env);
+const ring = ['--inputs', 'ring'];
+const passes = (value) => ({ status: 0, stdout: `${value}\n`, findings: [] });
+
+const deviceRead = { on: 'Virtual0', access: 'read' };
+const deviceWrite = { on: 'Virtual0', access: 'write' };
+const hostWrite = { on: 'host', access: 'write' };
+const rawStore = { kind: 'write-after-read', raw: true, earlier: deviceRead, later: hostWrite };
+
+describe.each([
+  ['rawStore', 4000, 1111, { ...rawStore, buffer: 'Virtual_Host', guard: 'trap' }],
+  ['pageable', 4000, 1111, { ...rawStore, buffer: 'CPU', guard: 'compare' }],
+  [
+    'view',
+    4000,
+    1111,
+    { ...rawStore, offset: 4, earlier: { ...deviceRead, label: 'input (view)' } },
+  ],
+  ['reusedGraph', 4000, 1111, rawStore],
+  [
+    'staleEvent',
+    11,
+    2,
+    { ...rawStore, earlier: { ...deviceRead, submit: 2 }, later: { ...hostWrite, waitedFor: 1 } },
+  ],
+  [
+    'hostResult',
+    0,
+    1,
+    {
+      kind: 'read-after-write',
+      raw: true,
+      earlier: deviceWrite,
+      later: { on: 'host', access: 'read' },
+    },
+  ],
+  [
+    'upload',
+    2,
+    1,
+    { ...rawStore, earlier: { ...deviceRead, call: 'ggml_backend_tensor_set_async' } },
+  ],
+  [
+    'earlyFree',
+    1,
+    1,
+    { kind: 'free-in-flight', earlier: deviceRead, later: { on: 'host', access: 'free' } },
+  ],
+  [
+    'twoStreams',
+    0,
+    1,
+    { kind: 'read-after-write', earlier: deviceWrite, later: { on: 'Virtual0#2', access: 'read' } },
+  ],
+])('%s', (name, unchecked, right, finding) => {
+  test(`gives ${unchecked} unchecked, and stops at a ${finding.kind} checked`, () => {
+    expect(run(name, 'racy', [], { SANITIZE: '0' })).toMatchObject(passes(unchecked));
+    expect(run(name, 'racy')).toMatchObject({ status: 66, stdout: '', findings: [finding] });
+  });
+
+  test(`has a clean twin that gives ${right}`, () => {
+    expect(run(name, 'clean')).toMatchObject(passes(right));
+  });
+});
+
+test('a trapped store is the first frame of its stack', () => {
+  expect(run('rawStore', 'racy').findings[0].later.stack[0]).toMatch(/^store \(scenarios\+0x/);
+});
+
+test('a compared store names the calls on either side', () => {
+  const call = 'ggml_backend_graph_compute_async';
+  expect(run('pageable', 'racy').findings[0].later).toMatchObject({ call, after: { call } });
+});
+
+test('stores beside a pending range are no race', () => {
+  expect(run('besideView', 'racy')).toMatchObject({ ...passes(0), stats: { compareBytes: 4 } });
+});
+
+describe('the ring', () => {
+  test.each([
+    ['rawStore', 1111],
+    ['pageable', 1111],
+    ['view', 1111],
+    ['reusedGraph', 1111],
+    ['staleEvent', 2],
+    ['hostResult', 1],
+    ['downloadedInput', 6],
+  ])('makes %s give %i, checked or not', (name, right) => {
+    for (const SANITIZE of ['0', '1']) {
+      expect(run(name, 'racy', ring, { SANITIZE })).toMatchObject(passes(right));
+    }
+  });
+
+  test('is tested against a device that does replay a stale address', () => {
+    expect(run('movedInput', 'clean')).toMatchObject(passes(2));
+  });
+
+  test.each([
+    ['', { waits: 3, ringBytes: 8 }],
+    ['ring_depth=4', { waits: 1, ringBytes: 16 }],
+    ['ring_depth=4:ring_cap=9', { waits: 3, ringBytes: 8 }],
+    ['ring_cap=4', { waits: 4, ringBytes: 4 }],
+    ['ring_cap=3', { waits: 4, ringBytes: 0 }],
+    ['timing=threaded', { waits: 3, ringBytes: 8 }],
+    ['timing=random:5', { waits: 3, ringBytes: 8 }],
+  ])('with options %j waits rather than races', (HOSTFENCE_OPTIONS, stats) => {
+    expect(run('reusedGraph', 'racy', ring, { HOSTFENCE_OPTIONS })).toMatchObject({
+      ...passes(1111),
+      stats,
+    });
+  });
+
+  test('stays on one slot while nothing is pending', () => {
+    expect(run('reusedGraph', 'clean', ring)).toMatchObject({
+      ...passes(1111),
+      stats: { ringBytes: 4 },
+    });
+  });
+});
+
+test('backends on several threads give no false finding, and hide no true one', () => {
+  const right = passes('19900\n19900\n19900');
+  expect(run('threads', 'clean')).toMatchObject(right);
+  expect(run('threads', 'racy', ring)).toMatchObject(right);
+  const { status, findings } = run('threads', 'racy', ['--keep-going']);
+  expect(status).toBe(66);
+  for (const finding of findings)
+    expect(finding).toMatchObject({
+      kind: 'write-after-read',
+      later: hostWrite,
+      earlier: { access: 'read', label: 'input' },
+    });
+  expect(findings.reduce((total, { count }) => total + count, 0)).toBeGreaterThanOrEqual(3 * 199);
+});
+
+test('--keep-going lets the program finish, and counts the repeats', () => {
+  const expected = { status: 66, stdout: '4000\n', findings: [{ ...rawStore, count: 3 }] };
+  expect(run('rawStore', 'racy', ['--keep-going'])).toMatchObject(expected);
+});
+
+test('findings in child processes are merged, and outrank a harness that passes', () => {
+  const harness = ['sh', '-c', '"$0" rawStore racy; echo $?; "$0" rawStore racy; true', program];
+  const expected = { status: 66, stdout: '66\n', findings: [{ ...rawStore, count: 2 }] };
+  expect(underHostfence([], harness)).toMatchObject(expected);
+});
+
+test('abort_on_error stops the program with SIGABRT', () => {
+  const harness = ['sh', '-c', '"$0" rawStore racy; kill -l $?', program];
+  const result = underHostfence([], harness, { HOSTFENCE_OPTIONS: 'abort_on_error=1' });
+  expect(result).toMatchObject({ status: 66, stdout: 'ABRT\n', findings: [rawStore] });
+});
+
+test("a real crash stays a crash, or goes to the program's own handler", () => {
+  expect(run('crash', 'clean')).toMatchObject({ signal: 'SIGSEGV', findings: [] });
+  expect(run('ownHandler', 'clean')).toMatchObject({ status: 11, findings: [] });
+  expect(run('ownHandler', 'racy')).toMatchObject({ status: 66, findings: [rawStore] });
+});
+
+test('a ggml that is loaded privately is checked too', () => {
+  const library = compileAgainstEngine('scenarios', 'libscenarios.so', '-shared', '-fPIC');
+  const loader = compileC('test/engines/programs/loader.c', file('loader'), '-ldl');
+  const command = [loader, library, 'rawStore', 'racy'];
+  expect(underHostfence([], command)).toMatchObject({ status: 66, findings: [rawStore] });
+  expect(underHostfence(ring, command)).toMatchObject(passes(1111));
+});

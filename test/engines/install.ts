@@ -1,0 +1,5 @@
+import { llamaPrefix } from '../../scripts/tools.mjs';
+
+export function setup(project) {
+  project.provide('llamaPrefix', llamaPrefix());
+}

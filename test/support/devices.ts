@@ -1,0 +1,35 @@
+import { expect, onTestFinished } from 'vitest';
+import { Graph, openDevice, ops, Sanitizer } from '../../src/index.js';
+
+/** A checked virtual device. The test fails if it leaves a finding unclaimed. */
+export function checkedDevice({ keepGoing, guard, ...options } = {}) {
+  const sanitizer = new Sanitizer({ keepGoing, guard });
+  const device = openDevice('virtual', { sanitizer, ...options });
+  onTestFinished(async () => {
+    await device.dispose();
+    expect(sanitizer.claimFindings()).toEqual([]);
+  });
+  return device;
+}
+
+export function uncheckedDevice(options = {}) {
+  const device = openDevice('virtual', options);
+  onTestFinished(() => device.dispose());
+  return device;
+}
+
+/** A graph that adds its input to a running total. */
+export function accumulator(scheduler, length = 2) {
+  const input = scheduler.input('x', 'f32', [length]);
+  const total = scheduler.tensor('total', 'f32', [length]);
+  return { input, total, graph: new Graph([ops.copy(ops.add(total, input), total)]) };
+}
+
+export function thrownBy(action) {
+  try {
+    action();
+  } catch (error) {
+    return error;
+  }
+  throw new Error('it did not throw');
+}

@@ -1,0 +1,13 @@
+// Stands in for a ggml that hostfence has never seen: it has a registry, and nothing else.
+#include <stddef.h>
+
+// NOLINTBEGIN(readability-identifier-naming): these are ggml's names.
+size_t ggml_backend_dev_count(void);
+
+#ifdef LIBRARY
+size_t ggml_backend_dev_count(void) { return 7; }
+const char* ggml_version(void) { return "9.9"; }
+#else
+int main(void) { return ggml_backend_dev_count() == 7 ? 0 : 1; }
+#endif
+// NOLINTEND(readability-identifier-naming)

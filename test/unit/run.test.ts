@@ -1,0 +1,100 @@
+// `hostfence run` on programs with no ggml. test/engines has the rest.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { cliPath, compileC, hostfence, scratchFolder } from '../support/processes.js';
+
+const file = scratchFolder();
+const shell = (script, env, ...flags) =>
+  hostfence(['run', ...flags, '--', 'sh', '-c', script], env);
+
+test('a program with no ggml exits 69 and says why', () => {
+  const { status, stdout, stderr } = shell('echo ran', { LD_BIND_NOW: '1' }, '--virtual-igpu');
+  expect([status, stdout]).toEqual([69, 'ran\n']);
+  expect(stderr).toMatch(
+    /^hostfence: nothing was checked: .*it has no ggml, or links it statically\n$/,
+  );
+});
+
+test('an unknown ggml keeps working, and the run exits 69 with the way forward', () => {
+  const source = 'test/support/programs/unknown_ggml.c';
+  const library = compileC(source, file('libggml.so'), '-DLIBRARY', '-shared', '-fPIC');
+  const { status, stderr } = hostfence(['run', '--', compileC(source, file('program'), library)]);
+  expect(status).toBe(69);
+  expect(stderr).toMatch(/cannot attach to program: its ggml 9.9 has a layout .* use a build with/);
+});
+
+test.each([
+  [{ SANITIZE: '0' }, [], 0],
+  [{ SANITIZE: '0' }, ['--inputs', 'ring'], 69],
+  [{ SANITIZE: 'address' }, [], 69],
+])('with %j and %j, a successful program gives %i', (env, flags, status) => {
+  expect(shell('true', env, ...flags).status).toBe(status);
+});
+
+test("the program's own failure comes before 69", () => {
+  expect(shell('exit 7').status).toBe(7);
+});
+
+test.each(['SIGSEGV', 'SIGKILL', 'SIGPIPE', 'SIGUSR1', 'SIGTERM'])(
+  'its death by %s is passed on',
+  (name) => {
+    expect(shell(`kill -${name.slice(3)} $$`).signal).toBe(name);
+  },
+);
+
+test.each(['SIGTERM', 'SIGINT'])('%s reaches the program', async (signal) => {
+  const script = `process.on('${signal}', () => process.exit(5)); console.log(); setTimeout(() => {}, 30000)`;
+  const child = spawn(process.execPath, [cliPath, 'run', '--', process.execPath, '-e', script], {
+    detached: true,
+  });
+  await once(child.stdout, 'data');
+  child.kill(signal);
+  expect(await once(child, 'exit')).toEqual([5, null]);
+});
+
+test('arguments, input and an existing preload reach the program untouched', () => {
+  const script = 'cat; printf "%s|" "$@" "$SANITIZE" "$LD_PRELOAD"';
+  const args = ['run', 'sh', '-c', script, 'sh', '--help', '$(echo a b)', '--'];
+  const { stdout } = hostfence(
+    args,
+    { LD_PRELOAD: 'libm.so.6', SANITIZE: 'address' },
+    { input: 'in|' },
+  );
+  expect(stdout).toMatch(
+    /^in\|--help\|\$\(echo a b\)\|--\|address\|libm.so.6:\S+libhostfence_preload.so\|$/,
+  );
+});
+
+test('an old report is replaced, and no temporary file stays', () => {
+  mkdirSync(file('tmp'));
+  shell('true', { TMPDIR: file('tmp') }, '--report', file('a "b":c.json', 'old'));
+  const report = JSON.parse(readFileSync(file('a "b":c.json'), 'utf8'));
+  expect(report).toMatchObject({ version: 1, findings: [], stats: { submits: 0, ringBytes: 0 } });
+  expect(readdirSync(file('tmp'))).toEqual([]);
+});
+
+test.each([
+  [/missing required argument 'program'/, ['run']],
+  [/cannot run no-such-program: no such file/, ['run', '--', 'no-such-program']],
+  [
+    /inputs must be direct, copy, sync or ring, not 'rign'/,
+    ['run', '--inputs', 'rign', '--', 'echo'],
+  ],
+  [/timing must be/, ['run', '--timing', 'random', '--', 'echo']],
+  [/cannot write .*absent/, ['run', '--report', 'absent/report.json', '--', 'echo']],
+  [/unknown option 'colour'/, ['run', '--', 'echo'], { HOSTFENCE_OPTIONS: 'colour=1' }],
+  [/unknown command 'walk'/, ['walk']],
+])('bad usage exits 2 before anything runs: %s', (cause, args, env = {}) => {
+  const { status, stdout, stderr } = hostfence(args, env);
+  expect([status, stdout]).toEqual([2, '']);
+  expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
+});
+
+test.each(['run', 'demo', 'model'])('%s has help', (command) => {
+  expect(hostfence([command, '--help'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(`Usage: hostfence ${command}`),
+  });
+});
