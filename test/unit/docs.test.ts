@@ -1,0 +1,51 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { describeOptions } from '../../src/sanitize/options.js';
+import { hostfence, root, runModule } from '../support/processes.js';
+
+const read = (path) => readFileSync(`${root}${path}`, 'utf8');
+const blocks = (path, language) =>
+  [...read(path).matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(
+    ([, code]) => code,
+  );
+const pages = ['README.md', ...readdirSync(`${root}docs`).map((name) => `docs/${name}`)];
+
+test.each(pages.flatMap((page) => blocks(page, 'js').map((code) => [page, code])))(
+  'the example in %s prints what its comment says, and is clean',
+  (_, code) => {
+    const [, printed] = /console\.log.* \/\/ (.*)/.exec(code);
+    expect(runModule(code, { SANITIZE: '1' })).toMatchObject({
+      status: 0,
+      stdout: `${printed}\n`,
+      stderr: '',
+    });
+  },
+);
+
+test("the README's loop goes wrong, and is caught, as it says", () => {
+  const [loop] = blocks('README.md', 'js');
+  const direct = { HOSTFENCE_OPTIONS: 'inputs=direct' };
+  expect(runModule(loop, direct)).toMatchObject({ status: 0, stdout: '300 600\n' });
+  expect(runModule(loop, { ...direct, SANITIZE: '1' })).toMatchObject({
+    status: 66,
+    stdout: '',
+    stderr: expect.stringMatching(
+      /write-after-read.*\n.*write of 'input' on the host[\s\S]*read of 'input' by add/,
+    ),
+  });
+});
+
+test("the README has the demo's table", () => {
+  // The last digits depend on the C library's exp and sin.
+  const rounded = (text) => text.replace(/(\d+\.\d)\d+/g, '$1');
+  const { stdout } = hostfence(['demo']);
+  expect(rounded(stdout)).toContain(rounded(blocks('README.md', 'text')[0]));
+  expect(stdout).toMatch(/Later: write of 'inp_tokens'.*\n +#0 Prefill.setInputs/);
+});
+
+test('the table of options is the one that is parsed', () => {
+  const rows = describeOptions().map(
+    ({ key, values, fallback, help }) => `| \`${key}\` | ${values} | ${fallback} | ${help} |\n`,
+  );
+  expect(read('docs/options.md')).toContain(`|---|\n${rows.join('')}\n`);
+});
