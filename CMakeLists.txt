@@ -42,6 +42,13 @@ target_link_libraries(hostfence_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(hostfence_device STATIC
   native/device/device.cpp
+  native/device/gpu/cuda_driver.cpp
+  native/device/gpu/gpu.cpp
+  native/device/gpu/gpu_device.cpp
+  native/device/gpu/gpu_stream.cpp
+  native/device/gpu/hip_driver.cpp
+  native/device/gpu/reaper.cpp
+  native/device/shared_library.cpp
   native/device/virtual/engine.cpp
   native/device/virtual/host_kernels.cpp
   native/device/virtual/virtual_device.cpp)
@@ -68,12 +75,20 @@ add_library(hostfence_preload MODULE
 target_link_libraries(hostfence_preload PRIVATE hostfence_device)
 target_link_options(hostfence_preload PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map LINKER:-z,defs)
-# The first C++ runtime to load is the one that the program gets too, and ours may be too old for
-# it. So the library carries its own, wherever the toolchain has a static one.
+
+# Runs hiprtc in a process of its own.
+add_executable(hostfence_hiprtc native/device/gpu/hiprtc_main.cpp)
+target_link_libraries(hostfence_hiprtc PRIVATE hostfence_device)
+set_target_properties(hostfence_hiprtc PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+
+# The first C++ runtime to load is the one that a whole process gets, and ours may be too old for
+# llama.cpp or ROCm. So these two carry their own, wherever the toolchain has a static one.
 include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HOSTFENCE_HAS_STATIC_RUNTIME)
 if(HOSTFENCE_HAS_STATIC_RUNTIME)
   target_link_options(hostfence_preload PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(hostfence_hiprtc PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 
 if(CMAKE_JS_VERSION)
@@ -93,4 +108,8 @@ if(CMAKE_JS_VERSION)
   target_link_libraries(hostfence_addon PRIVATE hostfence_device)
   # The signal handler must outlive a worker thread that loaded the addon.
   target_link_options(hostfence_addon PRIVATE LINKER:-z,nodelete)
+endif()
+
+if(EXISTS "${PROJECT_SOURCE_DIR}/test/stand-in")
+  add_subdirectory(test/stand-in EXCLUDE_FROM_ALL)
 endif()

@@ -1,6 +1,13 @@
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
-import { BuildError, DeviceError, OutOfMemoryError, UsageError } from './errors.js';
+import {
+  BuildError,
+  DeviceError,
+  DeviceTimeoutError,
+  NoDeviceError,
+  OutOfMemoryError,
+  UsageError,
+} from './errors.js';
 
 /** An opaque native object. */
 export interface Handle<Kind extends string> {
@@ -32,6 +39,7 @@ export interface NativeOperand extends NativeLocation {
 }
 
 export interface NativeLaunch {
+  module: Handle<'module'>;
   kernel: string;
   items: number;
   output: NativeOperand;
@@ -68,6 +76,9 @@ interface Addon {
   pendingRanges(session: Session): number;
 
   openVirtualDevice(overrides: OptionOverrides, capacity: number | undefined): Handle<'device'>;
+  openGpu(kind: 'hip' | 'cuda', ordinal: number, overrides: OptionOverrides): Handle<'device'>;
+  describeDevice(device: Handle<'device'>): string;
+  loadModule(device: Handle<'device'>, image: Buffer): Handle<'module'>;
   allocate(device: Handle<'device'>, kind: number, size: number, trap: boolean): Handle<'memory'>;
   viewMemory(location: NativeLocation, size: number): ArrayBuffer;
   detach(view: ArrayBuffer): void;
@@ -94,11 +105,17 @@ export function notBuilt(cause: string): BuildError {
   );
 }
 
-const errorsByCode = { usage: UsageError, memory: OutOfMemoryError, device: DeviceError };
+const errorsByKind = {
+  usage: UsageError,
+  device: DeviceError,
+  absent: NoDeviceError,
+  memory: OutOfMemoryError,
+  timeout: DeviceTimeoutError,
+};
 
-function throwNamed(error: Error & { code?: keyof typeof errorsByCode }): never {
-  const Named = error.code && errorsByCode[error.code];
-  throw Named ? new Named(error.message) : error;
+function throwNamed(error: DeviceError & { kind?: keyof typeof errorsByKind }): never {
+  const { kind, message, call, code } = error;
+  throw kind ? Object.assign(new errorsByKind[kind](message), call && { call, code }) : error;
 }
 
 type NativeFunction = (...args: unknown[]) => unknown;

@@ -27,7 +27,18 @@ export class CyclicGraphError extends GraphError {}
 export class FileError extends HostfenceError {}
 
 /** The device failed, or work on it did. */
-export class DeviceError extends HostfenceError {}
+export class DeviceError extends HostfenceError {
+  /** The HIP or CUDA function that failed, if one did. */
+  declare readonly call?: string;
+  /** What it returned. */
+  declare readonly code?: number;
+}
+
+/** A wait reached its time limit. The work is still pending. */
+export class DeviceTimeoutError extends DeviceError {}
+
+/** A kernel did not compile, or the compiler is missing or crashed. */
+export class CompileError extends HostfenceError {}
 
 /** The device that was asked for is not there. */
 export class NoDeviceError extends DeviceError {}

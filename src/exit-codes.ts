@@ -1,5 +1,5 @@
 export const exitCodes = {
-  /** `demo` did not show the pattern that it is there to show. */
+  /** `demo` did not show its pattern, or a check of `selftest` failed. */
   unexpected: 1,
   badInput: 2,
   finding: 66,

@@ -1,4 +1,5 @@
 export type { BufferType, ByteRange, DeviceBuffer } from './device/buffer.js';
+export type { DeviceInfo } from './device/context.js';
 export type { Device } from './device/device.js';
 export type { ElementArray, ElementType } from './device/elements.js';
 export type { Fence } from './device/fence.js';
@@ -6,8 +7,10 @@ export { type DeviceOptions, openDevice } from './device/open.js';
 export type { CopyRange, Stream } from './device/stream.js';
 export {
   BuildError,
+  CompileError,
   CyclicGraphError,
   DeviceError,
+  DeviceTimeoutError,
   DisposedError,
   FileError,
   GraphError,
@@ -33,6 +36,7 @@ export type {
 export type { Download } from './sched/download.js';
 export { Graph } from './sched/graph.js';
 export type { ElementRange, Leaf } from './sched/leaf.js';
+export { type CustomOp, defineOp, type OpDefinition } from './sched/ops/custom.js';
 export * as ops from './sched/ops/index.js';
 export { Scheduler, type SchedulerOptions, type SchedulerStats } from './sched/scheduler.js';
 export type { Tensor } from './sched/tensor.js';

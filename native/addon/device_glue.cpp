@@ -1,6 +1,8 @@
 #include <set>
 
 #include "addon/glue.h"
+#include "core/json.h"
+#include "device/gpu/gpu_device.h"
 #include "device/virtual/virtual_device.h"
 
 namespace hostfence::addon {
@@ -49,7 +51,9 @@ Napi::Value createProgram(const Info& info) {
     const auto params = toVector(object.Get("params"), [](Napi::Value number) {
       return number.As<Napi::Number>().FloatValue();
     });
-    Launch launch{toString(object.Get("kernel")), {}, toCount(object.Get("items"))};
+    Launch launch{unwrap<Module>(object.Get("module"))->kernel(toString(object.Get("kernel"))),
+                  {},
+                  toCount(object.Get("items"))};
     launch.args.out = convert(object.Get("output"));
     std::copy_n(inputs.begin(), std::min(inputs.size(), std::size(launch.args.in)), launch.args.in);
     std::copy_n(params.begin(), std::min(params.size(), std::size(launch.args.param)),
@@ -62,14 +66,26 @@ Napi::Value createProgram(const Info& info) {
 
 // The array keeps the pages mapped, so no array can ever point at nothing.
 Napi::Value viewMemory(const Info& info) {
-  using Owner = std::shared_ptr<Mapping>;
+  using Owner = std::shared_ptr<std::byte>;
   const uint64_t size = toCount(info[1]);
   const Location location = toLocation(info[0], size);
-  const Owner mapping = location.memory->hostMapping();
-  if (!mapping) throw std::invalid_argument("the host cannot see device memory");
+  const Owner bytes = location.memory->hostAddress();
+  if (!bytes) throw std::invalid_argument("the host cannot see device memory");
   return Napi::ArrayBuffer::New(
-      info.Env(), mapping->host() + location.offset, size,
-      [](Napi::Env, void*, Owner* owner) { delete owner; }, new Owner(mapping));
+      info.Env(), bytes.get() + location.offset, size,
+      [](Napi::Env, void*, Owner* owner) { delete owner; }, new Owner(bytes));
+}
+
+std::string describeDevice(const Info& info) {
+  const DeviceInfo device = unwrap<Device>(info[0])->info();
+  return json::Object()
+      .text("name", device.name)
+      .text("description", device.description)
+      .text("architecture", device.architecture)
+      .text("runtime", device.runtime)
+      .text("library", device.library)
+      .flag("integrated", device.integrated)
+      .str();
 }
 
 class FenceWaiter : public Napi::AsyncWorker {
@@ -80,12 +96,25 @@ class FenceWaiter : public Napi::AsyncWorker {
   Napi::Promise promise() const { return deferred_.Promise(); }
 
  private:
-  void Execute() override { fence_->wait(); }
-  void OnOK() override { deferred_.Resolve(Env().Undefined()); }
-  void OnError(const Napi::Error& error) override {
-    deferred_.Reject(errorFrom(Env(), DeviceError(error.Message())).Value());
+  void Execute() override {
+    try {
+      fence_->wait();
+    } catch (const DeviceError& error) {
+      failure_ = error;
+    }
   }
 
+  void OnOK() override {
+    if (failure_) {
+      deferred_.Reject(errorFrom(Env(), *failure_).Value());
+    } else {
+      deferred_.Resolve(Env().Undefined());
+    }
+  }
+
+  void OnError(const Napi::Error& error) override { deferred_.Reject(error.Value()); }
+
+  std::optional<DeviceError> failure_;
   std::shared_ptr<Fence> fence_;
   Napi::Promise::Deferred deferred_;
 };
@@ -108,6 +137,16 @@ void exportDevice(Napi::Object exports) {
     const uint64_t capacity = info[1].IsUndefined() ? physicalMemory() : toCount(info[1]);
     return wrap<Device>(info.Env(),
                         std::make_shared<VirtualDevice>(optionsWith(info[0]).timing, capacity));
+  });
+  define(exports, "openGpu", [](const Info& info) {
+    const auto open = toString(info[0]) == "hip" ? gpu::openHip : gpu::openCuda;
+    return wrap(info.Env(), gpu::openDevice(open, info[1].As<Napi::Number>().Int32Value(),
+                                            optionsWith(info[2])));
+  });
+  define(exports, "describeDevice", describeDevice);
+  define(exports, "loadModule", [](const Info& info) {
+    const auto image = info[1].As<Napi::Buffer<char>>();
+    return wrap(info.Env(), unwrap<Device>(info[0])->loadModule({image.Data(), image.Length()}));
   });
   define(exports, "allocate", [](const Info& info) {
     const auto kind = static_cast<MemoryKind>(toCount(info[1]));

@@ -18,7 +18,7 @@ void exportDevice(Napi::Object exports);
 // The process's options, with an object of option texts on top.
 Options optionsWith(Napi::Value overrides);
 
-// An error whose `code` tells src/addon.ts which named error to throw.
+// An error whose `kind` tells src/addon.ts which named error to throw.
 Napi::Error errorFrom(Napi::Env env, const std::exception& error);
 
 // Exports a function, and keeps every C++ exception on this side of it.

@@ -25,6 +25,8 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
   return result.flag("keepGoing", options.keepGoing)
       .flag("abortOnError", options.abortOnError)
       .flag("virtualIgpu", options.virtualIgpu)
+      .flag("hostCompute", options.hostCompute)
+      .text("cacheDir", options.cacheDir)
       .text("guard", nameOf(options.guard))
       .text("timing", nameOf(options.timing))
       .number("ringDepth", options.ringDepth)

@@ -44,6 +44,19 @@ Napi::Value createSanitizer(const Info& info) {
   return wrap(info.Env(), session);
 }
 
+void guardMemory(const Info& info) {
+  const auto memory = unwrap<Allocation>(info[2]);
+  if (const auto mapping = memory->hostMapping()) {
+    sanitizerOf(info).guard(toBuffer(info[1]), mapping);
+  } else if (const auto bytes = memory->hostAddress()) {
+    sanitizerOf(info).guard(toBuffer(info[1]),
+                            [weak = std::weak_ptr(bytes), size = memory->size()] {
+                              const auto live = weak.lock();
+                              return std::span<const std::byte>(live.get(), live ? size : 0);
+                            });
+  }
+}
+
 void guardArray(const Info& info) {
   // Weak, so that watching an array does not keep it alive.
   auto array = std::make_shared<Napi::Reference<Napi::Uint8Array>>(
@@ -84,11 +97,7 @@ void exportSanitizer(Napi::Object exports) {
   define(exports, "addBuffer", [](const Info& info) {
     return static_cast<double>(sanitizerOf(info).addBuffer(toString(info[1]), toCount(info[2])));
   });
-  define(exports, "guardMemory", [](const Info& info) {
-    if (const auto mapping = unwrap<Allocation>(info[2])->hostMapping()) {
-      sanitizerOf(info).guard(toBuffer(info[1]), mapping);
-    }
-  });
+  define(exports, "guardMemory", guardMemory);
   define(exports, "guardArray", guardArray);
   define(exports, "forgetBuffer",
          [](const Info& info) { sanitizerOf(info).forgetBuffer(toBuffer(info[1])); });

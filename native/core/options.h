@@ -29,11 +29,16 @@ struct Options {
   bool abortOnError = false;
   bool virtualIgpu = false;
   bool checkDeviceClears = false;
+  bool hostCompute = false;
   GuardKind guard = GuardKind::None;
   uint64_t compareLimit = 0;
   Timing timing;
   uint64_t ringDepth = 0;
   uint64_t ringCap = 0;
+  uint64_t waitTimeoutMs = 0;
+  std::string hipLibrary;
+  std::string cudaLibrary;
+  std::string cacheDir;
   std::string report;
   std::string reportDir;
   // A switch that was meant for another tool, to be told to the user once.

@@ -2,6 +2,10 @@
 
 namespace hostfence {
 
+std::string describeFailedItem(const std::string& kernel, uint64_t item) {
+  return kernel + ": index " + std::to_string(item) + " is out of range";
+}
+
 std::vector<std::shared_ptr<Allocation>> Program::holdMemory() const {
   std::vector<std::shared_ptr<Allocation>> held;
   held.reserve(memory.size());

@@ -3,27 +3,26 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "core/mapping.h"
-#include "device/kernels.h"
+#include "device/error.h"
+#include "device/kernel_support.h"
 
 // What every device offers. Nothing here checks for races: that is the caller's layer.
 namespace hostfence {
-
-// The device failed, or work on it did. Lack of memory is std::bad_alloc.
-class DeviceError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 enum class MemoryKind : uint8_t {
   Host,    // Pageable. The device can copy it, but not compute on it.
   Pinned,  // Host memory that the device can also address.
   Device,
+  Managed,  // Device memory that the driver may back with host RAM. The host does not touch it.
 };
+
+inline bool isOnHost(MemoryKind kind) {
+  return kind == MemoryKind::Host || kind == MemoryKind::Pinned;
+}
 
 // Queued work shares ownership of its memory, so an early free can race but cannot crash.
 class Allocation {
@@ -31,8 +30,11 @@ class Allocation {
   virtual ~Allocation() = default;
   virtual uint64_t size() const = 0;
   virtual std::byte* deviceAddress() const = 0;
-  // Null for memory that the host cannot see.
-  virtual std::shared_ptr<Mapping> hostMapping() const = 0;
+  // Keeps the bytes mapped. Null for memory that the host cannot see.
+  virtual std::shared_ptr<std::byte> hostAddress() const = 0;
+  // Null also for a driver's memory, whose protection must never change: on AMD GPUs that stops
+  // every queue of the process.
+  virtual std::shared_ptr<Mapping> hostMapping() const { return nullptr; }
 };
 
 struct Location {
@@ -42,8 +44,26 @@ struct Location {
   std::byte* deviceAddress() const { return memory->deviceAddress() + offset; }
 };
 
+struct Kernel {
+  std::string name;
+  void* entry = nullptr;
+  kernels::Index tag = 0;
+  std::shared_ptr<void> code;  // Keeps `entry` loaded.
+};
+
+// Compiled kernels.
+class Module {
+ public:
+  virtual ~Module() = default;
+  // Throws DeviceError if there is none of that name.
+  virtual Kernel kernel(const std::string& name) = 0;
+};
+
+// What every device says when an item returns kIndexOutOfRange.
+std::string describeFailedItem(const std::string& kernel, uint64_t item);
+
 struct Launch {
-  std::string kernel;
+  Kernel kernel;
   kernels::Args args{};
   uint64_t items = 0;
 };
@@ -53,6 +73,9 @@ struct Launch {
 struct Program {
   std::vector<Launch> launches;
   std::vector<std::weak_ptr<Allocation>> memory;
+  // A GPU's captured graph. It lives and dies with these addresses, so it can replay no others.
+  std::shared_ptr<void> captured;
+  uint64_t submits = 0;
 
   // Throws std::invalid_argument if some of it is gone.
   std::vector<std::shared_ptr<Allocation>> holdMemory() const;
@@ -68,7 +91,7 @@ class Fence {
   // Announces a wait without blocking, so that the wait itself can happen on another thread.
   // Returns whether the point has been reached already.
   virtual bool demand() = 0;
-  // Blocks. Throws DeviceError if work before the fence failed.
+  // Blocks. Throws DeviceError if work before the fence failed, or is still not done in time.
   virtual void wait() = 0;
 };
 
@@ -76,16 +99,29 @@ class Fence {
 class Stream {
  public:
   virtual ~Stream() = default;
-  virtual void launch(const std::shared_ptr<const Program>& program) = 0;
+  virtual void launch(const std::shared_ptr<Program>& program) = 0;
   virtual void copy(Location from, Location to, uint64_t size) = 0;
   virtual std::shared_ptr<Fence> record() = 0;
   // `fence` must come from the same device.
   virtual void wait(const std::shared_ptr<Fence>& fence) = 0;
 };
 
+struct DeviceInfo {
+  std::string name;  // In reports, such as ROCm0.
+  std::string description;
+  std::string architecture;  // What to compile kernels for.
+  std::string runtime;       // Its name and version.
+  std::string library;       // The path of the runtime.
+  bool integrated = false;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
+  virtual DeviceInfo info() const = 0;
+  // A GPU takes a code object or PTX. The virtual device takes the path of a shared library, or
+  // nothing for the built-in kernels.
+  virtual std::shared_ptr<Module> loadModule(const std::string& image) = 0;
   // The memory starts zeroed. `trappable` asks for the second mapping that the trap guard needs.
   virtual std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) = 0;
   virtual std::shared_ptr<Stream> createStream() = 0;

@@ -1,107 +1,12 @@
 #pragma once
 
-#include <cmath>
+#include "device/kernel_support.h"
 
-// The built-in ops. A kernel computes one item (a row of its result, unless it says otherwise),
-// and items are independent. Shapes and types are checked before a launch, but the values of
-// indices cannot be, so kernels check those.
+// The built-in ops. Shapes and types are checked before a launch, but the values of indices cannot
+// be, so kernels check those.
 namespace hostfence::kernels {
 
-using Index = long long;
-
-enum Type : int { kF32, kF16, kI32 };
-
-struct Operand {
-  char* data;
-  Index shape[4];   // Innermost first.
-  Index stride[4];  // In bytes.
-  int type;
-};
-
-struct Args {
-  Operand out;
-  Operand in[3];
-  float param[2];
-};
-
-// What a kernel returns.
-enum Status : int { kOk, kIndexOutOfRange };
-
-template <typename To, typename From>
-inline To bitCast(From from) {
-  To to;
-  __builtin_memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-// Free of branches, so that a row of them vectorizes.
-inline float fromHalf(unsigned short half) {
-  const unsigned magnitude = half & 0x7fffU;
-  // Scaling by 2^112 rebiases the exponent, and normalizes subnormals.
-  const unsigned scaled = bitCast<unsigned>(bitCast<float>(magnitude << 13) * 0x1p112F);
-  const unsigned notFinite = magnitude >= 0x7c00U ? 0x7f800000U : 0U;
-  return bitCast<float>(scaled | notFinite | (half & 0x8000U) << 16);
-}
-
-// Rounds to nearest, ties to even.
-inline unsigned short toHalf(float value) {
-  const unsigned bits = bitCast<unsigned>(value);
-  const unsigned magnitude = bits & 0x7fffffffU;
-  unsigned half = 0;
-  if (magnitude >= 0x47800000U) {
-    half = magnitude > 0x7f800000U ? 0x7e00U : 0x7c00U;
-  } else if (magnitude < 0x38800000U) {
-    // Next to 0.5, a float's last place is a subnormal half's, so the addition rounds for us.
-    half = bitCast<unsigned>(bitCast<float>(magnitude) + 0.5F) - 0x3f000000U;
-  } else {
-    half = (magnitude - 0x38000000U + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
-  }
-  return static_cast<unsigned short>(half | ((bits >> 16) & 0x8000U));
-}
-
-struct Position {
-  Index i1, i2, i3;
-};
-
-inline Position positionOf(const Operand& tensor, Index row) {
-  return {row % tensor.shape[1], row / tensor.shape[1] % tensor.shape[2],
-          row / tensor.shape[1] / tensor.shape[2]};
-}
-
-// One row of floats, whichever way they are stored.
-struct Row {
-  char* data;
-  Index stride;
-  Index length;
-  int type;
-
-  float operator[](Index i) const {
-    const char* at = data + i * stride;
-    return type == kF16 ? fromHalf(*reinterpret_cast<const unsigned short*>(at))
-                        : *reinterpret_cast<const float*>(at);
-  }
-
-  void set(Index i, float value) const {
-    char* at = data + i * stride;
-    if (type == kF16) {
-      *reinterpret_cast<unsigned short*>(at) = toHalf(value);
-    } else {
-      *reinterpret_cast<float*>(at) = value;
-    }
-  }
-
-  int& integer(Index i) const { return *reinterpret_cast<int*>(data + i * stride); }
-};
-
-// A smaller tensor repeats, which is how operands broadcast.
-inline Row rowAt(const Operand& tensor, Position at) {
-  return {tensor.data + at.i1 % tensor.shape[1] * tensor.stride[1] +
-              at.i2 % tensor.shape[2] * tensor.stride[2] +
-              at.i3 % tensor.shape[3] * tensor.stride[3],
-          tensor.stride[0], tensor.shape[0], tensor.type};
-}
-
-inline void copyRow(Row from, Row to) {
+HOSTFENCE_KERNEL void copyRow(Row from, Row to) {
   for (Index i = 0; i < to.length; ++i) {
     if (to.type == kI32) {
       to.integer(i) = from.integer(i);
@@ -111,13 +16,13 @@ inline void copyRow(Row from, Row to) {
   }
 }
 
-inline Status copy(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status copy(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   copyRow(rowAt(args.in[0], at), rowAt(args.out, at));
   return kOk;
 }
 
-inline Status getRows(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status getRows(const Args& args, Index item) {
   const Index row = rowAt(args.in[1], {}).integer(item);
   if (row < 0 || row >= args.in[0].shape[1]) return kIndexOutOfRange;
   copyRow(rowAt(args.in[0], {row, 0, 0}), rowAt(args.out, {item, 0, 0}));
@@ -125,7 +30,7 @@ inline Status getRows(const Args& args, Index item) {
 }
 
 // An item is a row of the source.
-inline Status setRows(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status setRows(const Args& args, Index item) {
   const Index row = rowAt(args.in[1], {}).integer(item);
   if (row < 0 || row >= args.out.shape[1]) return kIndexOutOfRange;
   copyRow(rowAt(args.in[0], {item, 0, 0}), rowAt(args.out, {row, 0, 0}));
@@ -133,7 +38,7 @@ inline Status setRows(const Args& args, Index item) {
 }
 
 template <bool kMultiply>
-inline Status combine(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status combine(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row a = rowAt(args.in[0], at), b = rowAt(args.in[1], at), out = rowAt(args.out, at);
   for (Index start = 0; start < out.length; start += b.length) {
@@ -144,24 +49,24 @@ inline Status combine(const Args& args, Index item) {
   return kOk;
 }
 
-inline Status add(const Args& args, Index item) { return combine<false>(args, item); }
-inline Status mul(const Args& args, Index item) { return combine<true>(args, item); }
+HOSTFENCE_KERNEL Status add(const Args& args, Index item) { return combine<false>(args, item); }
+HOSTFENCE_KERNEL Status mul(const Args& args, Index item) { return combine<true>(args, item); }
 
-inline Status scale(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status scale(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   for (Index i = 0; i < out.length; ++i) out.set(i, x[i] * args.param[0]);
   return kOk;
 }
 
-inline Status silu(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status silu(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   for (Index i = 0; i < out.length; ++i) out.set(i, x[i] / (1.0F + expf(-x[i])));
   return kOk;
 }
 
-inline Status rmsNorm(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status rmsNorm(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   float squares = 0;
@@ -171,7 +76,7 @@ inline Status rmsNorm(const Args& args, Index item) {
   return kOk;
 }
 
-inline Status softMax(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status softMax(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   float largest = x[0];
@@ -186,7 +91,7 @@ inline Status softMax(const Args& args, Index item) {
 }
 
 // Turns each adjacent pair by its token's position times the pair's frequency.
-inline Status rope(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status rope(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   const auto position = static_cast<float>(rowAt(args.in[1], {}).integer(at.i2));
@@ -202,7 +107,7 @@ inline Status rope(const Args& args, Index item) {
 }
 
 // Eight running sums let a compiler vectorize without reordering additions.
-inline float dot(Row a, Row b) {
+HOSTFENCE_KERNEL float dot(Row a, Row b) {
   constexpr Index kLanes = 8;
   float sums[kLanes] = {};
   Index i = 0;
@@ -217,12 +122,12 @@ inline float dot(Row a, Row b) {
 
 // The same row, with its layout spelled as constants that the compiler can specialize on.
 template <Type kType>
-inline Row dense(Row row) {
+HOSTFENCE_KERNEL Row dense(Row row) {
   return {row.data, kType == kF16 ? 2 : 4, row.length, kType};
 }
 
 // Each matrix of the first operand serves a run of the second's, as in grouped-query attention.
-inline Status mulMat(const Args& args, Index item) {
+HOSTFENCE_KERNEL Status mulMat(const Args& args, Index item) {
   const Operand& matrices = args.in[0];
   const Position at = positionOf(args.out, item);
   const Row b = rowAt(args.in[1], at), out = rowAt(args.out, at);
@@ -238,3 +143,17 @@ inline Status mulMat(const Args& args, Index item) {
 }
 
 }  // namespace hostfence::kernels
+
+// Each op's name, and its kernel.
+#define HOSTFENCE_BUILT_IN_KERNELS(X) \
+  X(add, add)                         \
+  X(copy, copy)                       \
+  X(get_rows, getRows)                \
+  X(mul, mul)                         \
+  X(mul_mat, mulMat)                  \
+  X(rms_norm, rmsNorm)                \
+  X(rope, rope)                       \
+  X(scale, scale)                     \
+  X(set_rows, setRows)                \
+  X(silu, silu)                       \
+  X(soft_max, softMax)

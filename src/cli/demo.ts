@@ -6,6 +6,7 @@ import { openSeededModel, readText } from '../demo/sources.js';
 import { exitCodes } from '../exit-codes.js';
 import { formatFinding } from '../sanitize/report.js';
 import { wholeNumber } from './arguments.js';
+import { describeDevice, deviceOption, tellChoice } from './devices.js';
 import { counted, table, tell } from './output.js';
 
 interface Flags {
@@ -33,7 +34,7 @@ function toText(comparison: Comparison): string {
     ...[result.fullWaits, result.slotWaits, result.findings.length].map(String),
   ]);
   const sections = [
-    `${counted(tokens, 'token')} in chunks of ${chunk}, on ${device}`,
+    `${counted(tokens, 'token')} in chunks of ${chunk}, on ${describeDevice(device)}`,
     table([['inputs', 'perplexity', 'result', 'full waits', 'slot waits', 'findings'], ...rows]),
   ];
   for (const { inputs, findings } of results) {
@@ -53,7 +54,7 @@ function toJson(comparison: Comparison): string {
     ...result,
     findings: result.findings.length,
   }));
-  return JSON.stringify({ ...comparison, results }, undefined, 2);
+  return JSON.stringify({ ...comparison, device: comparison.device.name, results }, undefined, 2);
 }
 
 /** The exit code and the reason, unless `direct` alone is wrong and alone has findings. */
@@ -68,7 +69,8 @@ function surprise(comparison: Comparison): [number, string] | undefined {
   const wrong = others.find((result) => !isRight(comparison, result));
   if (wrong) return [exitCodes.unexpected, `${wrong.inputs} does not give the result of sync`];
   if (direct.findings.length === 0) return [exitCodes.unexpected, 'direct has no finding'];
-  if (isRight(comparison, direct)) {
+  // A real GPU may well win the race.
+  if (isRight(comparison, direct) && comparison.device.info.kind === 'virtual') {
     return [exitCodes.unexpected, 'direct raced, but this timing did not change its result'];
   }
   return undefined;
@@ -80,6 +82,7 @@ async function demo(flags: Flags): Promise<void> {
   const comparison = await comparePolicies(flags.device, file, text, flags.chunk).finally(() =>
     file.close(),
   );
+  tellChoice(comparison.device);
   console.log(flags.json ? toJson(comparison) : toText(comparison));
   const [code, reason] = surprise(comparison) ?? [0];
   if (reason) tell(reason);
@@ -90,7 +93,7 @@ export function addDemoCommand(program: Command): void {
   program
     .command('demo')
     .description('evaluate a text in chunks under each input policy, and show the race')
-    .option('--device <name>', 'auto, virtual, hip[:N] or cuda[:N]', 'auto')
+    .addOption(deviceOption())
     .option('--model <file>', 'an F32 or F16 llama GGUF (default: a small seeded model)')
     .option('--text <file>', 'UTF-8 text, taken as one token a byte (default: a built-in text)')
     .option('--chunk <n>', 'tokens in each chunk', wholeNumber(1, 2 ** 20), 128)

@@ -2,12 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { packageRoot } from '../addon.js';
-import { BuildError, DeviceError, HostfenceError } from '../errors.js';
+import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { addDemoCommand } from './demo.js';
 import { addModelCommand } from './model.js';
 import { tell } from './output.js';
 import { addRunCommand } from './run.js';
+import { addSelftestCommand } from './selftest.js';
 
 const { version, description } = JSON.parse(readFileSync(`${packageRoot}package.json`, 'utf8'));
 const program = new Command('hostfence')
@@ -18,6 +19,7 @@ const program = new Command('hostfence')
   .exitOverride();
 addDemoCommand(program);
 addRunCommand(program);
+addSelftestCommand(program);
 addModelCommand(program);
 
 // A reader such as `head` may stop early, which changes nothing about the verdict.
@@ -32,7 +34,9 @@ try {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.badInput;
   } else if (error instanceof HostfenceError) {
     tell(error.message);
-    const nothingChecked = error instanceof DeviceError || error instanceof BuildError;
+    const nothingChecked = [DeviceError, CompileError, BuildError].some(
+      (type) => error instanceof type,
+    );
     process.exitCode = nothingChecked ? exitCodes.nothingChecked : exitCodes.badInput;
   } else {
     throw error;

@@ -1,4 +1,5 @@
 import {
+  type Device,
   type Finding,
   type InputPolicy,
   openDevice,
@@ -23,7 +24,8 @@ export interface PolicyResult extends Omit<SchedulerStats, 'computes'> {
 }
 
 export interface Comparison {
-  device: string;
+  /** Disposed. */
+  device: Device;
   tokens: number;
   chunk: number;
   results: PolicyResult[];
@@ -63,9 +65,9 @@ async function perplexityOf(prefill: Prefill, tokens: Int32Array): Promise<numbe
   return Math.exp(total / prompt.length);
 }
 
-async function evaluate(task: Task, inputs: InputPolicy): Promise<[string, PolicyResult]> {
+async function evaluate(task: Task, inputs: InputPolicy): Promise<[Device, PolicyResult]> {
   const sanitizer = new Sanitizer({ keepGoing: true });
-  const device = openDevice(task.device, { sanitizer });
+  const device = openDevice(task.device, { sanitizer, hostCompute: true });
   try {
     const scheduler = new Scheduler(device, { inputs });
     const weights = await loadLlamaWeights(scheduler, task.file, task.config);
@@ -75,7 +77,7 @@ async function evaluate(task: Task, inputs: InputPolicy): Promise<[string, Polic
     const { fullWaits, slotWaits, ringBytes } = scheduler.stats;
     const findings = sanitizer.claimFindings();
     const result = { inputs, perplexity, fullWaits: fullWaits - waitsToLoad, slotWaits, ringBytes };
-    return [device.name, { ...result, findings }];
+    return [device, { ...result, findings }];
   } finally {
     await device.dispose();
   }
@@ -98,11 +100,10 @@ export async function comparePolicies(
     );
   }
 
-  const comparison: Comparison = { device, tokens: tokens.length - 1, chunk, results: [] };
-  for (const inputs of ['direct', 'copy', 'sync', 'ring'] as const) {
-    const [name, result] = await evaluate({ device, file, config, tokens, context, chunk }, inputs);
-    comparison.device = name;
-    comparison.results.push(result);
-  }
-  return comparison;
+  const task = { device, file, config, tokens, context, chunk };
+  const [chosen, direct] = await evaluate(task, 'direct');
+  const results = [direct];
+  for (const inputs of ['copy', 'sync', 'ring'] as const)
+    results.push((await evaluate(task, inputs))[1]);
+  return { device: chosen, tokens: tokens.length - 1, chunk, results };
 }

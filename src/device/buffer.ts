@@ -7,11 +7,12 @@ import { requireFunction, requireOptions, requireWithin } from '../validate.js';
 import type { Context } from './context.js';
 
 /** In the order of the native `MemoryKind`. */
-export const bufferTypes = ['host', 'pinned', 'device'] as const;
+export const bufferTypes = ['host', 'pinned', 'device', 'managed'] as const;
 
 /**
  * `host` is ordinary memory, which the device can only copy. `pinned` is host memory that the
- * device also computes on. `device` memory is hidden from the host.
+ * device also computes on. `device` memory is hidden from the host, and so is `managed`, which
+ * the driver may back with host RAM.
  */
 export type BufferType = (typeof bufferTypes)[number];
 
@@ -31,12 +32,15 @@ function allocate(context: Context, type: BufferType, size: number): Handle<'mem
     return addon().allocate(context.handle, bufferTypes.indexOf(type), size, trappable);
   } catch (error) {
     if (!(error instanceof OutOfMemoryError)) throw error;
-    throw new OutOfMemoryError(`${context.name} has no room for ${size} bytes of ${type} memory`);
+    const cause = error.call ? `: ${error.message}` : '';
+    error.message = `${context.name} has no room for ${size} bytes of ${type} memory${cause}`;
+    throw error;
   }
 }
 
 function reportName(device: string, type: BufferType): string {
-  return { host: 'CPU', pinned: `${device.replace(/\d+$/, '')}_Host`, device }[type];
+  const pinned = `${device.replace(/\d+$/, '')}_Host`;
+  return { host: 'CPU', pinned, device, managed: `${device}_Managed` }[type];
 }
 
 let lastSerial = 0;
@@ -145,9 +149,9 @@ export class DeviceBuffer {
 
   #view(offset: number, size: number): ArrayBuffer {
     const location = this.locate(this.#context, offset, size);
-    if (this.type === 'device') {
+    if (this.type === 'device' || this.type === 'managed') {
       throw new UsageError(
-        `the host cannot see device buffer '${this.label}'; copy it on a stream`,
+        `the host cannot see ${this.type} buffer '${this.label}'; copy it on a stream`,
       );
     }
     if (size > constants.MAX_LENGTH) {

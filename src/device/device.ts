@@ -2,14 +2,17 @@ import { addon } from '../addon.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
 import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
-import type { Context } from './context.js';
+import type { Context, DeviceInfo } from './context.js';
 import { Stream } from './stream.js';
 
 /** A GPU, real or virtual, from `openDevice`. */
 export class Device {
   readonly name: string;
-  /** Whether it computes on pinned host memory in place. */
-  readonly integrated: boolean;
+  readonly info: DeviceInfo;
+  /** Whether a scheduler may have it compute on pinned memory in place. */
+  readonly computesOnHost: boolean;
+  /** If `auto` chose the virtual device: why each kind of GPU was passed over. */
+  readonly passedOver: readonly string[];
   /** What checks it, if checking is on. */
   readonly sanitizer: Sanitizer | undefined;
   /** @internal */
@@ -20,9 +23,11 @@ export class Device {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(context: Context, integrated: boolean) {
+  constructor(context: Context, computesOnHost: boolean, passedOver: readonly string[]) {
     this.name = context.name;
-    this.integrated = integrated;
+    this.info = context.info;
+    this.computesOnHost = computesOnHost;
+    this.passedOver = passedOver;
     this.sanitizer = context.sanitizer;
     this.context = context;
   }
@@ -57,6 +62,7 @@ export class Device {
     this.context.disposed = true;
     const waits = await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()));
     for (const buffer of this.#buffers) buffer.release();
+    this.context.modules.release();
     addon().release(this.context.handle);
     for (const wait of waits) if (wait.status === 'rejected') throw wait.reason;
   }

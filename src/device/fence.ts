@@ -1,4 +1,5 @@
 import { addon, type Handle } from '../addon.js';
+import { DeviceTimeoutError } from '../errors.js';
 import type { TrackedEvent } from '../sanitize/tracked.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
@@ -10,12 +11,14 @@ export interface Recording {
   progress: Progress;
   tick: number;
   event: TrackedEvent | undefined;
+  /** The work before it, in words. */
+  awaited: string;
 }
 
 /** An event: a point in a stream, from `Stream.record`. */
 export class Fence {
-  /** @internal */
-  readonly recording: Recording;
+  /** @internal The latest. A wait keeps the one that it started with. */
+  recording: Recording;
 
   /** @internal */
   constructor(recording: Recording) {
@@ -27,7 +30,7 @@ export class Fence {
     return this.recording.progress.isPending(this.recording.tick);
   }
 
-  /** Resolves once the work before it is done. Rejects with `DeviceError` if that work failed. */
+  /** Resolves once the work before it is done. Rejects with `DeviceError` if that fails or hangs. */
   async wait(): Promise<void> {
     await this.recording.context.call('Fence.wait', () => this.reach());
   }
@@ -42,14 +45,20 @@ export class Fence {
   }
 
   /** @internal Also works while the device is being disposed. */
-  async reach(): Promise<void> {
-    const { context, handle, progress, tick, event } = this.recording;
-    try {
-      await addon().waitFence(handle);
-    } finally {
-      // Work that failed is over too.
+  async reach({ context, handle, progress, tick, event, awaited } = this.recording): Promise<void> {
+    const credit = (): void => {
       progress.settle(tick);
       if (event) context.sanitizer?.host.wait(event);
+    };
+    try {
+      await addon().waitFence(handle);
+    } catch (error) {
+      if (error instanceof DeviceTimeoutError) {
+        throw new DeviceTimeoutError(`${awaited} is ${error.message}; see wait_timeout_ms`);
+      }
+      credit(); // Work that failed is over too.
+      throw error;
     }
+    credit();
   }
 }

@@ -3,6 +3,7 @@ import { type Footprint, prepareAccesses, type TrackedBuffer } from '../sanitize
 import type { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
 import { type ElementType, elementSize, elementTypes } from './elements.js';
+import type { CustomKernel } from './kernels/source.js';
 
 /** A tensor with an address. */
 export interface Operand {
@@ -21,10 +22,15 @@ export interface Operand {
 /** One kernel over operands whose shapes and types have been checked to suit it. */
 export interface Launch {
   kernel: string;
+  /** For a user's op. */
+  custom: CustomKernel | undefined;
   items: number;
   params: readonly number[];
   inputs: Operand[];
   output: Operand;
+  /** What the checker is told. */
+  reads: Operand[];
+  writes: Operand[];
 }
 
 function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: Operand): Footprint {
@@ -42,9 +48,11 @@ function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: O
 export class Program {
   readonly handle: Handle<'program'>;
   readonly buffers: ReadonlySet<DeviceBuffer>;
+  readonly description: string;
   /** Set when checking is on. */
   readonly accesses: Handle<'accesses'> | undefined;
 
+  /** The launches' kernels must be loaded. */
   constructor(context: Context, launches: readonly Launch[]) {
     const buffers = new Set<DeviceBuffer>();
     const toNative = ({ buffer, offset, type, shape, strides }: Operand): NativeOperand => {
@@ -59,19 +67,21 @@ export class Program {
     this.handle = addon().createProgram(
       launches.map((launch) => ({
         ...launch,
+        module: context.modules.get(launch.custom),
         inputs: launch.inputs.map(toNative),
         output: toNative(launch.output),
       })),
     );
     this.buffers = buffers;
+    this.description = `the graph that ends in '${launches.at(-1)?.output.label ?? ''}'`;
     this.accesses =
       context.sanitizer &&
       prepareAccesses(
         context.sanitizer.session,
-        launches.map(({ kernel, inputs, output }) => ({
+        launches.map(({ kernel, reads, writes }) => ({
           op: kernel,
-          reads: inputs.map(footprintOf),
-          writes: [footprintOf(output)],
+          reads: reads.map(footprintOf),
+          writes: writes.map(footprintOf),
         })),
       );
   }

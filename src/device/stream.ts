@@ -26,6 +26,8 @@ export class Stream {
   readonly #live: Set<Stream>;
   readonly #handle: Handle<'stream'>;
   readonly #tracked: TrackedStream | undefined;
+  #lastWork = 'the start';
+  #failure: unknown;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -54,8 +56,9 @@ export class Stream {
         reads: part(from, fromOffset),
         writes: part(to, toOffset),
       });
-      addon().copy(this.#handle, source, target, size);
+      this.#queue(() => addon().copy(this.#handle, source, target, size));
       this.progress.submit();
+      this.#lastWork = `the copy of '${from.label}'`;
     });
   }
 
@@ -64,24 +67,36 @@ export class Stream {
     this.#call('Stream.launch', () => {
       for (const buffer of program.buffers) buffer.locate(this.#context, 0, 0);
       if (program.accesses) this.#tracked?.accessPrepared(program.accesses);
-      addon().launch(this.#handle, program.handle);
+      this.#queue(() => addon().launch(this.#handle, program.handle));
       this.progress.submit();
+      this.#lastWork = program.description;
     });
   }
 
-  /** The point after all that has been queued. */
-  record(): Fence {
-    return this.#call('Stream.record', () => this.#record());
+  /**
+   * The point after all that has been queued. Given a fence, moves that one here instead of making
+   * a new one; waits that are already bound to it keep their old point.
+   */
+  record(fence?: Fence): Fence {
+    return this.#call('Stream.record', () => {
+      if (fence === undefined) return this.#record();
+      requireInstance('the fence', fence, Fence);
+      this.#context.requireOwn('the fence', fence.recording.context);
+      fence.recording = this.#record().recording;
+      return fence;
+    });
   }
 
   /** Makes this stream's later work wait for `fence`. The host does not wait. */
   wait(fence: Fence): void {
     this.#call('Stream.wait', () => {
       requireInstance('the fence', fence, Fence);
-      const { context, handle, progress, tick, event } = fence.recording;
+      const { context, handle, progress, tick, event, awaited } = fence.recording;
       this.#context.requireOwn('the fence', context);
-      addon().streamWait(this.#handle, handle);
+      this.#queue(() => addon().streamWait(this.#handle, handle));
       this.progress.submitWait(progress, tick);
+      // Only the nearest wait is named, or a long chain of them would make a long string.
+      this.#lastWork = `a wait for ${awaited.replace(/^a wait for /, '').slice(0, 200)}, queued`;
       if (event) this.#tracked?.wait(event);
     });
   }
@@ -100,6 +115,9 @@ export class Stream {
   async #close(): Promise<void> {
     try {
       if (this.progress.isPending(this.progress.submitted)) await this.#record().reach();
+    } catch (error) {
+      this.#abandon();
+      throw error;
     } finally {
       this.#tracked?.close();
       addon().release(this.#handle);
@@ -107,19 +125,41 @@ export class Stream {
     }
   }
 
+  /** A driver that refuses work may have queued part of it, so the stream can go no further. */
+  #queue<T>(native: () => T): T {
+    try {
+      return native();
+    } catch (error) {
+      this.#failure = error;
+      this.#abandon();
+      throw error;
+    }
+  }
+
+  /**
+   * Gives up on work that is lost or stuck, or touching its memory would pass for the caller's race.
+   * That memory stays alive natively for as long as the work might still run.
+   */
+  #abandon(): void {
+    this.progress.settle(this.progress.submitted);
+    if (this.#tracked) this.#context.sanitizer?.host.wait(this.#tracked.record());
+  }
+
   #record(): Fence {
     return new Fence({
       context: this.#context,
-      handle: addon().recordFence(this.#handle),
+      handle: this.#queue(() => addon().recordFence(this.#handle)),
       progress: this.progress,
       tick: this.progress.submitted,
       event: this.#tracked?.record(),
+      awaited: `${this.#lastWork} on ${this.name}`,
     });
   }
 
   #call<T>(name: string, body: () => T): T {
     this.#context.requireOpen();
     if (this.#closing) throw new DisposedError(`stream ${this.name} is disposed`);
+    if (this.#failure) throw this.#failure;
     return this.#context.call(name, body);
   }
 }

@@ -13,6 +13,9 @@ export interface Options {
   keepGoing: boolean;
   abortOnError: boolean;
   virtualIgpu: boolean;
+  hostCompute: boolean;
+  /** A path, or empty. */
+  cacheDir: string;
   guard: GuardKind;
   timing: Timing;
   ringDepth: number;

@@ -28,6 +28,8 @@ export class Executor {
     this.#lastGraph = undefined;
     const { device, stream } = this.#backend;
     const plan = this.#planOf(graph);
+    const compiling = device.context.modules.load(plan.kernels);
+    if (compiling) await compiling;
     const storages = new Map(plan.leaves.map((leaf) => [leaf, leaf.storageOn(this.#backend)]));
     const uploaded = [...storages.values()].map((storage) => storage.upload()).findLast(Boolean);
     if (uploaded) await uploaded.wait();

@@ -1,10 +1,11 @@
 import type { DeviceBuffer } from '../device/buffer.js';
 import type { Context } from '../device/context.js';
 import { elementSize } from '../device/elements.js';
+import type { CustomKernel } from '../device/kernels/source.js';
 import { type Launch, type Operand, Program } from '../device/program.js';
 import { Allocator } from './allocator.js';
 import type { Graph } from './graph.js';
-import { byteSize, product } from './layout.js';
+import { byteSize, type Layout, product } from './layout.js';
 import { Leaf } from './leaf.js';
 import type { Operation, Tensor } from './tensor.js';
 
@@ -32,6 +33,8 @@ export class Plan {
   readonly leaves: readonly Leaf[];
   /** The device memory for all that is not a leaf. */
   readonly arenaSize: number;
+  /** The users' kernels that it needs, and `undefined` for the built-in ones. */
+  readonly kernels: ReadonlySet<CustomKernel | undefined>;
   readonly #steps: Step[];
   readonly #offsets = new Map<Tensor, number>();
   readonly #programs = new Map<string, Program>();
@@ -41,6 +44,7 @@ export class Plan {
     this.#steps = graph.tensors.flatMap((result) =>
       result.operation ? [{ result, operation: result.operation }] : [],
     );
+    this.kernels = new Set(this.#steps.map(({ operation }) => operation.custom));
     this.arenaSize = this.#place(graph.outputs);
   }
 
@@ -89,28 +93,34 @@ export class Plan {
   }
 
   #launch({ result, operation }: Step, binding: Binding): Launch {
-    const operand = (tensor: Tensor, indexed: boolean): Operand => ({
-      buffer: binding.leaves.get(tensor.root) ?? binding.arena,
-      offset: this.offsetOf(tensor.root) + tensor.layout.offset * elementSize(tensor.type),
-      type: tensor.type,
-      shape: tensor.layout.extents,
-      strides: tensor.layout.strides.map((stride) => stride * elementSize(tensor.type)),
-      label: labelOf(tensor),
-      indexed,
-    });
+    const { kernel, custom, inputs, indexed, params = [] } = operation;
     const {
-      kernel,
-      inputs,
-      indexed,
-      params = [],
+      reads = inputs,
+      writes = [result.layout],
       items = product(result.shape.slice(1)),
     } = operation;
+    const operand = (
+      tensor: Tensor,
+      { offset, extents, strides }: Layout = tensor.layout,
+    ): Operand => ({
+      buffer: binding.leaves.get(tensor.root) ?? binding.arena,
+      offset: this.offsetOf(tensor.root) + offset * elementSize(tensor.type),
+      type: tensor.type,
+      shape: extents,
+      strides: strides.map((stride) => stride * elementSize(tensor.type)),
+      label: labelOf(tensor),
+      indexed:
+        indexed === 'all' || tensor === (indexed === 'result' ? result : indexed && inputs[0]),
+    });
     return {
       kernel,
+      custom,
       items,
       params,
-      inputs: inputs.map((input, i) => operand(input, i === 0 && indexed === 'first input')),
-      output: operand(result, indexed === 'result'),
+      inputs: inputs.map((input) => operand(input)),
+      output: operand(result),
+      reads: reads.map((part) => operand(part)),
+      writes: writes.map((part) => operand(result, part)),
     };
   }
 }

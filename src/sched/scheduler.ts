@@ -2,7 +2,7 @@ import { type BufferType, bufferTypes } from '../device/buffer.js';
 import { Device } from '../device/device.js';
 import { type ElementArray, type ElementType, elementTypes } from '../device/elements.js';
 import { FencedRing, RingPool } from '../device/ring.js';
-import { ShapeError } from '../errors.js';
+import { ShapeError, UsageError } from '../errors.js';
 import { type InputPolicy, resolveOptions } from '../sanitize/options.js';
 import { requireChoice, requireInstance, requireOptions, requireString } from '../validate.js';
 import { Backend } from './backend.js';
@@ -19,7 +19,7 @@ import { Tensor } from './tensor.js';
 
 /** Each defaults to its value in `HOSTFENCE_OPTIONS`. */
 export interface SchedulerOptions {
-  /** By default `ring` on an integrated device, and `copy` on any other. */
+  /** By default `ring` on a device that computes on host memory, and `copy` on any other. */
   inputs?: InputPolicy;
   /** Slots for each input, from 1 to 64. @defaultValue 2 */
   ringDepth?: number;
@@ -35,6 +35,13 @@ export interface SchedulerStats {
   slotWaits: number;
   /** What the rings hold now, beyond the inputs' own size. */
   ringBytes: number;
+}
+
+function requireHostCompute(device: Device, what: string): void {
+  if (device.computesOnHost) return;
+  throw new UsageError(
+    `${what} needs a device that computes on host memory; open ${device.name} with hostCompute`,
+  );
 }
 
 /**
@@ -57,7 +64,8 @@ export class Scheduler {
       ring_depth: options.ringDepth,
       ring_cap: options.ringCap,
     });
-    this.inputs = inputs ?? (device.integrated ? 'ring' : 'copy');
+    this.inputs = inputs ?? (device.computesOnHost ? 'ring' : 'copy');
+    if (this.inputs !== 'copy') requireHostCompute(device, `inputs '${this.inputs}'`);
     this.#ringDepth = ringDepth;
     this.#rings = new RingPool(device, ringCap);
     this.#backend = new Backend(device);
@@ -90,6 +98,7 @@ export class Scheduler {
   ): Leaf<Type> {
     const { buffer = 'device' } = requireOptions('the options', options, ['buffer']);
     requireChoice('a buffer type', buffer, bufferTypes);
+    if (buffer === 'pinned') requireHostCompute(this.#backend.device, 'a pinned tensor');
     return this.#backend.call('Scheduler.tensor', () => this.#leaf(name, type, shape, buffer));
   }
 
@@ -139,14 +148,15 @@ export class Scheduler {
     const storage = this.#createStorage(place, byteSize(type, shape), name);
     this.#backend.storages.add(storage);
     // A result written into a ring's slot, or into a copy, would not be there when next needed.
-    const acceptsResults = place === 'device' || place === 'pinned';
+    const acceptsResults = place !== 'input' && place !== 'host';
     const home = { backend: this.#backend, storage, isInput: place === 'input', acceptsResults };
     return new Leaf({ name, type, shape }, home);
   }
 
   #createStorage(place: BufferType | 'input', size: number, label: string): Storage {
     const ring = (depth: number): FencedRing => new FencedRing(this.#rings, depth, size, label);
-    switch (place === 'input' ? this.inputs : place) {
+    const kind = place === 'input' ? this.inputs : place;
+    switch (kind) {
       case 'direct':
         return new UnfencedStorage(ring(1));
       case 'ring':
@@ -158,7 +168,8 @@ export class Scheduler {
       case 'host':
         return new MirroredStorage(this.#backend, size, label);
       case 'device':
-        return new ResidentStorage(this.#backend, size, label);
+      case 'managed':
+        return new ResidentStorage(this.#backend, kind, size, label);
     }
   }
 

@@ -1,16 +1,22 @@
 import type { ElementType } from '../device/elements.js';
+import type { CustomKernel } from '../device/kernels/source.js';
 import { requireInstance, requireString } from '../validate.js';
 import { denseLayout, type Layout } from './layout.js';
 
 /** @internal How a tensor is computed. */
 export interface Operation {
   readonly kernel: string;
+  readonly custom?: CustomKernel;
   readonly inputs: readonly Tensor[];
+  /** Views of the inputs, if the kernel does not read all of each. */
+  readonly reads?: readonly Tensor[];
+  /** Parts of the result's memory, if it does not write all of it. */
+  readonly writes?: readonly Layout[];
   readonly params?: readonly number[];
   /** The kernel's number of items, if that is not the result's number of rows. */
   readonly items?: number;
   /** The side whose rows the kernel picks through indices. */
-  readonly indexed?: 'first input' | 'result';
+  readonly indexed?: 'first input' | 'result' | 'all';
 }
 
 /** @internal */

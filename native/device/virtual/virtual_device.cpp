@@ -13,7 +13,7 @@ class VirtualAllocation final : public Allocation {
  public:
   VirtualAllocation(MemoryKind kind, uint64_t size, bool trappable,
                     std::shared_ptr<std::atomic<uint64_t>> allocated)
-      : hostVisible_(kind != MemoryKind::Device),
+      : hostVisible_(isOnHost(kind)),
         mapping_(std::make_shared<Mapping>(size, trappable && hostVisible_)),
         allocated_(std::move(allocated)) {
     *allocated_ += size;
@@ -22,6 +22,9 @@ class VirtualAllocation final : public Allocation {
 
   uint64_t size() const override { return mapping_->size(); }
   std::byte* deviceAddress() const override { return mapping_->device(); }
+  std::shared_ptr<std::byte> hostAddress() const override {
+    return hostVisible_ ? std::shared_ptr<std::byte>(mapping_, mapping_->host()) : nullptr;
+  }
   std::shared_ptr<Mapping> hostMapping() const override {
     return hostVisible_ ? mapping_ : nullptr;
   }
@@ -57,7 +60,7 @@ void VirtualStream::enqueue(std::function<void()> work) {
   engine_->submit(lane_, {std::move(work), nullptr, nullptr});
 }
 
-void VirtualStream::launch(const std::shared_ptr<const Program>& program) {
+void VirtualStream::launch(const std::shared_ptr<Program>& program) {
   enqueue([program, held = program->holdMemory()] {
     for (const Launch& launch : program->launches) runOnHost(launch);
   });
@@ -83,6 +86,14 @@ void VirtualStream::wait(const std::shared_ptr<Fence>& fence) {
 
 VirtualDevice::VirtualDevice(Timing timing, uint64_t capacity)
     : engine_(std::make_shared<Engine>(timing)), capacity_(capacity) {}
+
+DeviceInfo VirtualDevice::info() const {
+  return {"Virtual0", "hostfence virtual integrated GPU", "host", "none", "", true};
+}
+
+std::shared_ptr<Module> VirtualDevice::loadModule(const std::string& image) {
+  return image.empty() ? builtInHostKernels() : loadHostKernels(image);
+}
 
 std::shared_ptr<Allocation> VirtualDevice::allocate(MemoryKind kind, uint64_t size,
                                                     bool trappable) {

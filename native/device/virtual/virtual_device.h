@@ -16,7 +16,7 @@ class VirtualStream final : public Stream {
   // Queues any function as device work. It must use device addresses only, and own what it uses.
   void enqueue(std::function<void()> work);
 
-  void launch(const std::shared_ptr<const Program>& program) override;
+  void launch(const std::shared_ptr<Program>& program) override;
   void copy(Location from, Location to, uint64_t size) override;
   std::shared_ptr<Fence> record() override;
   void wait(const std::shared_ptr<Fence>& fence) override;
@@ -32,6 +32,8 @@ class VirtualDevice final : public Device {
   // `capacity` bounds the bytes allocated at one time, of all kinds together.
   VirtualDevice(Timing timing, uint64_t capacity);
 
+  DeviceInfo info() const override;
+  std::shared_ptr<Module> loadModule(const std::string& image) override;
   std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) override;
   std::shared_ptr<Stream> createStream() override { return createVirtualStream(); }
   std::shared_ptr<VirtualStream> createVirtualStream();

@@ -5,7 +5,7 @@ import { Leaf } from '../leaf.js';
 import { type Operation, Tensor } from '../tensor.js';
 import { fitsRank, requireConvertible, requireShapes, requireTensor } from './checks.js';
 
-function writeInto<Type extends ElementType>(
+export function writeInto<Type extends ElementType>(
   op: string,
   target: Tensor<Type>,
   operation: Operation,
@@ -13,7 +13,7 @@ function writeInto<Type extends ElementType>(
   const { name, type, shape, layout, root } = target;
   if (root instanceof Leaf && !root.acceptsResults) {
     throw new GraphError(
-      `${op} cannot write into ${root}: only device and pinned tensors keep results`,
+      `${op} cannot write into ${root}: an input or a host tensor would not keep the result`,
     );
   }
   return new Tensor({ name, type, shape, operation, view: { of: target, layout } });

@@ -11,9 +11,9 @@ export class ResidentStorage implements Storage {
   lastUse: Fence | undefined;
   readonly #backend: Backend;
 
-  constructor(backend: Backend, size: number, label: string) {
+  constructor(backend: Backend, type: 'device' | 'managed', size: number, label: string) {
     this.#backend = backend;
-    this.buffer = backend.device.allocate('device', size, label);
+    this.buffer = backend.device.allocate(type, size, label);
   }
 
   async write(offset: number, size: number, fill: Fill): Promise<void> {

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "device/gpu/driver.h"
+
+// What the HIP and CUDA bindings share: calling a function, and turning its result into an error.
+namespace hostfence::gpu {
+
+// The result codes that hostfence tells apart. HIP and CUDA number them alike.
+inline constexpr int kSuccess = 0;
+inline constexpr int kOutOfMemory = 2;
+inline constexpr int kNotReady = 600;
+
+// A runtime's function, with its name for error messages.
+template <typename... Parameters>
+struct EntryPoint {
+  const char* name;
+  int (*function)(Parameters...);
+};
+
+// Declares a member, bound from the member `library_`, for one row of a list of functions.
+#define HOSTFENCE_ENTRY_POINT(name, ...) \
+  const EntryPoint<__VA_ARGS__> name##_{ \
+      #name, reinterpret_cast<int (*)(__VA_ARGS__)>(library_.symbol(#name))};
+
+class BoundDriver : public Driver {
+ protected:
+  // Makes this GPU the thread's current one. Needed before every call, because waits run on any
+  // thread of a pool and other code in the process may choose another GPU.
+  virtual void enter() const = 0;
+  // May be null.
+  virtual const char* nameOfCode(int code) const = 0;
+
+  void require(const char* call, int code) const {
+    if (code == kSuccess) return;
+    const char* name = nameOfCode(code);
+    const auto kind =
+        code == kOutOfMemory ? DeviceError::Kind::OutOfMemory : DeviceError::Kind::Failed;
+    throw DeviceError(std::string(call) + " failed: " + (name ? name : "an unknown error") + " (" +
+                          std::to_string(code) + ")",
+                      kind, call, code);
+  }
+
+  // For calls that need no current GPU.
+  template <typename Entry, typename... Arguments>
+  void check(const Entry& entry, Arguments... arguments) const {
+    require(entry.name, entry.function(arguments...));
+  }
+
+  template <typename Entry, typename... Arguments>
+  void call(const Entry& entry, Arguments... arguments) const {
+    enter();
+    check(entry, arguments...);
+  }
+
+  // For calls whose first parameter receives a result.
+  template <typename Created = Handle, typename Entry, typename... Arguments>
+  Created create(const Entry& entry, Arguments... arguments) const {
+    Created created{};
+    call(entry, &created, arguments...);
+    return created;
+  }
+
+  bool query(const EntryPoint<Handle>& entry, Handle event) const {
+    enter();
+    const int code = entry.function(event);
+    if (code != kNotReady) require(entry.name, code);
+    return code == kSuccess;
+  }
+
+  static void requireOrdinal(int ordinal, int count) {
+    if (ordinal < count) return;
+    throw DeviceError("the runtime has " + std::to_string(count) +
+                      (count == 1 ? " device" : " devices"));
+  }
+};
+
+}  // namespace hostfence::gpu

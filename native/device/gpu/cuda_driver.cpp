@@ -1,0 +1,136 @@
+#include <array>
+
+#include "device/gpu/bound_driver.h"
+#include "device/gpu/cuda_api.h"
+#include "device/shared_library.h"
+
+namespace hostfence::gpu {
+namespace cuda {
+namespace {
+
+// With unified addressing, which every 64-bit CUDA device has, the two are one address space.
+Address toAddress(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+void* toPointer(Address address) { return reinterpret_cast<void*>(address); }
+
+class CudaDriver final : public BoundDriver {
+ public:
+  CudaDriver(int ordinal, const Options& options)
+      : library_({options.cudaLibrary.empty() ? "libcuda.so.1" : options.cudaLibrary}) {
+    int version = 0;
+    int count = 0;
+    check(cuInit_, 0U);
+    check(cuDriverGetVersion_, &version);
+    check(cuDeviceGetCount_, &count);
+    requireOrdinal(ordinal, count);
+
+    int device = 0;
+    check(cuDeviceGet_, &device, ordinal);
+    const auto attribute = [&](Attribute which) {
+      int value = 0;
+      check(cuDeviceGetAttribute_, &value, which, device);
+      return value;
+    };
+    std::array<char, 256> description{};
+    check(cuDeviceGetName_, description.data(), static_cast<int>(description.size() - 1), device);
+    info_.name = "CUDA" + std::to_string(ordinal);
+    info_.description = description.data();
+    info_.architecture =
+        "compute_" + std::to_string(10 * attribute(kCapabilityMajor) + attribute(kCapabilityMinor));
+    info_.runtime =
+        "CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+    info_.library = library_.path();
+    info_.integrated = attribute(kIntegrated) != 0;
+    // Never released, as with CUDA's own runtime: making the context again takes a long time.
+    check(cuDevicePrimaryCtxRetain_, &context_, device);
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  void* allocatePinned(uint64_t size) override {
+    return create(cuMemHostAlloc_, size, kHostMapped);
+  }
+  void* deviceAddressOf(void* pinned) override {
+    return toPointer(create<Address>(cuMemHostGetDevicePointer_v2_, pinned, 0U));
+  }
+  void* allocateDevice(uint64_t size) override {
+    return toPointer(create<Address>(cuMemAlloc_v2_, size));
+  }
+  void* allocateManaged(uint64_t size) override {
+    return toPointer(create<Address>(cuMemAllocManaged_, size, kAttachGlobal));
+  }
+
+  Handle createStream() override { return create(cuStreamCreate_, kNonBlocking); }
+  void copy(Handle stream, void* to, const void* from, uint64_t size) override {
+    call(cuMemcpyAsync_, toAddress(to), toAddress(from), size, stream);
+  }
+  void zero(Handle stream, void* memory, uint64_t size) override {
+    call(cuMemsetD8Async_, toAddress(memory), uint8_t{0}, size, stream);
+  }
+
+  Handle createEvent() override { return create(cuEventCreate_, kNoTiming); }
+  void record(Handle event, Handle stream) override { call(cuEventRecord_, event, stream); }
+  bool hasFired(Handle event) override { return query(cuEventQuery_, event); }
+  void waitOnStream(Handle stream, Handle event) override {
+    call(cuStreamWaitEvent_, stream, event, 0U);
+  }
+
+  Handle loadModule(const std::string& image) override {
+    return create(cuModuleLoadData_, image.c_str());
+  }
+  Handle findFunction(Handle module, const std::string& name) override {
+    return create(cuModuleGetFunction_, module, name.c_str());
+  }
+  void launch(Handle stream, Handle function, unsigned blocks, unsigned threads,
+              void* parameter) override {
+    call(cuLaunchKernel_, function, blocks, 1U, 1U, threads, 1U, 1U, 0U, stream, &parameter,
+         nullptr);
+  }
+
+  void beginCapture(Handle stream) override {
+    call(cuStreamBeginCapture_v2_, stream, kRelaxedCapture);
+  }
+  Handle endCapture(Handle stream) override {
+    Graph graph = nullptr;
+    call(cuStreamEndCapture_, stream, &graph);
+    const std::shared_ptr<void> owner(graph, cuGraphDestroy_.function);
+    return create(cuGraphInstantiateWithFlags_, graph, 0ULL);
+  }
+  void launchCaptured(Handle stream, Handle executable) override {
+    call(cuGraphLaunch_, executable, stream);
+  }
+
+  void destroy(Resource resource, Handle handle) noexcept override {
+    cuCtxSetCurrent_.function(context_);
+    switch (resource) {
+      case Resource::PinnedMemory: cuMemFreeHost_.function(handle); break;
+      case Resource::DeviceMemory: cuMemFree_v2_.function(toAddress(handle)); break;
+      case Resource::Stream: cuStreamDestroy_v2_.function(handle); break;
+      case Resource::Event: cuEventDestroy_v2_.function(handle); break;
+      case Resource::Module: cuModuleUnload_.function(handle); break;
+      case Resource::Executable: cuGraphExecDestroy_.function(handle); break;
+    }
+  }
+
+ private:
+  void enter() const override { check(cuCtxSetCurrent_, context_); }
+
+  const char* nameOfCode(int code) const override {
+    const char* name = nullptr;
+    cuGetErrorName_.function(code, &name);
+    return name;
+  }
+
+  const SharedLibrary library_;
+  HOSTFENCE_CUDA_FUNCTIONS(HOSTFENCE_ENTRY_POINT)
+  Context context_ = nullptr;
+  DeviceInfo info_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::shared_ptr<Driver> openCuda(int ordinal, const Options& options) {
+  return std::make_shared<cuda::CudaDriver>(ordinal, options);
+}
+
+}  // namespace hostfence::gpu

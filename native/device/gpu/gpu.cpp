@@ -1,0 +1,123 @@
+#include "device/gpu/gpu.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace hostfence::gpu {
+namespace {
+
+// A tensor has at most 2^48 elements, which leaves the bits above for the kernel's number.
+constexpr int kItemBits = 48;
+constexpr unsigned kThreadsPerBlock = 64;
+constexpr uint64_t kMostBlocks = 65535;
+
+std::function<bool()> firedOrLost(std::shared_ptr<Driver> driver, Owned event) {
+  return [driver = std::move(driver), event = std::move(event)] {
+    try {
+      return !event || driver->hasFired(event.get());
+    } catch (const DeviceError&) {
+      return true;
+    }
+  };
+}
+
+}  // namespace
+
+Gpu::Gpu(std::shared_ptr<Driver> driver, std::chrono::milliseconds timeout)
+    : driver_(std::move(driver)),
+      timeout_(timeout),
+      zeroingStream_(own(Resource::Stream, driver_->createStream())),
+      captureStream_(own(Resource::Stream, driver_->createStream())),
+      failure_(allocate(MemoryKind::Pinned, sizeof(kernels::Index))),
+      failureOnDevice_(driver_->deviceAddressOf(failure_.get())) {}
+
+Owned Gpu::own(Resource resource, Handle handle, const Owned& notBefore) {
+  return {
+      handle, [resource, notBefore, driver = driver_, reaper = reaper_](Handle owned) {
+        reaper->defer({firedOrLost(driver, notBefore), [=] { driver->destroy(resource, owned); }});
+      }};
+}
+
+void Gpu::releaseAfter(const Owned& event, std::function<void()> release) {
+  reaper_->defer({firedOrLost(driver_, event), std::move(release)});
+}
+
+Owned Gpu::recordEvent(Handle stream) {
+  // Destroying an event never waits, so it needs no reaper.
+  Owned event(driver_->createEvent(),
+              [driver = driver_](Handle owned) { driver->destroy(Resource::Event, owned); });
+  driver_->record(event.get(), stream);
+  return event;
+}
+
+void* Gpu::allocateNow(MemoryKind kind, uint64_t size) {
+  // Host buffers are pinned too: a pageable copy may block, and may read its source out of order.
+  if (isOnHost(kind)) return driver_->allocatePinned(size);
+  return kind == MemoryKind::Managed ? driver_->allocateManaged(size)
+                                     : driver_->allocateDevice(size);
+}
+
+Owned Gpu::allocate(MemoryKind kind, uint64_t size) {
+  size = std::max<uint64_t>(size, 1);
+  void* memory = nullptr;
+  try {
+    memory = allocateNow(kind, size);
+  } catch (const DeviceError& error) {
+    if (error.kind() != DeviceError::Kind::OutOfMemory) throw;
+    // Memory that the caller has freed may still be with the reaper.
+    reaper_->drain(std::min(timeout_, std::chrono::milliseconds(1000)));
+    memory = allocateNow(kind, size);
+  }
+  if (isOnHost(kind)) return own(Resource::PinnedMemory, std::memset(memory, 0, size));
+
+  try {
+    driver_->zero(zeroingStream_.get(), memory, size);
+    lastZeroing_ = recordEvent(zeroingStream_.get());
+  } catch (const DeviceError&) {
+    own(Resource::DeviceMemory, memory);
+    throw;
+  }
+  return own(Resource::DeviceMemory, memory, lastZeroing_);
+}
+
+kernels::Index Gpu::tagFor(const std::string& kernel) {
+  const std::lock_guard lock(namesMutex_);
+  auto found = std::find(kernelNames_.begin(), kernelNames_.end(), kernel);
+  if (found == kernelNames_.end()) found = kernelNames_.insert(found, kernel);
+  return static_cast<kernels::Index>(found - kernelNames_.begin() + 1) << kItemBits;
+}
+
+void Gpu::launch(Handle stream, const Launch& launch) {
+  kernels::Dispatch dispatch{launch.args, static_cast<kernels::Index>(launch.items),
+                             launch.kernel.tag, static_cast<kernels::Index*>(failureOnDevice_)};
+  const uint64_t blocks =
+      std::min(kMostBlocks, roundUp(launch.items, kThreadsPerBlock) / kThreadsPerBlock);
+  driver_->launch(stream, launch.kernel.entry, static_cast<unsigned>(blocks), kThreadsPerBlock,
+                  &dispatch);
+}
+
+Owned Gpu::capture(const std::vector<Launch>& launches) {
+  const auto paused = Reaper::tryToPause();
+  if (!paused) return nullptr;
+  Handle stream = captureStream_.get();
+  driver_->beginCapture(stream);
+  try {
+    for (const Launch& each : launches) launch(stream, each);
+  } catch (const DeviceError&) {
+    // The stream must leave capture. If that fails too, its error is as good a one to report.
+    own(Resource::Executable, driver_->endCapture(stream));
+    throw;
+  }
+  return own(Resource::Executable, driver_->endCapture(stream));
+}
+
+void Gpu::throwIfFailed() const {
+  const auto word = static_cast<uint64_t>(*static_cast<volatile kernels::Index*>(failure_.get()));
+  if (word == 0) return;
+  const std::lock_guard lock(namesMutex_);
+  const uint64_t item = word & ((uint64_t{1} << kItemBits) - 1);
+  throw DeviceError(describeFailedItem(kernelNames_.at((word >> kItemBits) - 1), item));
+}
+
+}  // namespace hostfence::gpu

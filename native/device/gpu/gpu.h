@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "device/gpu/driver.h"
+#include "device/gpu/reaper.h"
+
+namespace hostfence::gpu {
+
+// A driver's handle or memory, which is destroyed with its last owner.
+using Owned = std::shared_ptr<void>;
+
+// What one opened GPU's streams, fences and modules share. Only the driver and `throwIfFailed` are
+// for more than one thread.
+class Gpu {
+ public:
+  Gpu(std::shared_ptr<Driver> driver, std::chrono::milliseconds timeout);
+
+  Driver& driver() const { return *driver_; }
+  std::chrono::milliseconds timeout() const { return timeout_; }
+
+  Owned own(Resource resource, Handle handle, const Owned& notBefore = nullptr);
+  // Runs `release` on another thread, once `event` has fired or the device is lost.
+  void releaseAfter(const Owned& event, std::function<void()> release);
+
+  Owned recordEvent(Handle stream);
+  // Zeroed. Device memory is zeroed asynchronously: work must first wait for `lastZeroing`.
+  Owned allocate(MemoryKind kind, uint64_t size);
+  const Owned& lastZeroing() const { return lastZeroing_; }
+
+  // What a kernel of this name adds to the number of its failing item.
+  kernels::Index tagFor(const std::string& kernel);
+  void launch(Handle stream, const Launch& launch);
+  // The launches as one executable, or null if now is a bad moment.
+  Owned capture(const std::vector<Launch>& launches);
+  // A kernel's failure is sticky and belongs to the whole device, like a GPU's own errors.
+  void throwIfFailed() const;
+
+ private:
+  void* allocateNow(MemoryKind kind, uint64_t size);
+
+  std::shared_ptr<Driver> driver_;
+  std::chrono::milliseconds timeout_;
+  std::shared_ptr<Reaper> reaper_ = std::make_shared<Reaper>();
+  Owned zeroingStream_;
+  Owned captureStream_;
+  Owned lastZeroing_;
+  Owned failure_;  // One word of pinned memory.
+  void* failureOnDevice_;
+  mutable std::mutex namesMutex_;
+  std::vector<std::string> kernelNames_;
+};
+
+}  // namespace hostfence::gpu

@@ -1,0 +1,148 @@
+#include <array>
+#include <cstdlib>
+
+#include "device/gpu/bound_driver.h"
+#include "device/gpu/hip_api.h"
+#include "device/shared_library.h"
+
+namespace hostfence::gpu {
+namespace hip {
+namespace {
+
+std::vector<std::string> candidates(const Options& options) {
+  if (!options.hipLibrary.empty()) return {options.hipLibrary};
+  const char* root = std::getenv("ROCM_PATH");
+  std::vector<std::string> paths;
+  for (const std::string& folder :
+       {std::string(), std::string(root ? root : "/opt/rocm") + "/lib/"}) {
+    for (const char* name : {"libamdhip64.so.7", "libamdhip64.so.6"})
+      paths.push_back(folder + name);
+  }
+  return paths;
+}
+
+class HipDriver final : public BoundDriver {
+ public:
+  HipDriver(int ordinal, const Options& options)
+      : library_(candidates(options)), ordinal_(ordinal) {
+    library_.bind(errorName_, "hipGetErrorName");
+    // A failing call leaves its results untouched, so all start initialized.
+    int version = 0;
+    check(hipRuntimeGetVersion_, &version);
+    const int major = version / 10'000'000;
+    info_.runtime = "HIP " + std::to_string(major) + "." + std::to_string(version / 100'000 % 100);
+    if (major < 6)
+      throw DeviceError(library_.path() + " is " + info_.runtime + ", and 6 is the least");
+
+    int count = 0;
+    check(hipInit_, 0U);
+    check(hipGetDeviceCount_, &count);
+    requireOrdinal(ordinal, count);
+
+    std::array<char, 256> description{};
+    int integrated = 0;
+    check(hipDeviceGetName_, description.data(), static_cast<int>(description.size() - 1), ordinal);
+    check(hipDeviceGetAttribute_, &integrated, kIntegrated, ordinal);
+    info_.name = "ROCm" + std::to_string(ordinal);
+    info_.description = description.data();
+    info_.architecture = architecture();
+    info_.library = library_.path();
+    info_.integrated = integrated != 0;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  void* allocatePinned(uint64_t size) override {
+    return create(hipHostMalloc_, size, kHostMapped | kHostCoherent);
+  }
+  void* deviceAddressOf(void* pinned) override {
+    return create(hipHostGetDevicePointer_, pinned, 0U);
+  }
+  void* allocateDevice(uint64_t size) override { return create(hipMalloc_, size); }
+  void* allocateManaged(uint64_t size) override {
+    return create(hipMallocManaged_, size, kAttachGlobal);
+  }
+
+  Handle createStream() override { return create(hipStreamCreateWithFlags_, kNonBlocking); }
+  void copy(Handle stream, void* to, const void* from, uint64_t size) override {
+    call(hipMemcpyAsync_, to, from, size, kInferDirection, stream);
+  }
+  void zero(Handle stream, void* memory, uint64_t size) override {
+    call(hipMemsetAsync_, memory, 0, size, stream);
+  }
+
+  Handle createEvent() override {
+    return create(hipEventCreateWithFlags_, kNoTiming | kReleaseToSystem);
+  }
+  void record(Handle event, Handle stream) override { call(hipEventRecord_, event, stream); }
+  bool hasFired(Handle event) override { return query(hipEventQuery_, event); }
+  void waitOnStream(Handle stream, Handle event) override {
+    call(hipStreamWaitEvent_, stream, event, 0U);
+  }
+
+  Handle loadModule(const std::string& image) override {
+    return create(hipModuleLoadData_, image.c_str());
+  }
+  Handle findFunction(Handle module, const std::string& name) override {
+    return create(hipModuleGetFunction_, module, name.c_str());
+  }
+  void launch(Handle stream, Handle function, unsigned blocks, unsigned threads,
+              void* parameter) override {
+    call(hipModuleLaunchKernel_, function, blocks, 1U, 1U, threads, 1U, 1U, 0U, stream, &parameter,
+         nullptr);
+  }
+
+  void beginCapture(Handle stream) override {
+    call(hipStreamBeginCapture_, stream, kRelaxedCapture);
+  }
+  Handle endCapture(Handle stream) override {
+    Graph graph = nullptr;
+    call(hipStreamEndCapture_, stream, &graph);
+    const std::shared_ptr<void> owner(graph, hipGraphDestroy_.function);
+    return create(hipGraphInstantiateWithFlags_, graph, 0ULL);
+  }
+  void launchCaptured(Handle stream, Handle executable) override {
+    call(hipGraphLaunch_, executable, stream);
+  }
+
+  void destroy(Resource resource, Handle handle) noexcept override {
+    hipSetDevice_.function(ordinal_);
+    switch (resource) {
+      case Resource::PinnedMemory: hipHostFree_.function(handle); break;
+      case Resource::DeviceMemory: hipFree_.function(handle); break;
+      case Resource::Stream: hipStreamDestroy_.function(handle); break;
+      case Resource::Event: hipEventDestroy_.function(handle); break;
+      case Resource::Module: hipModuleUnload_.function(handle); break;
+      case Resource::Executable: hipGraphExecDestroy_.function(handle); break;
+    }
+  }
+
+ private:
+  std::string architecture() const {
+    constexpr const char* kName = "hipGetDevicePropertiesR0600";
+    EntryPoint<void*, int> getProperties{kName, nullptr};
+    library_.bind(getProperties.function, kName);
+    // With room to spare, in case a release appends to the struct without renaming the function.
+    alignas(std::max_align_t) std::array<char, 4 * kPropertiesSize> properties{};
+    check(getProperties, properties.data(), ordinal_);
+    return &properties[kArchitectureOffset];
+  }
+
+  void enter() const override { check(hipSetDevice_, ordinal_); }
+  const char* nameOfCode(int code) const override { return errorName_(code); }
+
+  const SharedLibrary library_;
+  HOSTFENCE_HIP_FUNCTIONS(HOSTFENCE_ENTRY_POINT)
+  const char* (*errorName_)(Result) = nullptr;
+  const int ordinal_;
+  DeviceInfo info_;
+};
+
+}  // namespace
+}  // namespace hip
+
+std::shared_ptr<Driver> openHip(int ordinal, const Options& options) {
+  return std::make_shared<hip::HipDriver>(ordinal, options);
+}
+
+}  // namespace hostfence::gpu

@@ -1,0 +1,33 @@
+import { readFileSync } from 'node:fs';
+import { packageRoot } from '../../addon.js';
+
+/** The kernel of a user's op. */
+export interface CustomKernel {
+  /** A C identifier. */
+  readonly name: string;
+  readonly source: string;
+}
+
+/** A header's text, without the lines that make sense only in a tree of files. */
+function header(name: string): string {
+  const text = readFileSync(`${packageRoot}native/device/${name}`, 'utf8');
+  return `#line 1 "${name}"\n${text.replace(/^#(pragma once|include ".*")/gm, '')}`;
+}
+
+/** One whole translation unit: the user's kernel, or with none, all built-in kernels. */
+export function moduleSource(custom: CustomKernel | undefined, forGpu: boolean): string {
+  const start = [forGpu ? '#define HOSTFENCE_GPU' : '', header('kernel_support.h')];
+  const inNamespace = (...lines: string[]): string[] => [
+    'namespace hostfence::kernels {',
+    ...lines,
+    '}',
+  ];
+  const rest = custom
+    ? inNamespace(
+        `#line 1 "${custom.name}"`,
+        custom.source,
+        `HOSTFENCE_ENTRY(${custom.name}, ${custom.name})`,
+      )
+    : [header('kernels.h'), ...inNamespace('HOSTFENCE_BUILT_IN_KERNELS(HOSTFENCE_ENTRY)')];
+  return `${[...start, ...rest].join('\n')}\n`;
+}

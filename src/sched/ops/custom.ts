@@ -1,0 +1,115 @@
+import { type ElementType, elementTypes } from '../../device/elements.js';
+import { UsageError } from '../../errors.js';
+import {
+  requireChoice,
+  requireCount,
+  requireFunction,
+  requireInstance,
+  requireOptions,
+  requireString,
+  show,
+} from '../../validate.js';
+import { checkedShape } from '../layout.js';
+import { type Operation, Tensor } from '../tensor.js';
+import { requireFinite, requireShapes, requireTensor } from './checks.js';
+import { writeInto } from './moves.js';
+
+/** The sizes of the arrays in the kernels' `Args`. */
+const mostInputs = 4;
+const mostParams = 8;
+
+export interface OpDefinition<Type extends ElementType = ElementType> {
+  /** The name of the kernel in `source`, and of the op in reports. */
+  name: string;
+  /** C++ that defines `HOSTFENCE_KERNEL Status NAME(const Args& args, Index item)`. */
+  source: string;
+  /** The result for these inputs. Throw here on inputs that the kernel cannot take. */
+  result(...inputs: Tensor[]): { type: Type; shape: readonly number[] };
+  /** How many items the kernel runs. By default, one for each row of the result. */
+  items?(...inputs: Tensor[]): number;
+  /** The views of the inputs that the kernel reads. By default, all of each. */
+  reads?(...inputs: Tensor[]): Tensor[];
+  /** The views of the result that it writes. By default, all of it. */
+  writes?(result: Tensor<Type>): Tensor[];
+  /** It touches only some of those ranges, chosen by values. */
+  approximate?: boolean;
+}
+
+export type CustomOp<Type extends ElementType = ElementType> = (
+  inputs: readonly Tensor[],
+  options?: {
+    /** Up to eight numbers, which the kernel gets as floats. */
+    params?: readonly number[];
+    /** Writes into this tensor instead of a new one. */
+    into?: Tensor<Type>;
+  },
+) => Tensor<Type>;
+
+function checkedList<T>(what: string, list: readonly T[], most: number): T[] {
+  requireInstance(what, list, Array);
+  if (list.length > most) throw new UsageError(`${what} are at most ${most}, not ${list.length}`);
+  return [...list];
+}
+
+function checkedViews(what: string, views: Tensor[], operands: readonly Tensor[]): Tensor[] {
+  requireInstance(what, views, Array);
+  for (const view of views) {
+    requireTensor(what, view);
+    if (!operands.some(({ root }) => root === view.root)) {
+      throw new UsageError(`${what} has ${view}, which is no view of ${operands.join(' or ')}`);
+    }
+  }
+  return [...views];
+}
+
+/**
+ * Adds an op. Its one source is compiled for whichever device first computes it, the virtual one
+ * included. The checker believes the declared ranges, and a kernel that strays outside its
+ * operands can crash the process.
+ */
+export function defineOp<Type extends ElementType>(definition: OpDefinition<Type>): CustomOp<Type> {
+  const keys = ['name', 'source', 'result', 'items', 'reads', 'writes', 'approximate'] as const;
+  const { name, source, result, items, reads, writes, approximate } = requireOptions(
+    'an op',
+    definition,
+    keys,
+  );
+  if (!/^[A-Za-z_]\w*$/.test(requireString("an op's name", name))) {
+    throw new UsageError(`an op's name must be a C identifier, not ${show(name)}`);
+  }
+  requireFunction("an op's result", result);
+  const custom = Object.freeze({ name, source: requireString("an op's source", source) });
+
+  return (operands, options = {}) => {
+    const { params = [], into } = requireOptions('the options', options, ['params', 'into']);
+    const inputs = checkedList(`the inputs of ${name}`, operands, mostInputs);
+    for (const input of inputs) requireTensor(name, input);
+    const numbers = checkedList(`the params of ${name}`, params, mostParams);
+    for (const param of numbers) requireFinite(name, 'param', param);
+
+    const made = result(...inputs);
+    const type = requireChoice<ElementType>('an element type', made.type, elementTypes) as Type;
+    const blank = new Tensor({ name, type, shape: checkedShape(made.shape) });
+    if (into !== undefined) {
+      requireTensor(name, into, [type]);
+      const same = String(into.layout.extents) === String(blank.layout.extents);
+      requireShapes(name, same, `a target shaped ${show(blank.shape)}`, into);
+    }
+    const target = into ?? blank;
+    const operation: Operation = {
+      kernel: name,
+      custom,
+      inputs,
+      params: numbers,
+      items: items && requireCount(`the items of ${name}`, items(...inputs), 1),
+      reads: reads && checkedViews(`the reads of ${name}`, reads(...inputs), inputs),
+      writes:
+        writes &&
+        checkedViews(`the writes of ${name}`, writes(target), [target]).map(({ layout }) => layout),
+      indexed: approximate ? 'all' : undefined,
+    };
+    return into
+      ? writeInto(name, into, operation)
+      : new Tensor({ name, type, shape: blank.shape, operation });
+  };
+}

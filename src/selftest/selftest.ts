@@ -1,0 +1,103 @@
+import { type Device, DeviceTimeoutError, type InputPolicy, Sanitizer } from '../index.js';
+import { BusyLoop, calibrate } from './busy-loop.js';
+import { deviceContract, runCheck } from './contract.js';
+import { onDevice } from './rig.js';
+
+const policies = ['direct', 'copy', 'sync', 'ring'] as const;
+const steps = 16;
+const leastBusyMs = 8;
+/** No step here takes a second, so a hung device should not cost the default minute. */
+const patience = { waitTimeoutMs: 10_000 };
+
+export interface PolicyOutcome {
+  inputs: InputPolicy;
+  /** Whether every sum is right, with checking on and with it off. */
+  right: boolean;
+  /** The kinds of its findings. */
+  findings: string[];
+  /** The median of three unchecked runs. */
+  stepMs: number;
+}
+
+export interface SelftestResult {
+  contract: { name: string; failure?: string }[];
+  /** How long each step holds the stream, and how long the host works before it in the timed runs. */
+  busyMs?: number;
+  policies: PolicyOutcome[];
+  /** Why the policies could not be compared, if they could not. */
+  failure?: string;
+}
+
+async function checkContract(device: string): Promise<SelftestResult['contract']> {
+  const results: SelftestResult['contract'] = [];
+  for (const [name, check] of Object.entries(deviceContract)) {
+    const error = await runCheck(device, check, patience).catch((thrown: Error) => thrown);
+    results.push(error ? { name, failure: `${error.name}: ${error.message}` } : { name });
+    if (error instanceof DeviceTimeoutError) break; // Each further check would take as long.
+  }
+  return results;
+}
+
+async function tryPolicy(
+  device: string,
+  inputs: InputPolicy,
+  { turns, busyMs }: { turns: number; busyMs: number },
+): Promise<PolicyOutcome> {
+  const runAhead = (opened: Device) => new BusyLoop(opened, inputs, turns).run(steps);
+  const sanitizer = new Sanitizer({ keepGoing: true });
+  const findings: string[] = [];
+  const checked = await onDevice(device, { ...patience, sanitizer }, runAhead).finally(() => {
+    findings.push(...sanitizer.claimFindings().map(({ kind }) => kind));
+  });
+  const unchecked = await onDevice(device, { ...patience, sanitizer: null }, runAhead);
+
+  const times = await onDevice(
+    device,
+    { ...patience, sanitizer: null, timing: 'threaded' },
+    async (opened) => {
+      const loop = new BusyLoop(opened, inputs, turns);
+      await loop.run(4);
+      const runs = [
+        await loop.run(steps, busyMs),
+        await loop.run(steps, busyMs),
+        await loop.run(steps, busyMs),
+      ];
+      return runs.map(({ stepMs }) => stepMs).sort((a, b) => a - b);
+    },
+  );
+  const right = [checked, unchecked].every(({ sums }) =>
+    sums.every((sum) => sum === (steps * (steps + 1)) / 2),
+  );
+  return { inputs, right, findings, stepMs: times[1] as number };
+}
+
+/** Runs the device contract, and then the race under each policy. Failures are in the result. */
+export async function selftest(device: string): Promise<SelftestResult> {
+  const result: SelftestResult = { contract: await checkContract(device), policies: [] };
+  try {
+    const options = { ...patience, sanitizer: null, timing: 'threaded' } as const;
+    const load = await onDevice(device, options, (opened) => calibrate(opened, leastBusyMs));
+    result.busyMs = load.busyMs;
+    for (const inputs of policies) result.policies.push(await tryPolicy(device, inputs, load));
+  } catch (error) {
+    result.failure = String(error);
+  }
+  return result;
+}
+
+/** What went wrong. It is no fault if `direct` gives the right sums: a GPU may win the race. */
+export function problemsOf({ contract, policies: outcomes, failure }: SelftestResult): string[] {
+  const problems = contract.flatMap((check) =>
+    check.failure ? [`${check.name}: ${check.failure}`] : [],
+  );
+  for (const { inputs, right, findings } of outcomes) {
+    if (inputs === 'direct') {
+      if (!findings.includes('write-after-read'))
+        problems.push('the race of direct was not reported');
+    } else {
+      if (!right) problems.push(`${inputs} gave wrong sums`);
+      if (findings.length > 0) problems.push(`${inputs} has a finding: ${findings.join(', ')}`);
+    }
+  }
+  return failure ? [...problems, `the policies could not be compared: ${failure}`] : problems;
+}
