@@ -1,30 +1,61 @@
 import { defineConfig } from 'vitest/config';
+import { standInEnv } from './test/stand-in/paths.js';
 
-const common = { setupFiles: ['test/support/setup.ts'], testTimeout: 60_000, hookTimeout: 120_000 };
+const buildStandIns = { globalSetup: ['test/stand-in/build.ts'] };
+
+function project(name, include, settings = {}) {
+  const common = {
+    setupFiles: ['test/support/setup.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 120_000,
+  };
+  return { test: { ...common, name, include, ...settings } };
+}
+
+/** The same tests, on whichever device TEST_DEVICE names. */
+function deviceSuite(name, device, { HOSTFENCE_OPTIONS = '', ...env }, settings = {}) {
+  return project(name, ['test/device/**/*.test.ts'], {
+    env: { TEST_DEVICE: device, TEST_OPTIONS: HOSTFENCE_OPTIONS, ...env },
+    ...settings,
+  });
+}
+
+const slow = { testTimeout: 900_000 };
+const scaled = (scale, env = {}) => ({ ...env, PROPERTY_SCALE: String(scale) });
 
 export default defineConfig({
   test: {
+    maxWorkers: '100%',
     projects: [
-      { test: { ...common, name: 'quick', include: ['test/{unit,property,repro}/**/*.test.ts'] } },
-      {
-        test: {
-          ...common,
-          name: 'engines',
-          include: ['test/engines/**/*.test.ts'],
-          globalSetup: ['test/engines/install.ts'],
-          // ggml's threads spin while they wait, so two engines at once slow each other badly.
-          fileParallelism: false,
+      project('quick:core', ['test/{unit,property,repro}/**/*.test.ts'], buildStandIns),
+      deviceSuite('quick:virtual', 'virtual', {}),
+      deviceSuite('quick:hip-stand-in', 'hip', standInEnv()),
+      deviceSuite('quick:cuda-stand-in', 'cuda', standInEnv()),
+
+      project('engines', ['test/engines/**/*.test.ts'], {
+        globalSetup: ['test/engines/install.ts'],
+        testTimeout: 120_000,
+        // ggml's threads spin while they wait, so two engines at once slow each other badly.
+        fileParallelism: false,
+      }),
+
+      project('full:core', ['test/property/**/*.test.ts'], { env: scaled(40), ...slow }),
+      deviceSuite('full:virtual', 'virtual', scaled(40), slow),
+      deviceSuite('full:hip-stand-in', 'hip', scaled(5, standInEnv('timing=random:1')), {
+        ...slow,
+        ...buildStandIns,
+      }),
+      deviceSuite('full:cuda-stand-in', 'cuda', scaled(5, standInEnv('timing=threaded')), slow),
+
+      deviceSuite(
+        'gpu',
+        process.env.TEST_DEVICE ?? 'auto',
+        { HOSTFENCE_OPTIONS: process.env.HOSTFENCE_OPTIONS },
+        {
+          ...slow,
+          globalSetup: ['test/support/require-gpu.ts'],
         },
-      },
-      {
-        test: {
-          ...common,
-          name: 'full',
-          include: ['test/property/**/*.test.ts'],
-          env: { PROPERTY_SCALE: '40' },
-          testTimeout: 900_000,
-        },
-      },
+      ),
     ],
   },
 });

@@ -3,7 +3,7 @@ import { execFile, execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { promisify } from 'node:util';
-import { clangPrefix, llamaPrefix } from './tools.mjs';
+import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
 
 const bin = `${clangPrefix()}/bin`;
 const files = ['native', 'test']
@@ -28,7 +28,8 @@ function tidyArguments(file) {
     '--extra-arg=--gcc-toolchain=/usr',
     file,
   ];
-  if (file.startsWith('native/')) return [...common, '-p', 'build'];
+  if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build'];
+  if (file.endsWith('.cpp')) return [...common, '--', ...headerFlags()];
   return [...common, '--', '-isystem', `${llamaPrefix()}/include`];
 }
 

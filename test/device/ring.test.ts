@@ -5,6 +5,7 @@ import { loadLlamaWeights } from '../../src/demo/llama-weights.js';
 import { Prefill } from '../../src/demo/prefill.js';
 import { openSeededModel } from '../../src/demo/sources.js';
 import { Graph, openDevice, ops, Sanitizer, Scheduler } from '../../src/index.js';
+import { deviceUnderTest } from '../support/devices.js';
 import { checkProperty, timings } from '../support/property.js';
 
 const ringDepth = fc.integer({ min: 1, max: 4 });
@@ -12,7 +13,7 @@ const bits = (floats) => Buffer.from(floats.buffer).toString('hex');
 
 async function underPolicy(timing, options, work) {
   const sanitizer = new Sanitizer({ keepGoing: true });
-  const device = openDevice('virtual', { sanitizer, timing });
+  const device = openDevice(deviceUnderTest, { sanitizer, timing, hostCompute: true });
   const scheduler = new Scheduler(device, options);
   const values = await work(scheduler);
   await device.dispose();
@@ -53,7 +54,8 @@ test('on a llama prompt, ring and copy equal sync bit for bit, and only direct i
     }),
   );
   file.close();
-  expect(corrupted).toBeGreaterThan(5);
+  // Only the virtual device's timing is chosen here, so only there must the race be lost.
+  if (deviceUnderTest === 'virtual') expect(corrupted).toBeGreaterThan(5);
 });
 
 const length = 4;

@@ -1,5 +1,12 @@
-import { llamaPrefix } from '../../scripts/tools.mjs';
+import { cudaPrefix, hipHeadersPrefix, hipPrefix, llamaPrefix } from '../../scripts/tools.mjs';
 
 export function setup(project) {
-  project.provide('llamaPrefix', llamaPrefix());
+  for (const [name, install] of Object.entries({
+    llamaPrefix,
+    hipPrefix,
+    hipHeadersPrefix,
+    cudaPrefix,
+  })) {
+    project.provide(name, install());
+  }
 }

@@ -1,10 +1,14 @@
 import { expect, onTestFinished } from 'vitest';
 import { Graph, openDevice, ops, Sanitizer } from '../../src/index.js';
 
-/** A checked virtual device. The test fails if it leaves a finding unclaimed. */
+/** What test/device runs on. */
+export const deviceUnderTest =
+  process.env.TEST_OPTIONS === undefined ? 'virtual' : process.env.TEST_DEVICE;
+
+/** A checked device. The test fails if it leaves a finding unclaimed. */
 export function checkedDevice({ keepGoing, guard, ...options } = {}) {
   const sanitizer = new Sanitizer({ keepGoing, guard });
-  const device = openDevice('virtual', { sanitizer, ...options });
+  const device = openDevice(deviceUnderTest, { sanitizer, hostCompute: true, ...options });
   onTestFinished(async () => {
     await device.dispose();
     expect(sanitizer.claimFindings()).toEqual([]);

@@ -1,3 +1,6 @@
+import { buildFolder } from '../stand-in/paths.js';
+
 // Tests choose their own options, whatever the shell that runs them has set.
-for (const name of ['SANITIZE', 'GGML_SCHED_SANITIZE', 'HOSTFENCE_OPTIONS'])
-  delete process.env[name];
+for (const name of ['SANITIZE', 'GGML_SCHED_SANITIZE']) delete process.env[name];
+process.env.HOSTFENCE_OPTIONS = process.env.TEST_OPTIONS ?? '';
+process.env.XDG_CACHE_HOME = `${buildFolder}/test-cache`;

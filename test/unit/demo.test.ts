@@ -8,7 +8,10 @@ const file = scratchFolder();
 const text = sampleText.slice(0, 150);
 
 function results(args, env) {
-  const { status, stdout, stderr } = hostfence(['demo', '--json', ...args], env);
+  const { status, stdout, stderr } = hostfence(
+    ['demo', '--json', '--device', 'virtual', ...args],
+    env,
+  );
   expect([status, stderr]).toEqual([0, '']);
   return JSON.parse(stdout).results;
 }
@@ -82,9 +85,9 @@ test.each([
   ],
   [2, /no token for byte/, metadata('tokenizer.ggml.tokens', 'string', ['a', 'b'])],
   [2, /a device is auto/, () => ['--device', 'tpu']],
-  [69, /no device hip/, () => ['--device', 'hip:7']],
+  [69, /no device hip/, () => ['--device', 'hip:99']],
 ])('it exits %i with one message: %s', (code, cause, args) => {
-  const { status, stdout, stderr } = hostfence(['demo', ...args()]);
+  const { status, stdout, stderr } = hostfence(['demo', '--device', 'virtual', ...args()]);
   expect([status, stdout]).toEqual([code, '']);
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}`));
   expect(stderr).not.toMatch(/\n +at /);

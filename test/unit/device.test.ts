@@ -200,7 +200,7 @@ test('misuse throws UsageError with the cause', () => {
     expect(misuse).toThrow(UsageError);
     expect(misuse).toThrow(cause);
   }
-  expect(() => openDevice('hip:7')).toThrow(NoDeviceError);
+  expect(() => openDevice('hip:99')).toThrow(NoDeviceError);
 });
 
 test('memory runs out with a named error, and comes back on free', () => {

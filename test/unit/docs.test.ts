@@ -38,7 +38,7 @@ test("the README's loop goes wrong, and is caught, as it says", () => {
 test("the README has the demo's table", () => {
   // The last digits depend on the C library's exp and sin.
   const rounded = (text) => text.replace(/(\d+\.\d)\d+/g, '$1');
-  const { stdout } = hostfence(['demo']);
+  const { stdout } = hostfence(['demo', '--device', 'virtual']);
   expect(rounded(stdout)).toContain(rounded(blocks('README.md', 'text')[0]));
   expect(stdout).toMatch(/Later: write of 'inp_tokens'.*\n +#0 Prefill.setInputs/);
 });

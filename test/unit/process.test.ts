@@ -7,7 +7,7 @@ const file = scratchFolder();
 const on = { SANITIZE: '1' };
 const prelude = `
   const { Graph, openDevice, ops, Scheduler } = await import('hostfence');
-  const device = openDevice();
+  const device = openDevice('virtual');
   const scheduler = new Scheduler(device);
   const input = scheduler.input('x', 'f32', [1]);
   const doubled = ops.scale(input, 2);
@@ -69,7 +69,7 @@ test('abort_on_error raises SIGABRT after the report', () => {
 });
 
 test("another tool's SANITIZE leaves checking off, and says so once", () => {
-  const { status, stderr } = runModule(`${racy} openDevice();`, { SANITIZE: 'address' });
+  const { status, stderr } = runModule(`${racy} openDevice('virtual');`, { SANITIZE: 'address' });
   expect(status).toBe(0);
   expect(stderr).toMatch(/^hostfence: SANITIZE=address [^\n]*checking is off[^\n]*\n$/);
 });

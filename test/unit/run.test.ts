@@ -92,7 +92,7 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-test.each(['run', 'demo', 'model'])('%s has help', (command) => {
+test.each(['run', 'demo', 'selftest', 'model'])('%s has help', (command) => {
   expect(hostfence([command, '--help'])).toMatchObject({
     status: 0,
     stdout: expect.stringContaining(`Usage: hostfence ${command}`),

@@ -1,0 +1,282 @@
+#include "runtime.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "device/virtual/virtual_device.h"
+
+namespace stand_in {
+namespace {
+
+using Work = std::function<void()>;
+using Graph = std::vector<Work>;
+
+struct Memory {
+  std::unique_ptr<hostfence::Mapping> pages;
+  bool onHost;
+  int device;
+};
+
+struct Stream {
+  std::shared_ptr<hostfence::VirtualStream> queue;
+  std::optional<Graph> capture;
+  bool doomed = false;  // It has been given work on a device that gets lost or never finishes.
+};
+
+struct Event {
+  std::shared_ptr<hostfence::Fence> fence;
+  bool doomed = false;
+};
+
+struct Module {
+  void* library;
+};
+
+struct Function {
+  void* library;
+  void (*entry)(hostfence::kernels::Dispatch);
+};
+
+struct State {
+  std::mutex mutex;
+  std::map<const std::byte*, Memory> memory;
+  std::map<void*, std::variant<Stream, Event, Module, Function, Graph>> objects;
+  std::map<std::string, void*> libraries;
+  uintptr_t lastHandle = 0x1000;
+  bool lost = false;
+  const hostfence::Timing timing =
+      hostfence::parseOptions(hostfence::Environment::ofProcess()).timing;
+  hostfence::VirtualDevice engine{timing, 0};
+};
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+thread_local int current = -1;
+
+int health() {
+  require(current >= 0, "a thread sets its device before it calls");
+  return current == kGetsLost && state().lost ? kIllegalAddress : kOk;
+}
+
+template <typename Object>
+int create(void** handle, Object object) {
+  if (const int code = health()) return code;
+  *handle = reinterpret_cast<void*>(++state().lastHandle);
+  state().objects.emplace(*handle, std::move(object));
+  return kOk;
+}
+
+template <typename Object>
+Object& find(void* handle) {
+  const auto found = state().objects.find(handle);
+  require(found != state().objects.end() && std::holds_alternative<Object>(found->second),
+          "a handle is live and of the right type; the null stream is never used");
+  return std::get<Object>(found->second);
+}
+
+template <typename Object>
+int destroy(void* handle) {
+  find<Object>(handle);
+  state().objects.erase(handle);
+  return health();
+}
+
+const Memory& memoryAt(const void* address, size_t size) {
+  const auto* start = static_cast<const std::byte*>(address);
+  auto found = state().memory.upper_bound(start);
+  require(found != state().memory.begin(), "memory comes from the runtime");
+  --found;
+  require(start + size <= found->first + found->second.pages->size(),
+          "memory comes from the runtime");
+  return found->second;
+}
+
+int enqueue(void* handle, Work work) {
+  if (const int code = health()) return code;
+  auto& stream = find<Stream>(handle);
+  if (stream.capture) {
+    stream.capture->push_back(std::move(work));
+  } else if (current == kGetsLost || current == kNeverFinishes) {
+    stream.doomed = true;
+  } else {
+    stream.queue->enqueue(std::move(work));
+  }
+  return kOk;
+}
+
+}  // namespace
+
+int call(const char* name, const std::function<int()>& body) {
+  static std::FILE* const log =
+      std::getenv("STAND_IN_LOG") ? std::fopen(std::getenv("STAND_IN_LOG"), "ae") : nullptr;
+  const std::lock_guard lock(state().mutex);
+  if (log) dprintf(fileno(log), "%s\n", name);
+  return body();
+}
+
+void require(bool holds, const char* rule) {
+  if (holds) return;
+  std::fprintf(stderr, "stand-in runtime: a rule is broken: %s\n", rule);
+  std::abort();
+}
+
+int initialize() { return std::getenv("STAND_IN_NO_DEVICE") ? kNoDevice : kOk; }
+
+int setDevice(int ordinal) {
+  current = ordinal;
+  return kOk;
+}
+
+int getName(char* name, int length, int ordinal) {
+  std::snprintf(name, static_cast<size_t>(length), "stand-in runtime %d, not hardware", ordinal);
+  return kOk;
+}
+
+int allocate(void** memory, size_t size, bool onHost) {
+  if (const int code = health()) return code;
+  require(size > 0, "an allocation is not empty");
+  size_t room = current == kSmall ? size_t{1} << 20 : size_t{1} << 32;
+  for (const auto& [address, other] : state().memory) {
+    if (other.device == current) room -= other.pages->size();
+  }
+  if (size > room) return kOutOfMemory;
+  auto pages = std::make_unique<hostfence::Mapping>(size, false);
+  *memory = std::memset(pages->host(), 0xcd, size);  // No runtime promises zeros.
+  const std::byte* address = pages->host();
+  state().memory.emplace(address, Memory{std::move(pages), onHost, current});
+  return kOk;
+}
+
+int checkPinned(void* memory) {
+  require(memoryAt(memory, 1).onHost, "only pinned memory has a device pointer");
+  return health();
+}
+
+int release(void* memory, bool onHost) {
+  require(memoryAt(memory, 1).onHost == onHost, "memory is freed by the call that suits it");
+  state().memory.erase(static_cast<std::byte*>(memory));
+  return health();
+}
+
+int createStream(void** stream, unsigned flags) {
+  require(flags == 1, "streams are non-blocking");
+  return create(stream, Stream{state().engine.createVirtualStream(), {}});
+}
+
+int destroyStream(void* stream) { return destroy<Stream>(stream); }
+
+int copy(void* to, const void* from, size_t size, void* stream) {
+  require(!memoryAt(to, size).onHost || !memoryAt(from, size).onHost, "no copy is host to host");
+  const auto target = reinterpret_cast<uintptr_t>(to);
+  const auto source = reinterpret_cast<uintptr_t>(from);
+  require(target + size <= source || source + size <= target, "a copy does not overlap itself");
+  return enqueue(stream, [=] { std::memcpy(to, from, size); });
+}
+
+int fill(void* memory, int value, size_t size, void* stream) {
+  require(!memoryAt(memory, size).onHost, "no asynchronous fill is of pinned memory");
+  return enqueue(stream, [=] { std::memset(memory, value, size); });
+}
+
+int createEvent(void** event) { return create(event, Event{}); }
+
+int record(void* event, void* stream) {
+  if (const int code = health()) return code;
+  require(!find<Event>(event).fence, "an event is recorded once");
+  find<Event>(event) = {find<Stream>(stream).queue->record(), find<Stream>(stream).doomed};
+  return kOk;
+}
+
+int query(void* handle) {
+  const Event event = find<Event>(handle);
+  require(event.fence != nullptr, "an event is recorded before it is used");
+  if (event.doomed && current == kGetsLost) state().lost = true;
+  if (const int code = health()) return code;
+  // The poll releases late work, and the second call tells whether that has run yet.
+  return !event.doomed && event.fence->poll() && event.fence->demand() ? kOk : kNotReady;
+}
+
+int waitEvent(void* stream, void* event) {
+  if (const int code = health()) return code;
+  require(find<Event>(event).fence != nullptr, "an event is recorded before it is used");
+  find<Stream>(stream).queue->wait(find<Event>(event).fence);
+  find<Stream>(stream).doomed |= find<Event>(event).doomed;
+  return kOk;
+}
+
+int destroyEvent(void* event) { return destroy<Event>(event); }
+
+int loadModule(void** module, const void* image) {
+  char* start = nullptr;
+  const size_t size = std::strtoul(static_cast<const char*>(image), &start, 10);
+  void*& library = state().libraries[std::string(start + 1, size)];
+  if (!library) {
+    // The file stays open, so that the next library does not get its path and with it its handle.
+    const int file = memfd_create("kernels", MFD_CLOEXEC);
+    require(write(file, start + 1, size) == static_cast<ssize_t>(size), "a module can be stored");
+    library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
+    require(library != nullptr, "a module comes from the stand-in compiler");
+  }
+  return create(module, Module{library});
+}
+
+int findFunction(void** function, void* module, const char* name) {
+  void* library = find<Module>(module).library;
+  const auto entry = reinterpret_cast<decltype(Function::entry)>(dlsym(library, name));
+  return entry ? create(function, Function{library, entry}) : kNotFound;
+}
+
+int launch(void* function, unsigned blocks, unsigned threads, void* stream, void** parameters) {
+  require(blocks > 0 && threads > 0 && threads <= 1024, "a launch has a legal size");
+  const auto dispatch = *static_cast<hostfence::kernels::Dispatch*>(parameters[0]);
+  return enqueue(stream, [=, kernel = find<Function>(function)] {
+    const auto variable = [&](const char* name) -> unsigned& {
+      return *static_cast<unsigned*>(dlsym(kernel.library, name));
+    };
+    variable("gridDim") = blocks;
+    variable("blockDim") = threads;
+    // Backwards, because a kernel must not depend on the order of its items.
+    unsigned& thread = variable("threadIdx");
+    for (unsigned& block = variable("blockIdx") = blocks; block-- > 0;) {
+      for (thread = threads; thread-- > 0;) kernel.entry(dispatch);
+    }
+  });
+}
+
+int unloadModule(void* module) { return destroy<Module>(module); }
+
+int beginCapture(void* stream) {
+  require(!find<Stream>(stream).capture, "captures do not nest");
+  find<Stream>(stream).capture.emplace();
+  return health();
+}
+
+int endCapture(void* stream, void** graph) {
+  return create(graph, std::exchange(find<Stream>(stream).capture, std::nullopt).value_or(Graph()));
+}
+
+int instantiate(void** executable, void* graph) { return create(executable, find<Graph>(graph)); }
+
+int launchGraph(void* executable, void* stream) {
+  return enqueue(stream, [graph = find<Graph>(executable)] {
+    for (const Work& work : graph) work();
+  });
+}
+
+int destroyGraph(void* graph) { return destroy<Graph>(graph); }
+
+}  // namespace stand_in
