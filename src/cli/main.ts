@@ -33,7 +33,9 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : exitCodes.badInput;
   } else if (error instanceof HostfenceError) {
-    tell(error.message);
+    // A compiler's output keeps its lines. Any other line break came from a name.
+    for (const line of error instanceof CompileError ? error.message.split('\n') : [error.message])
+      tell(line);
     const nothingChecked = [DeviceError, CompileError, BuildError].some(
       (type) => error instanceof type,
     );

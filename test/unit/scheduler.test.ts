@@ -187,6 +187,18 @@ test('a download survives later computes, and an arena that grows under it', asy
   expect(await download.read()).toBe(await download.read());
 });
 
+test('an output keeps its memory while later ops reuse the rest', async () => {
+  const { scheduler, input, step, read } = setUp();
+  await step(1);
+  const first = ops.scale(input, 2);
+  const last = ops.scale(ops.scale(ops.scale(first, 3), 5), 7);
+  await scheduler.compute(new Graph([first, last]));
+  expect([await read(first), await read(last)]).toEqual([
+    [2, 2],
+    [210, 210],
+  ]);
+});
+
 test('`after` orders a write behind a read of the old value', async () => {
   const { scheduler, input, total, step, read } = setUp();
   await step(5);
