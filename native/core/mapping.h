@@ -23,7 +23,7 @@ class Mapping {
   // one. Runs in the faulting thread's signal handler, and must make that page accessible.
   using FaultListener = std::function<void(uint64_t offset, std::optional<Mode> mode)>;
 
-  // Throws std::bad_alloc.
+  // Throws std::bad_alloc. Past a limit on their number, a mapping is not made trappable.
   Mapping(uint64_t size, bool trappable);
   ~Mapping();
   Mapping(const Mapping&) = delete;

@@ -157,6 +157,21 @@ test.each([
   expect(pending(mode, { guard }).device.sanitizer.report().stats).toMatchObject(stats);
 });
 
+test('buffers past the limit of the trap guard are compared instead', () => {
+  const others = checkedDevice();
+  for (let i = 0; i < 8192; i++) others.allocate('pinned', 1);
+  const { bytes, claim } = pending('read');
+  bytes[150] = 1;
+  expect(claim()).toMatchObject([
+    {
+      kind: 'write-after-read',
+      guard: 'compare',
+      earlier: { on: 'Virtual0' },
+      later: { on: 'host' },
+    },
+  ]);
+});
+
 test('bytes past compare_limit are reported as unguarded', () => {
   vi.stubEnv('HOSTFENCE_OPTIONS', 'compare_limit=30');
   const { device } = pending('read', { guard: 'compare' });

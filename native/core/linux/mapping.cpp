@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <new>
 #include <utility>
 
@@ -10,6 +11,12 @@
 
 namespace hostfence {
 namespace {
+
+// Linux allows a process 65,530 areas by default, and runtimes abort when they cannot map one.
+// Plain pages merge into shared areas, while a trappable mapping takes two, and more once
+// protected.
+constexpr int kMostTrappable = 8192;
+constinit std::atomic<int> trappableCount{0};
 
 std::byte* mapPages(uint64_t bytes, int flags, int file) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
@@ -26,7 +33,7 @@ Mapping::Mapping(uint64_t size, bool trappable) : size_(size) {
   // The kernel would grant a larger shared mapping, and kill the process for using it.
   if (size > physicalMemory()) throw std::bad_alloc();
   const uint64_t bytes = pages().end;
-  if (!trappable) {
+  if (!trappable || trappableCount >= kMostTrappable) {
     host_ = device_ = mapPages(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (!host_) throw std::bad_alloc();
     return;
@@ -42,10 +49,12 @@ Mapping::Mapping(uint64_t size, bool trappable) : size_(size) {
     throw std::bad_alloc();
   }
   routeFaults(*this);
+  ++trappableCount;
 }
 
 Mapping::~Mapping() {
   if (trappable()) {
+    --trappableCount;
     unrouteFaults(*this);
     munmap(host_, pages().end);
   }
