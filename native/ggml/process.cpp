@@ -70,8 +70,8 @@ CallRef Process::call(const char* name) const {
 }
 
 void Process::countSubmit() {
-  // A harness may kill the program, and it must still count as checked.
-  if (++submits_ == 1) save(report());
+  // A harness may kill the program, and it must still count as checked, with counts near the truth.
+  if (std::has_single_bit(++submits_)) save(report());
 }
 
 void Process::countRingBytes(int64_t change) {

@@ -162,7 +162,7 @@ test.each(['late', 'threaded', 'random:1'])(
 
 test('the event loop turns during a wait', async () => {
   const { scheduler } = setUp();
-  const matrix = scheduler.tensor('m', 'f32', [512, 512]);
+  const matrix = scheduler.tensor('m', 'f32', [1024, 1024]);
   await scheduler.compute(new Graph([ops.mulMat(matrix, matrix)]));
   let done = false;
   const waiting = scheduler.synchronize().then(() => {

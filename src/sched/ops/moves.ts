@@ -5,6 +5,7 @@ import { Leaf } from '../leaf.js';
 import { type Operation, Tensor } from '../tensor.js';
 import { fitsRank, requireConvertible, requireShapes, requireTensor } from './checks.js';
 
+/** @internal */
 export function writeInto<Type extends ElementType>(
   op: string,
   target: Tensor<Type>,
