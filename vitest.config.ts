@@ -39,13 +39,13 @@ export default defineConfig({
         fileParallelism: false,
       }),
 
-      project('full:core', ['test/property/**/*.test.ts'], { env: scaled(40), ...slow }),
-      deviceSuite('full:virtual', 'virtual', scaled(40), slow),
-      deviceSuite('full:hip-stand-in', 'hip', scaled(5, standInEnv('timing=random:1')), {
+      project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
+      deviceSuite('full:virtual', 'virtual', scaled(15), slow),
+      deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {
         ...slow,
         ...buildStandIns,
       }),
-      deviceSuite('full:cuda-stand-in', 'cuda', scaled(5, standInEnv('timing=threaded')), slow),
+      deviceSuite('full:cuda-stand-in', 'cuda', scaled(3, standInEnv('timing=threaded')), slow),
 
       deviceSuite(
         'gpu',

@@ -1,6 +1,14 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DeviceError, Graph, openDevice, ops, Scheduler, UsageError } from '../../src/index.js';
+import {
+  DeviceError,
+  Graph,
+  OutOfMemoryError,
+  openDevice,
+  ops,
+  Scheduler,
+  UsageError,
+} from '../../src/index.js';
 import { checkProperty } from '../support/property.js';
 
 const small = fc.integer({ min: 1, max: 4 });
@@ -75,7 +83,8 @@ async function evaluate(leaves, calls, keepAll) {
     return Buffer.from((await scheduler.read(last)).buffer).toString('hex');
   } catch (error) {
     expect(error).toBeInstanceOf(DeviceError);
-    return error.message;
+    // That message has the arena's size, which is what reuse is there to change.
+    return error instanceof OutOfMemoryError ? error.name : error.message;
   } finally {
     await device.dispose();
   }
