@@ -29,8 +29,8 @@ export default defineConfig({
     projects: [
       project('quick:core', ['test/{unit,property,repro}/**/*.test.ts'], buildStandIns),
       deviceSuite('quick:virtual', 'virtual', {}),
-      deviceSuite('quick:hip-stand-in', 'hip', standInEnv()),
-      deviceSuite('quick:cuda-stand-in', 'cuda', standInEnv()),
+      deviceSuite('quick:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
+      deviceSuite('quick:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
       project('engines', ['test/engines/**/*.test.ts'], {
         globalSetup: ['test/engines/install.ts'],

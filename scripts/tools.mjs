@@ -20,7 +20,7 @@ function fromDebian(prefix, spec) {
   mkdirSync(prefix, { recursive: true });
   const options = { ...toStandardError, cwd: prefix };
   // A new machine has no package lists yet.
-  if (spawnSync('apt-get', ['download', '-qq', spec], options).status !== 0) {
+  if (spawnSync('apt-get', ['download', '-qq', spec], { cwd: prefix }).status !== 0) {
     execFileSync('apt-get', ['update', '-qq'], options);
     execFileSync('apt-get', ['download', '-qq', spec], options);
   }

@@ -1,5 +1,5 @@
 // The vendors' own headers, runtime and compilers. None of this needs a GPU, or runs on one.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, inject, test, vi } from 'vitest';
 import { headerFlags } from '../../scripts/tools.mjs';
 import { compileModule } from '../../src/device/kernels/compile.js';
@@ -77,7 +77,9 @@ describe("AMD's runtime, with no device", () => {
       status: 69,
       stderr: expect.stringMatching(`${cause.source}|${advice.source}`),
     });
-    expect(run({ LD_PRELOAD: `${inject('hipPrefix')}/lib/libstdc++.so.6` }).stderr).toMatch(cause);
+    // Through a link, because LD_PRELOAD cannot take a path with a space in it.
+    symlinkSync(`${inject('hipPrefix')}/lib/libstdc++.so.6`, file('libstdc++.so.6'));
+    expect(run({ LD_PRELOAD: file('libstdc++.so.6') }).stderr).toMatch(cause);
   });
 });
 

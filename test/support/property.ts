@@ -2,7 +2,7 @@ import fc from 'fast-check';
 
 /** Seeded, so that CI repeats itself. PROPERTY_SEED explores other cases. */
 export function checkProperty(runs, property) {
-  const numRuns = runs * Number(process.env.PROPERTY_SCALE ?? 1);
+  const numRuns = Math.ceil(runs * Number(process.env.PROPERTY_SCALE ?? 1));
   return fc.assert(property, { numRuns, seed: Number(process.env.PROPERTY_SEED ?? 1) });
 }
 
