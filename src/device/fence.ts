@@ -45,7 +45,8 @@ export class Fence {
   }
 
   /** @internal Also works while the device is being disposed. */
-  async reach({ context, handle, progress, tick, event, awaited } = this.recording): Promise<void> {
+  async reach(): Promise<void> {
+    const { context, handle, progress, tick, event, awaited } = this.recording;
     const credit = (): void => {
       progress.settle(tick);
       if (event) context.sanitizer?.host.wait(event);

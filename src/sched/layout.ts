@@ -36,10 +36,10 @@ export function checkedShape(shape: readonly number[]): readonly number[] {
   return Object.freeze(copy);
 }
 
-export function denseLayout(shape: readonly number[], offset = 0): Layout {
+export function denseLayout(shape: readonly number[]): Layout {
   const extents = toAxes(shape, 1);
   const strides = extents.map((_, axis) => product(extents.slice(0, axis)));
-  return { extents, strides: toAxes(strides, 0), offset };
+  return { extents, strides: toAxes(strides, 0), offset: 0 };
 }
 
 export function isDense({ extents, strides }: Layout): boolean {

@@ -99,6 +99,10 @@ export class Plan {
       writes = [result.layout],
       items = product(result.shape.slice(1)),
     } = operation;
+    const isIndexed = (tensor: Tensor): boolean =>
+      indexed === 'all' ||
+      (indexed === 'result' && tensor === result) ||
+      (indexed === 'first input' && tensor === inputs[0]);
     const operand = (
       tensor: Tensor,
       { offset, extents, strides }: Layout = tensor.layout,
@@ -109,8 +113,7 @@ export class Plan {
       shape: extents,
       strides: strides.map((stride) => stride * elementSize(tensor.type)),
       label: labelOf(tensor),
-      indexed:
-        indexed === 'all' || tensor === (indexed === 'result' ? result : indexed && inputs[0]),
+      indexed: isIndexed(tensor),
     });
     return {
       kernel,

@@ -30,3 +30,8 @@ export function requireFinite(op: string, what: string, value: number): void {
 export function fitsRank(tensor: Tensor, rank: number): boolean {
   return tensor.layout.extents.slice(rank).every((extent) => extent === 1);
 }
+
+/** Trailing axes of extent 1 make no difference. */
+export function haveSameShape(a: Tensor, b: Tensor): boolean {
+  return a.layout.extents.every((extent, axis) => extent === b.layout.extents[axis]);
+}

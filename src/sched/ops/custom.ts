@@ -11,7 +11,7 @@ import {
 } from '../../validate.js';
 import { checkedShape } from '../layout.js';
 import { type Operation, Tensor } from '../tensor.js';
-import { requireFinite, requireShapes, requireTensor } from './checks.js';
+import { haveSameShape, requireFinite, requireShapes, requireTensor } from './checks.js';
 import { writeInto } from './moves.js';
 
 /** The sizes of the arrays in the kernels' `Args`. */
@@ -92,8 +92,7 @@ export function defineOp<Type extends ElementType>(definition: OpDefinition<Type
     const blank = new Tensor({ name, type, shape: checkedShape(made.shape) });
     if (into !== undefined) {
       requireTensor(name, into, [type]);
-      const same = String(into.layout.extents) === String(blank.layout.extents);
-      requireShapes(name, same, `a target shaped ${show(blank.shape)}`, into);
+      requireShapes(name, haveSameShape(into, blank), `a target shaped ${show(blank.shape)}`, into);
     }
     const target = into ?? blank;
     const operation: Operation = {

@@ -3,7 +3,13 @@ import { GraphError } from '../../errors.js';
 import { checkedShape } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import { type Operation, Tensor } from '../tensor.js';
-import { fitsRank, requireConvertible, requireShapes, requireTensor } from './checks.js';
+import {
+  fitsRank,
+  haveSameShape,
+  requireConvertible,
+  requireShapes,
+  requireTensor,
+} from './checks.js';
 
 /** @internal */
 export function writeInto<Type extends ElementType>(
@@ -31,8 +37,7 @@ export function contiguous<Type extends ElementType>(x: Tensor<Type>): Tensor<Ty
 export function copy<Type extends ElementType>(source: Tensor, target: Tensor<Type>): Tensor<Type> {
   requireTensor('copy', target);
   requireConvertible('copy', source, target.type);
-  const same = String(source.layout.extents) === String(target.layout.extents);
-  requireShapes('copy', same, 'equal shapes', source, target);
+  requireShapes('copy', haveSameShape(source, target), 'equal shapes', source, target);
   return writeInto('copy', target, { kernel: 'copy', inputs: [source] });
 }
 
