@@ -95,6 +95,7 @@ if(CMAKE_JS_VERSION)
   add_library(hostfence_addon MODULE
     native/addon/addon.cpp
     native/addon/device_glue.cpp
+    native/addon/launch_glue.cpp
     native/addon/options_glue.cpp
     native/addon/sanitizer_glue.cpp)
   set_target_properties(hostfence_addon PROPERTIES OUTPUT_NAME hostfence PREFIX "" SUFFIX ".node")

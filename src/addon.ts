@@ -32,18 +32,19 @@ export interface NativeLocation {
   offset: number;
 }
 
-export interface NativeOperand extends NativeLocation {
+export interface NativeOperand<Memory> {
+  memory: Memory;
+  offset: number;
   type: number;
   shape: readonly number[];
   strides: readonly number[];
 }
 
-export interface NativeLaunch {
-  module: Handle<'module'>;
+export interface NativeLaunch<Memory> {
   kernel: string;
   items: number;
-  output: NativeOperand;
-  inputs: NativeOperand[];
+  output: NativeOperand<Memory>;
+  inputs: NativeOperand<Memory>[];
   params: readonly number[];
 }
 
@@ -75,15 +76,24 @@ interface Addon {
   report(session: Session): string;
   pendingRanges(session: Session): number;
 
-  openVirtualDevice(overrides: OptionOverrides, capacity: number | undefined): Handle<'device'>;
+  openVirtualDevice(
+    overrides: OptionOverrides,
+    capacity: number | undefined,
+    peer: Handle<'device'> | undefined,
+  ): Handle<'device'>;
   openGpu(kind: 'hip' | 'cuda', ordinal: number, overrides: OptionOverrides): Handle<'device'>;
   describeDevice(device: Handle<'device'>): string;
   loadModule(device: Handle<'device'>, image: Buffer): Handle<'module'>;
   allocate(device: Handle<'device'>, kind: number, size: number, trap: boolean): Handle<'memory'>;
-  viewMemory(location: NativeLocation, size: number): ArrayBuffer;
+  /** No guard traps a view that is made `asDevice`. */
+  viewMemory(location: NativeLocation, size: number, asDevice?: boolean): ArrayBuffer;
   detach(view: ArrayBuffer): void;
   createStream(device: Handle<'device'>): Handle<'stream'>;
-  createProgram(launches: NativeLaunch[]): Handle<'program'>;
+  createProgram(
+    launches: (NativeLaunch<Handle<'memory'>> & { module: Handle<'module'> })[],
+  ): Handle<'program'>;
+  /** Runs a built-in kernel on the calling thread. */
+  runKernel(launch: NativeLaunch<Uint8Array>): void;
   launch(stream: Handle<'stream'>, program: Handle<'program'>): void;
   copy(stream: Handle<'stream'>, from: NativeLocation, to: NativeLocation, size: number): void;
   recordFence(stream: Handle<'stream'>): Handle<'fence'>;

@@ -1,9 +1,13 @@
 export type { BufferType, ByteRange, DeviceBuffer } from './device/buffer.js';
 export type { DeviceInfo } from './device/context.js';
 export type { Device } from './device/device.js';
+export { createDevice, type DriverOptions } from './device/driver/create.js';
+export type { Address, Driver, DriverOperand, DriverStream } from './device/driver/driver.js';
 export type { ElementArray, ElementType } from './device/elements.js';
 export type { Fence } from './device/fence.js';
+export { FencedRing, type FencedRingOptions } from './device/fenced-ring.js';
 export { type DeviceOptions, openDevice } from './device/open.js';
+export type { OpCall, OperandLayout } from './device/runtime.js';
 export type { CopyRange, Stream } from './device/stream.js';
 export {
   BuildError,
@@ -38,5 +42,7 @@ export { Graph } from './sched/graph.js';
 export type { ElementRange, Leaf } from './sched/leaf.js';
 export { type CustomOp, defineOp, type OpDefinition } from './sched/ops/custom.js';
 export * as ops from './sched/ops/index.js';
-export { Scheduler, type SchedulerOptions, type SchedulerStats } from './sched/scheduler.js';
-export type { Tensor } from './sched/tensor.js';
+export type { Plan } from './sched/planning/plan.js';
+export { Scheduler, type SchedulerStats, type TensorOptions } from './sched/scheduler.js';
+export type { SchedulerOptions } from './sched/settings.js';
+export type { BackendChoice, Tensor } from './sched/tensor.js';

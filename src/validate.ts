@@ -47,15 +47,20 @@ export function requireInstance(
   }
 }
 
+export function requireObject<T extends object>(what: string, value: T): T {
+  if (typeof value !== 'object' || value === null) {
+    throw new UsageError(`${what} must be an object, not ${show(value)}`);
+  }
+  return value;
+}
+
 /** Refuses unknown keys: a misspelt option would otherwise be ignored in silence. */
 export function requireOptions<T extends object>(
   what: string,
   options: T,
   keys: readonly (keyof T & string)[],
 ): T {
-  if (typeof options !== 'object' || options === null) {
-    throw new UsageError(`${what} must be an object, not ${show(options)}`);
-  }
+  requireObject(what, options);
   for (const key of Object.keys(options)) requireChoice<string>(`a key of ${what}`, key, keys);
   return options;
 }

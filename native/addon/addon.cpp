@@ -42,6 +42,7 @@ Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   exportOptions(exports);
   exportSanitizer(exports);
   exportDevice(exports);
+  exportLaunches(exports);
   return exports;
 }
 

@@ -1,5 +1,3 @@
-#include <set>
-
 #include "addon/glue.h"
 #include "core/json.h"
 #include "device/gpu/gpu_device.h"
@@ -10,60 +8,6 @@ namespace {
 
 using Info = Napi::CallbackInfo;
 
-// TypeScript checks every range first. This second check is what stands between a slip there and
-// a wild pointer here.
-Location toLocation(Napi::Value value, uint64_t size) {
-  const auto object = value.As<Napi::Object>();
-  Location location{unwrap<Allocation>(object.Get("memory")), toCount(object.Get("offset"))};
-  const uint64_t available = location.memory->size();
-  if (size > available || location.offset > available - size) {
-    throw std::invalid_argument("a range is outside its buffer");
-  }
-  return location;
-}
-
-kernels::Operand toOperand(Napi::Value value, std::set<std::shared_ptr<Allocation>>& memory) {
-  const auto object = value.As<Napi::Object>();
-  const auto shape = toVector(object.Get("shape"), toCount);
-  const auto strides = toVector(object.Get("strides"), toCount);
-  kernels::Operand operand{};
-  operand.type = static_cast<int>(toCount(object.Get("type")));
-  std::array<Stride, 4> dimensions{};
-  for (size_t i = 0; i < dimensions.size(); ++i) {
-    dimensions[i] = {strides.at(i), shape.at(i)};
-    operand.shape[i] = static_cast<kernels::Index>(shape[i]);
-    operand.stride[i] = static_cast<kernels::Index>(strides[i]);
-  }
-  const Footprint footprint(0, operand.type == kernels::kF16 ? 2 : 4, dimensions);
-  const Location location = toLocation(value, footprint.span().end);
-  operand.data = reinterpret_cast<char*>(location.deviceAddress());
-  memory.insert(location.memory);
-  return operand;
-}
-
-Napi::Value createProgram(const Info& info) {
-  std::set<std::shared_ptr<Allocation>> memory;
-  auto program = std::make_shared<Program>();
-  program->launches = toVector(info[0], [&](Napi::Value value) {
-    const auto object = value.As<Napi::Object>();
-    const auto convert = [&](Napi::Value operand) { return toOperand(operand, memory); };
-    const auto inputs = toVector(object.Get("inputs"), convert);
-    const auto params = toVector(object.Get("params"), [](Napi::Value number) {
-      return number.As<Napi::Number>().FloatValue();
-    });
-    Launch launch{unwrap<Module>(object.Get("module"))->kernel(toString(object.Get("kernel"))),
-                  {},
-                  toCount(object.Get("items"))};
-    launch.args.out = convert(object.Get("output"));
-    std::copy_n(inputs.begin(), std::min(inputs.size(), std::size(launch.args.in)), launch.args.in);
-    std::copy_n(params.begin(), std::min(params.size(), std::size(launch.args.param)),
-                launch.args.param);
-    return launch;
-  });
-  program->memory.assign(memory.begin(), memory.end());
-  return wrap(info.Env(), program);
-}
-
 // The array keeps the pages mapped, so no array can ever point at nothing.
 Napi::Value viewMemory(const Info& info) {
   using Owner = std::shared_ptr<std::byte>;
@@ -71,8 +15,9 @@ Napi::Value viewMemory(const Info& info) {
   const Location location = toLocation(info[0], size);
   const Owner bytes = location.memory->hostAddress();
   if (!bytes) throw std::invalid_argument("the host cannot see device memory");
+  const bool asDevice = info[2].ToBoolean();
   return Napi::ArrayBuffer::New(
-      info.Env(), bytes.get() + location.offset, size,
+      info.Env(), asDevice ? location.deviceAddress() : bytes.get() + location.offset, size,
       [](Napi::Env, void*, Owner* owner) { delete owner; }, new Owner(bytes));
 }
 
@@ -135,8 +80,12 @@ Napi::Value waitFence(const Info& info) {
 void exportDevice(Napi::Object exports) {
   define(exports, "openVirtualDevice", [](const Info& info) {
     const uint64_t capacity = info[1].IsUndefined() ? physicalMemory() : toCount(info[1]);
-    return wrap<Device>(info.Env(),
-                        std::make_shared<VirtualDevice>(optionsWith(info[0]).timing, capacity));
+    if (info[2].IsUndefined()) {
+      return wrap<Device>(info.Env(),
+                          std::make_shared<VirtualDevice>(optionsWith(info[0]).timing, capacity));
+    }
+    const auto& peer = dynamic_cast<const VirtualDevice&>(*unwrap<Device>(info[2]));
+    return wrap<Device>(info.Env(), std::make_shared<VirtualDevice>(peer, capacity));
   });
   define(exports, "openGpu", [](const Info& info) {
     const auto open = toString(info[0]) == "hip" ? gpu::openHip : gpu::openCuda;
@@ -162,7 +111,6 @@ void exportDevice(Napi::Object exports) {
   define(exports, "createStream", [](const Info& info) {
     return wrap(info.Env(), unwrap<Device>(info[0])->createStream());
   });
-  define(exports, "createProgram", createProgram);
   define(exports, "launch",
          [](const Info& info) { unwrap<Stream>(info[0])->launch(unwrap<Program>(info[1])); });
   define(exports, "copy", [](const Info& info) {

@@ -8,12 +8,17 @@
 #include <utility>
 
 #include "core/options.h"
+#include "device/device.h"
 
 namespace hostfence::addon {
 
 void exportOptions(Napi::Object exports);
 void exportSanitizer(Napi::Object exports);
 void exportDevice(Napi::Object exports);
+void exportLaunches(Napi::Object exports);
+
+// Throws unless `size` bytes at the location lie within its memory.
+Location toLocation(Napi::Value value, uint64_t size);
 
 // The process's options, with an object of option texts on top.
 Options optionsWith(Napi::Value overrides);

@@ -31,6 +31,7 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
       .text("timing", nameOf(options.timing))
       .number("ringDepth", options.ringDepth)
       .number("ringCap", options.ringCap)
+      .number("waitTimeoutMs", options.waitTimeoutMs)
       .text("report", options.report)
       .text("notice", options.notice)
       .str();

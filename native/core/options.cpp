@@ -112,7 +112,7 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      "Lets the scheduler compute on pinned memory on a discrete GPU.",
      [](Options& o, Text v) { o.hostCompute = parseSwitch(v); }},
     {"wait_timeout_ms", "1 to 86400000", "60000",
-     "How long a wait for a HIP or CUDA device may take.",
+     "How long a wait for a GPU, or a device of your own, may take.",
      [](Options& o, Text v) { o.waitTimeoutMs = parseNumber(v, 1, 86'400'000); }},
     {"hip_library", "a file", "", "The libamdhip64 to load, instead of searching for one.",
      [](Options& o, Text v) { o.hipLibrary = v; }},

@@ -29,6 +29,7 @@ class Allocation {
  public:
   virtual ~Allocation() = default;
   virtual uint64_t size() const = 0;
+  // Never protected. For memory that the host can see, the host's processor can use it too.
   virtual std::byte* deviceAddress() const = 0;
   // Keeps the bytes mapped. Null for memory that the host cannot see.
   virtual std::shared_ptr<std::byte> hostAddress() const = 0;
@@ -102,7 +103,7 @@ class Stream {
   virtual void launch(const std::shared_ptr<Program>& program) = 0;
   virtual void copy(Location from, Location to, uint64_t size) = 0;
   virtual std::shared_ptr<Fence> record() = 0;
-  // `fence` must come from the same device.
+  // `fence` must come from this device or a peer: one on the same engine, or of the same runtime.
   virtual void wait(const std::shared_ptr<Fence>& fence) = 0;
 };
 

@@ -5,9 +5,10 @@ import { sampleText } from '../demo/sample-text.js';
 import { openSeededModel, readText } from '../demo/sources.js';
 import { exitCodes } from '../exit-codes.js';
 import { formatFinding } from '../sanitize/report.js';
+import { counted } from '../text.js';
 import { wholeNumber } from './arguments.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
-import { counted, table, tell } from './output.js';
+import { table, tell } from './output.js';
 
 interface Flags {
   device: string;

@@ -1,12 +1,8 @@
-/** Prints one line on standard error. A name inside it cannot steer the terminal. */
-export function tell(message: string): void {
-  const escaped = (control: string): string =>
-    `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`;
-  process.stderr.write(`hostfence: ${message.replace(/\p{Cc}/gu, escaped)}\n`);
-}
+import { printable } from '../text.js';
 
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+/** Prints one line on standard error. */
+export function tell(message: string): void {
+  process.stderr.write(`hostfence: ${printable(message)}\n`);
 }
 
 /** The first column is aligned left, and the rest right. */

@@ -7,7 +7,8 @@ import { type Outcome, runAttached } from '../run/attach.js';
 import { mergeReports, whyNothingWasChecked } from '../run/reports.js';
 import { describeOptions, type Options, resolveOptions } from '../sanitize/options.js';
 import type { Report } from '../sanitize/report.js';
-import { counted, tell } from './output.js';
+import { counted } from '../text.js';
+import { tell } from './output.js';
 
 interface Flags {
   virtualIgpu?: boolean;

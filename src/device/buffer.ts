@@ -1,10 +1,11 @@
 import { constants } from 'node:buffer';
-import { addon, type Handle, type NativeLocation } from '../addon.js';
+import { addon } from '../addon.js';
 import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
 import { outsideCall } from '../sanitize/call.js';
 import type { TrackedBuffer } from '../sanitize/tracked.js';
 import { requireFunction, requireOptions, requireWithin } from '../validate.js';
 import type { Context } from './context.js';
+import type { Location, Memory } from './runtime.js';
 
 /** In the order of the native `MemoryKind`. */
 export const bufferTypes = ['host', 'pinned', 'device', 'managed'] as const;
@@ -16,6 +17,11 @@ export const bufferTypes = ['host', 'pinned', 'device', 'managed'] as const;
  */
 export type BufferType = (typeof bufferTypes)[number];
 
+/** @internal */
+export function isOnHost(type: BufferType): boolean {
+  return type === 'host' || type === 'pinned';
+}
+
 export interface ByteRange {
   /** @defaultValue 0 */
   offset?: number;
@@ -26,19 +32,20 @@ export interface ByteRange {
 /** A raw view keeps its buffer known to the sanitizer, which is how a use after free is seen. */
 const mappedFrom = new WeakMap<ArrayBuffer, TrackedBuffer>();
 
-function allocate(context: Context, type: BufferType, size: number): Handle<'memory'> {
+function allocate(context: Context, type: BufferType, size: number): Memory {
   const trappable = context.sanitizer?.session.options.guard === 'trap';
   try {
-    return addon().allocate(context.handle, bufferTypes.indexOf(type), size, trappable);
+    return context.runtime.allocate(type, size, trappable);
   } catch (error) {
     if (!(error instanceof OutOfMemoryError)) throw error;
-    const cause = error.call ? `: ${error.message}` : '';
+    const cause = error.call || error.cause ? `: ${error.message}` : '';
     error.message = `${context.name} has no room for ${size} bytes of ${type} memory${cause}`;
     throw error;
   }
 }
 
-function reportName(device: string, type: BufferType): string {
+/** @internal */
+export function reportName(device: string, type: BufferType): string {
   const pinned = `${device.replace(/\d+$/, '')}_Host`;
   return { host: 'CPU', pinned, device, managed: `${device}_Managed` }[type];
 }
@@ -56,7 +63,7 @@ export class DeviceBuffer {
   readonly tracked: TrackedBuffer | undefined;
   readonly #context: Context;
   readonly #live: Set<DeviceBuffer>;
-  #memory: Handle<'memory'> | undefined;
+  #memory: Memory | undefined;
 
   /** @internal */
   constructor(
@@ -71,8 +78,8 @@ export class DeviceBuffer {
     this.#memory = allocate(context, type, size);
     this.#live = live.add(this);
     this.tracked = context.sanitizer?.buffer(reportName(context.name, type), size);
-    if (this.tracked)
-      addon().guardMemory(this.tracked.session.handle, this.tracked.id, this.#memory);
+    if (this.tracked && this.#memory.native)
+      addon().guardMemory(this.tracked.session.handle, this.tracked.id, this.#memory.native);
     Object.freeze(this);
   }
 
@@ -110,15 +117,17 @@ export class DeviceBuffer {
   release(): void {
     const { memory } = this.locate(this.#context, 0, 0);
     this.tracked?.free();
-    addon().release(memory);
+    memory.loan?.end();
+    if (memory.native) addon().release(memory.native);
     this.#memory = undefined;
     this.#live.delete(this);
   }
 
   /** @internal Checks that `context`'s device can use these bytes now. */
-  locate(context: Context, offset: number, size: number): NativeLocation {
+  locate(context: Context, offset: number, size: number): Location {
     if (!this.#memory) throw new DisposedError(`buffer '${this.label}' is freed`);
-    context.requireOwn(`buffer '${this.label}'`, this.#context);
+    if (!context.reaches(this.#context, isOnHost(this.type)))
+      context.refuseForeign(`buffer '${this.label}'`);
     requireWithin(`buffer '${this.label}'`, offset, size, this.size);
     return { memory: this.#memory, offset };
   }
@@ -148,8 +157,8 @@ export class DeviceBuffer {
   }
 
   #view(offset: number, size: number): ArrayBuffer {
-    const location = this.locate(this.#context, offset, size);
-    if (this.type === 'device' || this.type === 'managed') {
+    const { native } = this.locate(this.#context, offset, size).memory;
+    if (!native || !isOnHost(this.type)) {
       throw new UsageError(
         `the host cannot see ${this.type} buffer '${this.label}'; copy it on a stream`,
       );
@@ -157,6 +166,6 @@ export class DeviceBuffer {
     if (size > constants.MAX_LENGTH) {
       throw new UsageError(`this Node's arrays hold at most ${constants.MAX_LENGTH} bytes`);
     }
-    return addon().viewMemory(location, size);
+    return addon().viewMemory({ memory: native, offset }, size);
   }
 }

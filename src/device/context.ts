@@ -1,11 +1,11 @@
-import { addon, type Handle } from '../addon.js';
 import { DisposedError, UsageError } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { during } from '../sanitize/session.js';
-import { Modules } from './kernels/modules.js';
+import type { Runtime } from './runtime.js';
 
 export interface DeviceInfo {
-  kind: 'virtual' | 'hip' | 'cuda';
+  /** `custom` is a device from `createDevice`. */
+  kind: 'virtual' | 'hip' | 'cuda' | 'custom';
   /** The model, as the runtime names it. */
   description: string;
   /** What kernels are compiled for, such as `gfx1151`. */
@@ -18,25 +18,20 @@ export interface DeviceInfo {
   integrated: boolean;
 }
 
-/** What a device shares with its buffers, streams and fences. */
+/** @internal What a device shares with its buffers, streams and fences. */
 export class Context {
-  readonly name: string;
   readonly info: DeviceInfo;
-  readonly modules: Modules;
   disposed = false;
 
+  /** Devices of one `family` can wait for each other's fences, and copy each other's memory. */
   constructor(
-    kind: DeviceInfo['kind'],
-    readonly handle: Handle<'device'>,
+    readonly name: string,
+    info: DeviceInfo,
+    readonly runtime: Runtime,
     readonly sanitizer: Sanitizer | undefined,
+    readonly family: unknown = runtime,
   ) {
-    const { name, ...info } = JSON.parse(addon().describeDevice(handle));
-    this.name = name;
-    this.info = Object.freeze({ kind, ...info });
-    this.modules = new Modules(this.info, (image) => {
-      this.requireOpen();
-      return addon().loadModule(handle, image);
-    });
+    this.info = Object.freeze(info);
   }
 
   /** Runs `body` as the user's call `name`, on a device that is still open. */
@@ -49,7 +44,18 @@ export class Context {
     if (this.disposed) throw new DisposedError(`device ${this.name} is disposed`);
   }
 
-  requireOwn(what: string, owner: Context): void {
-    if (owner !== this) throw new UsageError(`${what} belongs to another device`);
+  /** A device is its own peer. Work that two checkers each saw half of would be checked by neither. */
+  isPeerOf(other: Context): boolean {
+    return this.family === other.family && this.sanitizer === other.sanitizer;
+  }
+
+  /** Whether this device's streams can copy memory that `owner` allocated. */
+  reaches(owner: Context, onHost: boolean): boolean {
+    const shared = onHost && this.runtime.usesAnyHostMemory && this.sanitizer === owner.sanitizer;
+    return shared || this.isPeerOf(owner);
+  }
+
+  refuseForeign(what: string): never {
+    throw new UsageError(`${what} belongs to another device, which is no peer of ${this.name}`);
   }
 }

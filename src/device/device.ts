@@ -1,11 +1,10 @@
-import { addon } from '../addon.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
 import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
 import type { Context, DeviceInfo } from './context.js';
 import { Stream } from './stream.js';
 
-/** A GPU, real or virtual, from `openDevice`. */
+/** A GPU, real or virtual, from `openDevice`; or a device of your own, from `createDevice`. */
 export class Device {
   readonly name: string;
   readonly info: DeviceInfo;
@@ -17,6 +16,8 @@ export class Device {
   readonly sanitizer: Sanitizer | undefined;
   /** @internal */
   readonly context: Context;
+  /** @internal Ends what uses the device's memory from other devices' streams: its schedulers. */
+  readonly dependents: Set<() => Promise<void>> = new Set();
   readonly #buffers = new Set<DeviceBuffer>();
   readonly #streams = new Set<Stream>();
   #streamsMade = 0;
@@ -60,10 +61,10 @@ export class Device {
 
   async #close(): Promise<void> {
     this.context.disposed = true;
-    const waits = await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()));
+    const waits = await Promise.allSettled([...this.dependents].map((end) => end()));
+    waits.push(...(await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()))));
     for (const buffer of this.#buffers) buffer.release();
-    this.context.modules.release();
-    addon().release(this.context.handle);
+    await this.context.runtime.close();
     for (const wait of waits) if (wait.status === 'rejected') throw wait.reason;
   }
 }

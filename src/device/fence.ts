@@ -1,13 +1,15 @@
-import { addon, type Handle } from '../addon.js';
 import { DeviceTimeoutError } from '../errors.js';
 import type { TrackedEvent } from '../sanitize/tracked.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
+import type { Signal } from './runtime.js';
 
 /** @internal */
 export interface Recording {
   context: Context;
-  handle: Handle<'fence'>;
+  signal: Signal;
+  /** The latest fence of each other stream that its work had waited for. */
+  upstream: ReadonlyMap<Progress, Recording>;
   progress: Progress;
   tick: number;
   event: TrackedEvent | undefined;
@@ -38,7 +40,7 @@ export class Fence {
   /** Whether the work before it is done, without waiting for more. Success counts as a wait. */
   async poll(): Promise<boolean> {
     return this.recording.context.call('Fence.poll', async () => {
-      if (!addon().pollFence(this.recording.handle)) return false;
+      if (!(await this.recording.signal.poll())) return false;
       await this.reach();
       return true;
     });
@@ -46,20 +48,26 @@ export class Fence {
 
   /** @internal Also works while the device is being disposed. */
   async reach(): Promise<void> {
-    const { context, handle, progress, tick, event, awaited } = this.recording;
+    const { recording } = this;
+    const { context, signal, upstream, progress, tick, event, awaited } = recording;
     const credit = (): void => {
-      progress.settle(tick);
       if (event) context.sanitizer?.host.wait(event);
     };
     try {
-      await addon().waitFence(handle);
+      await signal.wait();
+      // These are reached already, but a GPU's failure is known only to its own fences.
+      for (const other of upstream.values()) await other.signal.wait();
     } catch (error) {
       if (error instanceof DeviceTimeoutError) {
         throw new DeviceTimeoutError(`${awaited} is ${error.message}; see wait_timeout_ms`);
       }
+      progress.fail(tick, error as Error);
       credit(); // Work that failed is over too.
       throw error;
     }
+    for (const other of [recording, ...upstream.values()])
+      other.progress.requireNotAbandoned(other.tick);
+    progress.settle(tick);
     credit();
   }
 }

@@ -1,12 +1,20 @@
-import { addon, type OptionOverrides } from '../addon.js';
+import { addon, type Handle, type OptionOverrides } from '../addon.js';
 import { CompileError, NoDeviceError, UsageError } from '../errors.js';
 import { resolveOptions, type Timing } from '../sanitize/options.js';
-import { Sanitizer } from '../sanitize/sanitizer.js';
-import { sharedSanitizer } from '../sanitize/shared.js';
-import { requireCount, requireInstance, requireOptions, requireString, show } from '../validate.js';
-import { Context } from './context.js';
+import type { Sanitizer } from '../sanitize/sanitizer.js';
+import { chosenSanitizer } from '../sanitize/shared.js';
+import {
+  requireChoice,
+  requireCount,
+  requireInstance,
+  requireOptions,
+  requireString,
+  show,
+} from '../validate.js';
+import { Context, type DeviceInfo } from './context.js';
 import { Device } from './device.js';
 import { compilerFor } from './kernels/compilers.js';
+import { NativeRuntime, openHost } from './native-runtime.js';
 
 /** Where `HOSTFENCE_OPTIONS` has a key for one of these, it gives the default. */
 export interface DeviceOptions {
@@ -20,15 +28,34 @@ export interface DeviceOptions {
   timing?: Timing;
   /** For the virtual device: the most bytes allocated at one time. By default, the machine's RAM. */
   memory?: number;
+  /** For the virtual device: `false` makes it a discrete GPU. */
+  integrated?: boolean;
+  /** For the virtual device: ops that it lacks, by their names in reports. */
+  unsupportedOps?: readonly string[];
+  /**
+   * For the virtual device: another one, whose timing and sanitizer it takes. The two are then
+   * peers, like two GPUs of one runtime.
+   */
+  peer?: Device;
 }
 
 type GpuKind = 'hip' | 'cuda';
 type OpenGpu = (kind: GpuKind, ordinal: number) => Context;
 
+function describe(
+  kind: DeviceInfo['kind'],
+  handle: Handle<'device'>,
+): { name: string; info: DeviceInfo } {
+  const { name, ...info } = JSON.parse(addon().describeDevice(handle));
+  return { name, info: { kind, ...info } };
+}
+
 function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined): OpenGpu {
   return (kind, ordinal) => {
     try {
-      return new Context(kind, addon().openGpu(kind, ordinal, overrides), sanitizer);
+      const handle = addon().openGpu(kind, ordinal, overrides);
+      const { name, info } = describe(kind, handle);
+      return new Context(name, info, new NativeRuntime(handle, info), sanitizer, info.library);
     } catch (error) {
       if (error instanceof NoDeviceError)
         error.message = `no device ${kind}:${ordinal}: ${error.message}`;
@@ -53,13 +80,47 @@ function chooseGpu(open: OpenGpu, passedOver: string[]): Context | undefined {
     }
   }
   const chosen = usable.find(({ info }) => info.integrated) ?? usable[0];
-  for (const other of usable) if (other !== chosen) addon().release(other.handle);
+  for (const other of usable) if (other !== chosen) void other.runtime.close();
   return chosen;
 }
 
+function checkedPeer({ peer, timing, sanitizer }: DeviceOptions): Context | undefined {
+  if (peer === undefined) return undefined;
+  requireInstance('peer', peer, Device);
+  peer.context.requireOpen();
+  if (peer.info.kind !== 'virtual') throw new UsageError(`peer ${peer.name} is not virtual`);
+  if (timing !== undefined || sanitizer !== undefined) {
+    throw new UsageError('a device takes its timing and sanitizer from its peer; leave them out');
+  }
+  return peer.context;
+}
+
+function openVirtual(
+  ordinal: number,
+  options: DeviceOptions,
+  sanitizer: Sanitizer | undefined,
+): Context {
+  const { timing, memory, integrated = true, unsupportedOps = [] } = options;
+  if (memory !== undefined) requireCount('memory', memory);
+  requireChoice('integrated', integrated, [true, false]);
+  requireInstance('unsupportedOps', unsupportedOps, Array);
+  const lacked = unsupportedOps.map((op) => requireString("an op's name", op));
+  const peer = checkedPeer(options);
+  const peersHandle = (peer?.runtime as NativeRuntime | undefined)?.handle;
+  const handle = addon().openVirtualDevice({ timing }, memory, peersHandle);
+  const { info } = describe('virtual', handle);
+  return new Context(
+    `Virtual${ordinal}`,
+    integrated ? info : { ...info, integrated, description: 'hostfence virtual discrete GPU' },
+    new NativeRuntime(handle, info, { unsupportedOps: lacked }),
+    peer ? peer.sanitizer : sanitizer,
+    peer?.family,
+  );
+}
+
 /**
- * Opens `virtual`, `hip[:N]`, `cuda[:N]`, or `auto`: a GPU if there is one, integrated for choice,
- * and otherwise the virtual device. The result's `name` says which.
+ * Opens `virtual[:N]`, `hip[:N]`, `cuda[:N]`, or `auto`: a GPU if there is one, integrated for
+ * choice, and otherwise the virtual device. The result's `name` says which.
  */
 export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
   requireOptions('the options', options, [
@@ -68,31 +129,37 @@ export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
     'waitTimeoutMs',
     'timing',
     'memory',
+    'integrated',
+    'unsupportedOps',
+    'peer',
   ]);
-  const { timing, memory } = options;
-  const sanitizer =
-    options.sanitizer === undefined ? sharedSanitizer() : (options.sanitizer ?? undefined);
-  if (sanitizer !== undefined) requireInstance('sanitizer', sanitizer, Sanitizer);
-  if (memory !== undefined) requireCount('memory', memory);
+  const sanitizer = chosenSanitizer(options.sanitizer);
   const overrides = {
-    timing,
+    timing: options.timing,
     host_compute: options.hostCompute,
     wait_timeout_ms: options.waitTimeoutMs,
   };
   const { hostCompute } = resolveOptions(overrides);
 
-  const match = /^(?:(auto)|virtual|(hip|cuda)(?::(\d{1,6}))?)$/.exec(
+  const match = /^(?:auto|(virtual|hip|cuda)(?::(\d{1,6}))?)$/.exec(
     requireString('a device', name).toLowerCase(),
   );
   if (!match)
-    throw new UsageError(`a device is auto, virtual, hip[:N] or cuda[:N], not ${show(name)}`);
-  const [, auto, kind, ordinal = 0] = match;
+    throw new UsageError(`a device is auto, virtual[:N], hip[:N] or cuda[:N], not ${show(name)}`);
+  const [, kind, ordinal = 0] = match;
   const openGpu = gpuOpener(overrides, sanitizer);
   const passedOver: string[] = [];
   const gpu = kind
-    ? openGpu(kind as GpuKind, Number(ordinal))
-    : auto && chooseGpu(openGpu, passedOver);
-  if (gpu) return new Device(gpu, gpu.info.integrated || hostCompute, []);
-  const virtual = new Context('virtual', addon().openVirtualDevice(overrides, memory), sanitizer);
-  return new Device(virtual, true, passedOver);
+    ? kind !== 'virtual' && openGpu(kind as GpuKind, Number(ordinal))
+    : chooseGpu(openGpu, passedOver);
+  const context = gpu || openVirtual(Number(ordinal), options, sanitizer);
+  return new Device(context, context.info.integrated || hostCompute, gpu ? [] : passedOver);
+}
+
+/** @internal The host's processor. It runs the virtual device's kernels, on any host memory. */
+export function openCpu(sanitizer: Sanitizer | undefined): Device {
+  const handle = openHost();
+  const { info } = describe('virtual', handle);
+  const runtime = new NativeRuntime(handle, info, { isCpu: true });
+  return new Device(new Context('CPU', info, runtime, sanitizer), true, []);
 }

@@ -1,36 +1,24 @@
-import { addon, type Handle, type NativeOperand } from '../addon.js';
+import type { Handle } from '../addon.js';
 import { type Footprint, prepareAccesses, type TrackedBuffer } from '../sanitize/tracked.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
-import { type ElementType, elementSize, elementTypes } from './elements.js';
-import type { CustomKernel } from './kernels/source.js';
+import { elementSize } from './elements.js';
+import type { KernelCall, Location, OperandLayout } from './runtime.js';
 
-/** A tensor with an address. */
-export interface Operand {
+/** @internal A tensor with an address. */
+export interface Operand extends OperandLayout {
   buffer: DeviceBuffer;
   offset: number;
-  type: ElementType;
-  /** Four dimensions, innermost first. */
-  shape: readonly number[];
-  /** In bytes. */
-  strides: readonly number[];
   label: string;
   /** The kernel picks its rows through indices. */
   indexed: boolean;
 }
 
-/** One kernel over operands whose shapes and types have been checked to suit it. */
-export interface Launch {
-  kernel: string;
-  /** For a user's op. */
-  custom: CustomKernel | undefined;
-  items: number;
-  params: readonly number[];
-  inputs: Operand[];
-  output: Operand;
+/** @internal */
+export interface Launch extends KernelCall<Operand> {
   /** What the checker is told. */
-  reads: Operand[];
-  writes: Operand[];
+  reads: readonly Operand[];
+  writes: readonly Operand[];
 }
 
 function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: Operand): Footprint {
@@ -44,9 +32,9 @@ function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: O
   };
 }
 
-/** Launches with their addresses fixed, so that submitting them again is one native call. */
+/** @internal Launches with their addresses fixed, so that submitting them again is one native call. */
 export class Program {
-  readonly handle: Handle<'program'>;
+  readonly prepared: unknown;
   readonly buffers: ReadonlySet<DeviceBuffer>;
   readonly description: string;
   /** Set when checking is on. */
@@ -55,21 +43,16 @@ export class Program {
   /** The launches' kernels must be loaded. */
   constructor(context: Context, launches: readonly Launch[]) {
     const buffers = new Set<DeviceBuffer>();
-    const toNative = ({ buffer, offset, type, shape, strides }: Operand): NativeOperand => {
+    const located = (operand: Operand): OperandLayout & Location => {
+      const { buffer, offset, type, shape, strides } = operand;
       buffers.add(buffer);
-      return {
-        ...buffer.locate(context, offset, 0),
-        type: elementTypes.indexOf(type),
-        shape,
-        strides,
-      };
+      return { ...buffer.locate(context, offset, 0), type, shape, strides };
     };
-    this.handle = addon().createProgram(
+    this.prepared = context.runtime.prepare(
       launches.map((launch) => ({
         ...launch,
-        module: context.modules.get(launch.custom),
-        inputs: launch.inputs.map(toNative),
-        output: toNative(launch.output),
+        inputs: launch.inputs.map(located),
+        output: located(launch.output),
       })),
     );
     this.buffers = buffers;

@@ -6,6 +6,8 @@ export class Progress {
   #submitted = 0;
   #waited = 0;
   #fullWaits = 0;
+  #failure: Error | undefined;
+  #abandonedAfter = Infinity;
   /** The stream's waits on other streams, oldest first. */
   readonly #dependencies: { tick: number; other: Progress; otherTick: number }[] = [];
 
@@ -17,6 +19,11 @@ export class Progress {
   /** Host waits that found work pending on the stream, and left none. */
   get fullWaits(): number {
     return this.#fullWaits;
+  }
+
+  /** The first failure that the host has met on the stream. */
+  get failure(): Error | undefined {
+    return this.#failure;
   }
 
   submit(): void {
@@ -37,8 +44,29 @@ export class Progress {
     if (!this.isPending(tick)) return;
     this.#waited = tick;
     if (tick === this.#submitted) this.#fullWaits += 1;
-    const firstPending = this.#dependencies.findIndex((dependency) => dependency.tick > tick);
-    const settled = this.#dependencies.splice(0, firstPending < 0 ? Infinity : firstPending);
-    for (const { other, otherTick } of settled) other.settle(otherTick);
+    for (const { other, otherTick } of this.#takeDependencies()) other.settle(otherTick);
+  }
+
+  /** Failed work is over, but that says nothing of the streams that it was to wait for. */
+  fail(tick: number, error: Error): void {
+    this.#failure ??= error;
+    this.#waited = Math.max(this.#waited, tick);
+    this.#takeDependencies();
+  }
+
+  /** Gives up on all pending work. It may still run, on memory that now counts as safe to write. */
+  abandon(error: Error): void {
+    this.#abandonedAfter = Math.min(this.#abandonedAfter, this.#waited);
+    this.fail(this.#submitted, error);
+  }
+
+  /** The results of abandoned work are void, even if the device finishes it. */
+  requireNotAbandoned(tick: number): void {
+    if (tick > this.#abandonedAfter) throw this.#failure;
+  }
+
+  #takeDependencies(): { other: Progress; otherTick: number }[] {
+    const firstPending = this.#dependencies.findIndex(({ tick }) => this.isPending(tick));
+    return this.#dependencies.splice(0, firstPending < 0 ? Infinity : firstPending);
   }
 }

@@ -1,91 +1,91 @@
 import { addon } from '../addon.js';
 import { OutOfMemoryError } from '../errors.js';
-import type { DeviceBuffer } from './buffer.js';
-import type { Device } from './device.js';
-import type { Fence } from './fence.js';
+import type { Sanitizer } from '../sanitize/sanitizer.js';
+
+/** A fence, or memory with the fences of the work that uses it. */
+export interface Waitable {
+  readonly pending: boolean;
+  wait(): Promise<void>;
+}
 
 /** The cap and the counters that several rings share. A ring's first slot is not counted. */
-export class RingPool {
+export class RingBudget {
   bytes = 0;
   slotWaits = 0;
+  readonly #sizes = new Map<Waitable, number>();
 
   constructor(
-    readonly device: Device,
     readonly cap: number,
+    readonly sanitizer?: Sanitizer,
   ) {}
 
   /** A further slot, or nothing at the cap or when memory is short. */
-  tryAllocate(size: number, label: string): DeviceBuffer | undefined {
+  tryAllocate<Slot extends Waitable>(size: number, allocate: () => Slot): Slot | undefined {
     if (this.bytes + size > this.cap) return undefined;
     try {
-      const buffer = this.device.allocate('pinned', size, label);
+      const slot = allocate();
+      this.#sizes.set(slot, size);
       this.#count(size);
-      return buffer;
+      return slot;
     } catch (error) {
       if (error instanceof OutOfMemoryError) return undefined;
       throw error;
     }
   }
 
-  free(buffer: DeviceBuffer): void {
-    buffer.free();
-    this.#count(-buffer.size);
+  /** Call when any memory that may have been a slot is freed. */
+  release(slot: Waitable): void {
+    const size = this.#sizes.get(slot);
+    if (size !== undefined) this.#count(-size);
+    this.#sizes.delete(slot);
   }
 
   #count(change: number): void {
     this.bytes += change;
-    const session = this.device.sanitizer?.session;
-    if (session) addon().addRingBytes(session.handle, change);
+    if (this.sanitizer) addon().addRingBytes(this.sanitizer.session.handle, change);
   }
 }
 
-interface Slot {
-  readonly buffer: DeviceBuffer;
-  /** After the last work that uses the buffer. */
-  fence?: Fence;
-}
-
 /**
- * Pinned copies of one input, each released by its own fence. It never hands out a slot whose
- * fence is pending: when it cannot move on, it waits. Calls must not overlap.
+ * Copies of one piece of memory, each released by its own fences. Further slots are made when they
+ * are first needed. Calls must not overlap.
  */
-export class FencedRing {
-  readonly #pool: RingPool;
+export class Ring<Slot extends Waitable> {
+  readonly #budget: RingBudget;
+  readonly #slotSize: number;
+  readonly #allocate: () => Slot;
   readonly #slots: Slot[];
   #depth: number;
   #current: Slot;
 
-  constructor(pool: RingPool, depth: number, size: number, label: string) {
-    this.#pool = pool;
+  constructor(budget: RingBudget, depth: number, slotSize: number, allocate: () => Slot) {
+    this.#budget = budget;
     this.#depth = depth;
-    this.#current = { buffer: pool.device.allocate('pinned', size, label) };
+    this.#slotSize = slotSize;
+    this.#allocate = allocate;
+    this.#current = allocate();
     this.#slots = [this.#current];
   }
 
-  /** The slot that was acquired last. */
-  get buffer(): DeviceBuffer {
-    return this.#current.buffer;
+  get current(): Slot {
+    return this.#current;
   }
 
-  get fence(): Fence | undefined {
-    return this.#current.fence;
+  get slots(): readonly Slot[] {
+    return this.#slots;
   }
 
-  /** Call after each submit that uses the current slot. All must be on one stream. */
-  releaseAt(fence: Fence): void {
-    this.#current.fence = fence;
-  }
-
-  /** Makes the current slot one that the host may write. */
+  /** Makes the current slot one that the host may write. When it cannot move on, it waits. */
   async acquire(): Promise<void> {
-    // Staying put while nothing is pending keeps addresses fixed, and cached programs valid.
-    if (!this.#current.fence?.pending) return;
     const next = this.#next();
-    if (next.fence?.pending) {
-      this.#pool.slotWaits += 1;
-      await next.fence.wait();
-    }
+    // It moves only afterwards: if the wait times out, the current slot still has the value.
+    if (next.pending) await next.wait();
     this.#current = next;
+  }
+
+  /** Moves on like `acquire`, for a caller that orders its write after the slot's fences itself. */
+  advance(): void {
+    this.#current = this.#next();
   }
 
   /** Stays on the current slot for good, because somebody holds its address. */
@@ -93,19 +93,19 @@ export class FencedRing {
     this.#depth = 1;
   }
 
-  /** The caller has waited for all work that uses the ring. */
-  free(): void {
-    const [first, ...further] = this.#slots.splice(0);
-    first?.buffer.free();
-    for (const { buffer } of further) this.#pool.free(buffer);
+  #next(): Slot {
+    // Staying put while nothing is pending keeps addresses fixed, and cached programs valid.
+    if (!this.#current.pending) return this.#current;
+    const next = this.#depth === 1 ? this.#current : this.#following();
+    if (next.pending) this.#budget.slotWaits += 1;
+    return next;
   }
 
-  #next(): Slot {
-    if (this.#depth === 1) return this.#current;
+  #following(): Slot {
     const position = this.#slots.indexOf(this.#current) + 1;
     if (position === this.#slots.length && position < this.#depth) {
-      const buffer = this.#pool.tryAllocate(this.buffer.size, this.buffer.label);
-      if (buffer) this.#slots.push({ buffer });
+      const slot = this.#budget.tryAllocate(this.#slotSize, this.#allocate);
+      if (slot) this.#slots.push(slot);
     }
     return this.#slots[position % this.#slots.length] as Slot;
   }

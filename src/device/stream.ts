@@ -1,12 +1,12 @@
-import { addon, type Handle } from '../addon.js';
-import { DisposedError } from '../errors.js';
+import { DisposedError, UsageError } from '../errors.js';
 import type { TrackedBuffer, TrackedStream } from '../sanitize/tracked.js';
 import { requireInstance, requireOptions } from '../validate.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
-import { Fence } from './fence.js';
+import { Fence, type Recording } from './fence.js';
 import type { Program } from './program.js';
 import { Progress } from './progress.js';
+import type { Queue } from './runtime.js';
 
 export interface CopyRange {
   /** @defaultValue 0 */
@@ -24,8 +24,10 @@ export class Stream {
   readonly progress: Progress = new Progress();
   readonly #context: Context;
   readonly #live: Set<Stream>;
-  readonly #handle: Handle<'stream'>;
+  readonly #queue: Queue;
   readonly #tracked: TrackedStream | undefined;
+  /** Replaced, never changed: fences share it. */
+  #upstream: ReadonlyMap<Progress, Recording> = new Map();
   #lastWork = 'the start';
   #failure: unknown;
   #closing: Promise<void> | undefined;
@@ -34,7 +36,7 @@ export class Stream {
   constructor(context: Context, live: Set<Stream>, name: string) {
     this.name = name;
     this.#context = context;
-    this.#handle = addon().createStream(context.handle);
+    this.#queue = context.runtime.createQueue();
     this.#tracked = context.sanitizer?.stream(name);
     this.#live = live.add(this);
   }
@@ -56,7 +58,7 @@ export class Stream {
         reads: part(from, fromOffset),
         writes: part(to, toOffset),
       });
-      this.#queue(() => addon().copy(this.#handle, source, target, size));
+      this.#submit(() => this.#queue.copy(source, target, size));
       this.progress.submit();
       this.#lastWork = `the copy of '${from.label}'`;
     });
@@ -67,7 +69,7 @@ export class Stream {
     this.#call('Stream.launch', () => {
       for (const buffer of program.buffers) buffer.locate(this.#context, 0, 0);
       if (program.accesses) this.#tracked?.accessPrepared(program.accesses);
-      this.#queue(() => addon().launch(this.#handle, program.handle));
+      this.#submit(() => this.#queue.launch(program.prepared));
       this.progress.submit();
       this.#lastWork = program.description;
     });
@@ -81,19 +83,22 @@ export class Stream {
     return this.#call('Stream.record', () => {
       if (fence === undefined) return this.#record();
       requireInstance('the fence', fence, Fence);
-      this.#context.requireOwn('the fence', fence.recording.context);
+      if (fence.recording.context !== this.#context) {
+        throw new UsageError('the fence belongs to another device');
+      }
       fence.recording = this.#record().recording;
       return fence;
     });
   }
 
-  /** Makes this stream's later work wait for `fence`. The host does not wait. */
+  /** Makes this stream's later work wait for `fence`, of this device or a peer. The host does not wait. */
   wait(fence: Fence): void {
     this.#call('Stream.wait', () => {
       requireInstance('the fence', fence, Fence);
-      const { context, handle, progress, tick, event, awaited } = fence.recording;
-      this.#context.requireOwn('the fence', context);
-      this.#queue(() => addon().streamWait(this.#handle, handle));
+      const { context, signal, progress, tick, event, awaited } = fence.recording;
+      if (!this.#context.isPeerOf(context)) this.#context.refuseForeign('the fence');
+      this.#submit(() => this.#queue.wait(signal));
+      this.#noteUpstream(fence.recording);
       this.progress.submitWait(progress, tick);
       // Only the nearest wait is named, or a long chain of them would make a long string.
       this.#lastWork = `a wait for ${awaited.replace(/^a wait for /, '').slice(0, 200)}, queued`;
@@ -116,22 +121,22 @@ export class Stream {
     try {
       if (this.progress.isPending(this.progress.submitted)) await this.#record().reach();
     } catch (error) {
-      this.#abandon();
+      this.#abandon(error);
       throw error;
     } finally {
       this.#tracked?.close();
-      addon().release(this.#handle);
+      this.#queue.close();
       this.#live.delete(this);
     }
   }
 
   /** A driver that refuses work may have queued part of it, so the stream can go no further. */
-  #queue<T>(native: () => T): T {
+  #submit<T>(work: () => T): T {
     try {
-      return native();
+      return work();
     } catch (error) {
       this.#failure = error;
-      this.#abandon();
+      this.#abandon(error);
       throw error;
     }
   }
@@ -140,15 +145,28 @@ export class Stream {
    * Gives up on work that is lost or stuck, or touching its memory would pass for the caller's race.
    * That memory stays alive natively for as long as the work might still run.
    */
-  #abandon(): void {
-    this.progress.settle(this.progress.submitted);
+  #abandon(error: unknown): void {
+    this.progress.abandon(error as Error);
     if (this.#tracked) this.#context.sanitizer?.host.wait(this.#tracked.record());
+  }
+
+  #noteUpstream(awaited: Recording): void {
+    const matters = ({ progress, tick }: Recording) => progress.isPending(tick) || progress.failure;
+    const upstream = new Map([...this.#upstream].filter(([, other]) => matters(other)));
+    for (const other of [awaited, ...awaited.upstream.values()]) {
+      const isLater = other.tick > (upstream.get(other.progress)?.tick ?? 0);
+      // Without its own upstream, or the fences of a long run would keep each other alive.
+      if (isLater && other.progress !== this.progress)
+        upstream.set(other.progress, { ...other, upstream: new Map() });
+    }
+    this.#upstream = upstream;
   }
 
   #record(): Fence {
     return new Fence({
       context: this.#context,
-      handle: this.#queue(() => addon().recordFence(this.#handle)),
+      signal: this.#submit(() => this.#queue.record()),
+      upstream: this.#upstream,
       progress: this.progress,
       tick: this.progress.submitted,
       event: this.#tracked?.record(),

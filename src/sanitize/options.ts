@@ -20,6 +20,7 @@ export interface Options {
   timing: Timing;
   ringDepth: number;
   ringCap: number;
+  waitTimeoutMs: number;
   /** A path, or empty. */
   report: string;
   /** Something to tell the user once, or empty. */

@@ -2,6 +2,7 @@ import { writeFileSync, writeSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { addon } from '../addon.js';
 import { onFile } from '../files.js';
+import { requireInstance } from '../validate.js';
 import { resolveOptions } from './options.js';
 import { Sanitizer } from './sanitizer.js';
 
@@ -24,11 +25,18 @@ function createShared(reportPath: string): Sanitizer {
 }
 
 /** The sanitizer that `SANITIZE=1` turns on, if it is on. All devices share it. */
-export function sharedSanitizer(): Sanitizer | undefined {
+function sharedSanitizer(): Sanitizer | undefined {
   const { sanitize, notice, report } = resolveOptions();
   if (notice !== '' && !noticeShown) writeSync(2, `hostfence: ${notice}\n`);
   noticeShown ||= notice !== '';
   if (!sanitize) return undefined;
   shared ??= createShared(report);
   return shared;
+}
+
+/** What a `sanitizer` option stands for: unset is as `SANITIZE` says, and `null` is none. */
+export function chosenSanitizer(option: Sanitizer | null | undefined): Sanitizer | undefined {
+  if (option === undefined) return sharedSanitizer();
+  if (option !== null) requireInstance('sanitizer', option, Sanitizer);
+  return option ?? undefined;
 }

@@ -1,92 +1,83 @@
-import type { DeviceBuffer } from '../device/buffer.js';
+import { type BufferType, isOnHost, reportName } from '../device/buffer.js';
 import type { Device } from '../device/device.js';
 import type { Fence } from '../device/fence.js';
 import type { Stream } from '../device/stream.js';
-import { DisposedError } from '../errors.js';
-import type { Storage } from './storage/storage.js';
+import { kernelCallOf } from './kernel-call.js';
+import type { OpResult } from './tensor.js';
 
-/** As in ggml: one stream of a device, with the memory that its work uses. */
+/** @internal A kind of memory, as ggml's buffer types are. */
+export interface Space {
+  /** The backend whose device allocates it. */
+  readonly owner: Backend;
+  readonly type: BufferType;
+}
+
+/** @internal */
+export function nameOfSpace({ owner, type }: Space): string {
+  return reportName(owner.name, type);
+}
+
+/** @internal As in ggml: one stream of a device, and what that stream can do. */
 export class Backend {
+  readonly name: string;
   readonly stream: Stream;
-  readonly storages = new Set<Storage>();
-  /** Buffers that belong to no tensor, and go with the backend at the latest. */
-  readonly #scratch = new Set<DeviceBuffer>();
-  readonly #retired: { buffer: DeviceBuffer; fence: Fence }[] = [];
-  #queued = 0;
-  #lastTask: Promise<unknown> = Promise.resolve();
-  #closing: Promise<void> | undefined;
+  /** Where its results go. */
+  readonly memory: Space;
+  /** Host memory that its stream can copy. */
+  readonly hostMemory: Space;
+  /** Whether it computes on pinned memory in place. */
+  readonly readsPinned: boolean;
+  /** How far its stream has waited for each peer's. */
+  readonly #followed = new Map<Backend, number>();
 
-  constructor(readonly device: Device) {
+  constructor(
+    readonly device: Device,
+    readonly isCpu: boolean,
+    refusesHostBuffers: boolean,
+  ) {
+    const { hasOwnMemory } = device.context.runtime;
+    this.name = device.name;
     this.stream = device.createStream();
+    this.hostMemory = { owner: this, type: isCpu ? 'host' : 'pinned' };
+    this.memory = hasOwnMemory ? { owner: this, type: 'device' } : this.hostMemory;
+    this.readsPinned = !hasOwnMemory || (device.computesOnHost && !refusesHostBuffers);
   }
 
-  /** Whether every call so far has taken effect. */
-  get idle(): boolean {
-    return this.#queued === 0;
+  get worksInHostMemory(): boolean {
+    return this.memory === this.hostMemory;
   }
 
-  call<T>(name: string, body: () => T): T {
-    if (this.#closing) throw new DisposedError('the scheduler is disposed');
-    return this.device.context.call(name, body);
+  isPeerOf(other: Backend): boolean {
+    return this.device.context.isPeerOf(other.device.context);
+  }
+
+  canCopy({ owner, type }: Space): boolean {
+    return this.device.context.reaches(owner.device.context, isOnHost(type));
+  }
+
+  computesOn(space: Space): boolean {
+    if (!isOnHost(space.type)) return space.owner === this;
+    const suits = space.type === 'pinned' ? this.readsPinned : this.worksInHostMemory;
+    return suits && this.canCopy(space);
+  }
+
+  supports(result: OpResult): boolean {
+    const call = () => kernelCallOf(result, (_, layout) => layout);
+    return this.device.context.runtime.supports(result.operation, call);
   }
 
   /**
-   * Runs `task` after all earlier tasks. A write may have to wait for a slot, and a compute that
-   * overtook it would read the previous chunk; so calls take effect in order, awaited or not.
+   * Orders this backend's later work after a fence of `other`. A peer's stream can wait for it, and
+   * otherwise the host must.
    */
-  enqueue<T>(name: string, task: () => Promise<T>): Promise<T> {
-    return this.call(name, () => {
-      const previous = this.idle ? undefined : this.#lastTask;
-      let finished = (): void => {};
-      // Set before the task starts, because a `fill` may itself call the scheduler.
-      this.#lastTask = new Promise<void>((resolve) => {
-        finished = resolve;
-      });
-      this.#queued += 1;
-      return (async () => {
-        try {
-          if (previous) await previous;
-          this.device.context.requireOpen();
-          this.#freeRetired();
-          return await task();
-        } finally {
-          this.#queued -= 1;
-          finished();
-        }
-      })();
-    });
-  }
-
-  allocateScratch(type: 'pinned' | 'device', size: number, label: string): DeviceBuffer {
-    const buffer = this.device.allocate(type, size, label);
-    this.#scratch.add(buffer);
-    return buffer;
-  }
-
-  /** Frees scratch memory once the host has waited for `lastUse`, without waiting for it here. */
-  retire(buffer: DeviceBuffer, lastUse: Fence | undefined): void {
-    if (lastUse?.pending) {
-      this.#retired.push({ buffer, fence: lastUse });
-    } else if (this.#scratch.delete(buffer) && !this.device.context.disposed) {
-      buffer.free();
+  follow(other: Backend, fence: Fence): Promise<void> | undefined {
+    if (!fence.pending) return undefined;
+    if (!this.isPeerOf(other)) return fence.wait();
+    const { tick } = fence.recording;
+    if (tick > (this.#followed.get(other) ?? 0)) {
+      this.stream.wait(fence);
+      this.#followed.set(other, tick);
     }
-  }
-
-  /** Waits for all work, then frees all memory. */
-  async dispose(): Promise<void> {
-    if (this.device.context.disposed) return;
-    this.#closing ??= this.enqueue('Scheduler.dispose', async () => {
-      try {
-        await this.stream.dispose();
-      } finally {
-        for (const storage of this.storages) storage.free();
-        for (const buffer of this.#scratch) this.retire(buffer, undefined);
-      }
-    });
-    await this.#closing;
-  }
-
-  #freeRetired(): void {
-    for (const { buffer, fence } of this.#retired.splice(0)) this.retire(buffer, fence);
+    return undefined;
   }
 }

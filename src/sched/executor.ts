@@ -1,86 +1,105 @@
-import type { DeviceBuffer } from '../device/buffer.js';
-import { elementSize } from '../device/elements.js';
+import { isOnHost } from '../device/buffer.js';
 import type { Fence } from '../device/fence.js';
 import { GraphError } from '../errors.js';
 import type { Backend } from './backend.js';
 import type { Transfer } from './download.js';
 import type { Graph } from './graph.js';
-import { byteSize } from './layout.js';
+import { byteSpanOf } from './kernel-call.js';
 import { Leaf } from './leaf.js';
-import { Plan } from './plan.js';
+import { type Place, submit, submitCopy, type Use } from './memory/fenced-buffer.js';
+import type { Heap } from './memory/heap.js';
+import { touchOf } from './memory/touch.js';
+import type { Machine } from './planning/machine.js';
+import { type Schedule, schedule } from './planning/schedule.js';
+import type { Value } from './planning/splits.js';
+import type { Step } from './planning/steps.js';
 import type { Tensor } from './tensor.js';
 
-/** Submits graphs and downloads, and fences all memory that they use. Calls never overlap. */
-export class Executor {
-  readonly #backend: Backend;
-  readonly #plans = new WeakMap<Graph, Plan>();
-  #arena: DeviceBuffer | undefined;
-  #arenaLastUse: Fence | undefined;
-  /** All graphs share the arena, so it holds the outputs of this one only. */
-  #lastGraph: Graph | undefined;
+function submitStep({ backend, touches, queue }: Step): Promise<Fence> {
+  const uses = [...touches].map(([home, touch]): Use => [home.current, touch]);
+  return submit(backend, uses, queue);
+}
 
-  constructor(backend: Backend) {
-    this.#backend = backend;
+/** @internal Submits graphs and downloads. Calls never overlap. */
+export class Executor {
+  readonly #machine: Machine;
+  readonly #heap: Heap;
+  readonly #schedules = new WeakMap<Graph, Schedule>();
+  /** All graphs share the regions, so those hold the outputs of this one only. */
+  #last: Graph | undefined;
+
+  constructor(machine: Machine, heap: Heap) {
+    this.#machine = machine;
+    this.#heap = heap;
   }
 
-  async submit(graph: Graph): Promise<Fence> {
-    // If this compute fails, the outputs of the one before must not pass for its own.
-    this.#lastGraph = undefined;
-    const { device, stream } = this.#backend;
-    const plan = this.#planOf(graph);
-    const compiling = device.context.modules.load(plan.kernels);
-    if (compiling) await compiling;
-    const storages = new Map(plan.leaves.map((leaf) => [leaf, leaf.storageOn(this.#backend)]));
-    const uploaded = [...storages.values()].map((storage) => storage.upload()).findLast(Boolean);
-    if (uploaded) await uploaded.wait();
+  scheduleOf(graph: Graph): Schedule {
+    const made = this.#schedules.get(graph) ?? schedule(this.#machine, graph);
+    this.#schedules.set(graph, made);
+    return made;
+  }
 
-    const leaves = new Map([...storages].map(([leaf, { buffer }]) => [leaf, buffer]));
-    stream.launch(
-      plan.programFor(device.context, { arena: this.#reserve(plan.arenaSize), leaves }),
-    );
-    const fence = stream.record();
-    for (const storage of storages.values()) storage.usedUntil(fence);
-    this.#arenaLastUse = fence;
-    this.#lastGraph = graph;
-    return fence;
+  /** Does all that can fail for want of memory or a compiler, before anything is submitted. */
+  async reserve(graph: Graph): Promise<Schedule> {
+    // If what follows fails, the outputs of the graph before must not pass for this one's.
+    this.#last = undefined;
+    const planned = this.scheduleOf(graph);
+    for (const [{ device }, kernels] of planned.kernels) await device.context.runtime.load(kernels);
+    for (const [region, size] of planned.sizes) await region.reserve(size);
+    return planned;
+  }
+
+  async compute(graph: Graph): Promise<void> {
+    const { leaves, stages, sizes } = await this.reserve(graph);
+    this.#requireNoFailure();
+    for (const leaf of leaves) leaf.requireValue();
+    for (const region of sizes.keys()) region.advance();
+    for (const { copies, blocking, launch } of stages) {
+      for (const copy of copies) {
+        const fence = await submitStep(copy);
+        if (copy === blocking) await fence.wait();
+      }
+      await submitStep(launch);
+    }
+    this.#last = graph;
   }
 
   async startTransfer(tensor: Tensor): Promise<Transfer> {
-    const rootOffset = tensor.computed ? this.#planOfOutput(tensor).offsetOf(tensor.root) : 0;
-    const storage = tensor.root instanceof Leaf ? tensor.root.storageOn(this.#backend) : undefined;
-    const uploaded = storage?.upload();
-    if (uploaded) await uploaded.wait();
+    this.#requireNoFailure();
+    const { begin, end } = byteSpanOf(tensor);
+    const size = end - begin;
+    const { memory, offset: rootOffset } = this.#placeOfRoot(tensor);
+    const offset = rootOffset + begin;
+    const { owner, type } = memory.space;
+    const reading = touchOf({ reads: [{ begin: offset, end: offset + size }] });
+    // Host memory that a device has yet to write is copied behind that write, on the same stream.
+    const [by]: Iterable<Backend> = isOnHost(type) ? memory.conflicts(reading).keys() : [owner];
+    if (!by) return { bytes: memory.buffer.read({ offset, size }) };
 
-    const { stream } = this.#backend;
-    const size = byteSize(tensor.type, tensor.shape);
-    const fromOffset = rootOffset + tensor.layout.offset * elementSize(tensor.type);
-    const staging = this.#backend.allocateScratch('pinned', size, tensor.name);
-    stream.copy(storage?.buffer ?? this.#reserve(0), staging, { fromOffset, size });
-    const fence = stream.record();
-    if (storage) storage.usedUntil(fence);
-    else this.#arenaLastUse = fence;
+    const heap = this.#heap;
+    const staging = await heap.withRoom(() => heap.allocate(by.hostMemory, size, tensor.name));
+    const fence = await submitCopy(by, { memory, offset }, { memory: staging, offset: 0 }, size);
     return { staging, fence };
   }
 
-  #planOf(graph: Graph): Plan {
-    const plan = this.#plans.get(graph) ?? new Plan(graph);
-    this.#plans.set(graph, plan);
-    return plan;
-  }
-
-  #planOfOutput(tensor: Tensor): Plan {
-    if (!this.#lastGraph?.outputs.includes(tensor)) {
+  #placeOfRoot(tensor: Tensor): Place {
+    const { root } = tensor;
+    if (tensor.computed && !this.#last?.outputs.includes(tensor)) {
       throw new GraphError(`${tensor} is not an output of the graph that was computed last`);
     }
-    return this.#planOf(this.#lastGraph);
+    if (root instanceof Leaf) {
+      const { current } = this.#machine.storageOf(root);
+      root.requireValue();
+      return { memory: current, offset: 0 };
+    }
+    const { home, offset } = this.scheduleOf(this.#last as Graph).outputs.get(tensor) as Value;
+    return { memory: home.current, offset };
   }
 
-  /** The arena, grown if need be. Growing does not wait: the old one goes once its work is done. */
-  #reserve(size: number): DeviceBuffer {
-    if (this.#arena && this.#arena.size >= size) return this.#arena;
-    if (this.#arena) this.#backend.retire(this.#arena, this.#arenaLastUse);
-    this.#arena = undefined; // In case the allocation fails.
-    this.#arena = this.#backend.allocateScratch('device', size, 'compute arena');
-    return this.#arena;
+  /** Failed work is no longer pending, so nothing else would stop a read of what it left behind. */
+  #requireNoFailure(): void {
+    for (const { stream } of this.#machine.backends) {
+      if (stream.progress.failure) throw stream.progress.failure;
+    }
   }
 }

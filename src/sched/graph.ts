@@ -1,6 +1,6 @@
 import { CyclicGraphError, GraphError } from '../errors.js';
 import { requireInstance } from '../validate.js';
-import { Tensor } from './tensor.js';
+import { type BackendChoice, Tensor } from './tensor.js';
 
 /** Dependencies first. Iterative, because a graph can be deeper than the call stack. */
 function inOrder(outputs: readonly Tensor[]): Tensor[] {
@@ -30,6 +30,8 @@ export class Graph {
   readonly outputs: readonly Tensor[];
   /** @internal Every tensor involved, dependencies first. */
   readonly tensors: readonly Tensor[];
+  /** @internal As they were when the graph was built. */
+  readonly overrides: ReadonlyMap<Tensor, BackendChoice>;
 
   constructor(outputs: readonly Tensor[]) {
     requireInstance('the outputs', outputs, Array);
@@ -37,6 +39,9 @@ export class Graph {
     if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
     for (const output of this.outputs) requireInstance('an output', output, Tensor);
     this.tensors = Object.freeze(inOrder(this.outputs));
+    this.overrides = new Map(
+      this.tensors.flatMap((tensor) => (tensor.override ? [[tensor, tensor.override]] : [])),
+    );
     Object.freeze(this);
   }
 }

@@ -6,9 +6,9 @@ import {
 } from '../device/elements.js';
 import { DisposedError, GraphError } from '../errors.js';
 import { requireFunction, requireOptions, requireWithin } from '../validate.js';
-import type { Backend } from './backend.js';
+import type { CallQueue } from './call-queue.js';
 import { product } from './layout.js';
-import type { Storage } from './storage/storage.js';
+import type { Storage } from './memory/storage.js';
 import { type Definition, Tensor } from './tensor.js';
 
 export interface ElementRange {
@@ -19,17 +19,16 @@ export interface ElementRange {
 }
 
 /** @internal */
-export interface Home {
-  backend: Backend;
+export interface Ownership {
+  /** Its scheduler's. */
+  calls: CallQueue;
   storage: Storage;
   isInput: boolean;
-  /** Whether ops may write into it. */
-  acceptsResults: boolean;
 }
 
 /** A tensor with memory of its own: an input, a weight, or state such as a cache. */
 export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
-  readonly #home: Home;
+  readonly #owned: Ownership;
   #freed = false;
   /** An input starts with no value. Other leaves start as zeros. */
   #hasValue: boolean;
@@ -37,10 +36,10 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   #damaged = false;
 
   /** @internal */
-  constructor(definition: Definition<Type>, home: Home) {
+  constructor(definition: Definition<Type>, owned: Ownership) {
     super(definition);
-    this.#home = home;
-    this.#hasValue = !home.isInput;
+    this.#owned = owned;
+    this.#hasValue = !owned.isInput;
   }
 
   /**
@@ -74,18 +73,13 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
 
   /** Whether the host has waited for all work that uses the tensor's present memory. */
   isSafeToWrite(): boolean {
-    const { backend } = this.#home;
-    return backend.call(
-      'Leaf.isSafeToWrite',
-      () => !this.#storage().fence?.pending && backend.idle,
-    );
+    const { calls } = this.#owned;
+    return calls.call('Leaf.isSafeToWrite', () => !this.#storage().written?.pending && calls.idle);
   }
 
   /** Resolves once that is so. Only raw views need this: `write` waits by itself. */
   async whenSafeToWrite(): Promise<void> {
-    await this.#enqueue('Leaf.whenSafeToWrite', async ({ fence }) => {
-      if (fence?.pending) await fence.wait();
-    });
+    await this.#enqueue('Leaf.whenSafeToWrite', async ({ written }) => written?.wait());
   }
 
   /**
@@ -104,34 +98,36 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   /** Waits for the work that uses it, then frees its memory. */
   async free(): Promise<void> {
     await this.#enqueue('Leaf.free', async (storage) => {
-      if (storage.lastUse?.pending) await storage.lastUse.wait();
-      this.#home.backend.storages.delete(storage);
+      await storage.free();
       this.#freed = true;
-      storage.free();
     });
   }
 
   /** @internal */
-  get acceptsResults(): boolean {
-    return this.#home.acceptsResults;
+  get isInput(): boolean {
+    return this.#owned.isInput;
   }
 
-  /** @internal Checks that work on `backend` can use it now. */
-  storageOn(backend: Backend): Storage {
+  /** @internal Checks that it belongs to the scheduler whose queue is `calls`. */
+  storageIn(calls: CallQueue): Storage {
     const storage = this.#storage();
-    if (backend !== this.#home.backend)
-      throw new GraphError(`${this} belongs to another scheduler`);
+    if (calls !== this.#owned.calls) throw new GraphError(`${this} belongs to another scheduler`);
+    return storage;
+  }
+
+  /** @internal Checks that work can read it now. */
+  requireValue(): void {
+    this.#storage();
     if (this.#damaged) throw new GraphError(`a write to ${this} failed; write all of it again`);
     if (!this.#hasValue) throw new GraphError(`input ${this} has not been written`);
-    return storage;
   }
 
   #storage(): Storage {
     if (this.#freed) throw new DisposedError(`${this} is freed`);
-    return this.#home.storage;
+    return this.#owned.storage;
   }
 
   #enqueue<T>(name: string, task: (storage: Storage) => Promise<T>): Promise<T> {
-    return this.#home.backend.enqueue(name, () => task(this.#storage()));
+    return this.#owned.calls.enqueue(name, () => task(this.#storage()));
   }
 }

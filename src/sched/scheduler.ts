@@ -1,114 +1,153 @@
-import { type BufferType, bufferTypes } from '../device/buffer.js';
-import { Device } from '../device/device.js';
+import { type BufferType, bufferTypes, isOnHost } from '../device/buffer.js';
+import type { Device } from '../device/device.js';
 import { type ElementArray, type ElementType, elementTypes } from '../device/elements.js';
-import { FencedRing, RingPool } from '../device/ring.js';
-import { ShapeError, UsageError } from '../errors.js';
-import { type InputPolicy, resolveOptions } from '../sanitize/options.js';
+import { openCpu } from '../device/open.js';
+import { RingBudget } from '../device/ring.js';
+import { ShapeError } from '../errors.js';
+import type { InputPolicy } from '../sanitize/options.js';
+import { chosenSanitizer } from '../sanitize/shared.js';
 import { requireChoice, requireInstance, requireOptions, requireString } from '../validate.js';
 import { Backend } from './backend.js';
+import { CallQueue } from './call-queue.js';
 import { Download } from './download.js';
 import { Executor } from './executor.js';
 import { Graph } from './graph.js';
 import { byteSize, checkedShape, isDense } from './layout.js';
 import { Leaf } from './leaf.js';
-import { MirroredStorage } from './storage/mirrored.js';
-import { PinnedStorage, UnfencedStorage } from './storage/pinned.js';
-import { ResidentStorage } from './storage/resident.js';
-import type { Storage } from './storage/storage.js';
-import { Tensor } from './tensor.js';
-
-/** Each defaults to its value in `HOSTFENCE_OPTIONS`. */
-export interface SchedulerOptions {
-  /** By default `ring` on a device that computes on host memory, and `copy` on any other. */
-  inputs?: InputPolicy;
-  /** Slots for each input, from 1 to 64. @defaultValue 2 */
-  ringDepth?: number;
-  /** The most bytes that all rings add to the inputs' own size. @defaultValue 256 MiB */
-  ringCap?: number;
-}
+import { DeviceStorage } from './memory/device-storage.js';
+import { Heap } from './memory/heap.js';
+import { HostStorage, UnfencedStorage } from './memory/host-storage.js';
+import { createWorkspaces, type Workspace } from './memory/region.js';
+import type { Storage } from './memory/storage.js';
+import { backendFor, type Machine } from './planning/machine.js';
+import { Plan } from './planning/plan.js';
+import { checkedDevices, type SchedulerOptions, settingsFor } from './settings.js';
+import { type BackendChoice, checkedChoice, Tensor } from './tensor.js';
 
 export interface SchedulerStats {
   computes: number;
-  /** Waits that left the device with nothing to do. */
+  /** Waits that left a device with nothing to do. */
   fullWaits: number;
-  /** Writes that had to wait for a slot. */
+  /** Writes that found no free slot. */
   slotWaits: number;
-  /** What the rings hold now, beyond the inputs' own size. */
+  /** What the rings hold now, beyond their first slots. */
   ringBytes: number;
 }
 
-function requireHostCompute(device: Device, what: string): void {
-  if (device.computesOnHost) return;
-  throw new UsageError(
-    `${what} needs a device that computes on host memory; open ${device.name} with hostCompute`,
-  );
+export interface TensorOptions {
+  /** By default, the first device. */
+  on?: BackendChoice;
+  /** By default `device`, or host memory on a backend that has no other. */
+  buffer?: BufferType;
 }
 
 /**
- * Runs graphs on one backend: a stream of a device. Calls on a scheduler and on its tensors take
- * effect in the order in which they are made, and no wait blocks the event loop.
+ * Runs graphs on a stream of each of its devices, in order of priority, and last on the CPU. Calls
+ * on a scheduler and on its tensors take effect in the order in which they are made, and no wait
+ * blocks the event loop.
  */
 export class Scheduler {
   readonly inputs: InputPolicy;
-  readonly #backend: Backend;
-  readonly #rings: RingPool;
   readonly #ringDepth: number;
+  readonly #machine: Machine;
+  readonly #first: Backend;
+  readonly #heap: Heap;
+  readonly #calls: CallQueue;
   readonly #executor: Executor;
   #computes = 0;
 
-  constructor(device: Device, options: SchedulerOptions = {}) {
-    requireInstance('the device', device, Device);
-    requireOptions('the options', options, ['inputs', 'ringDepth', 'ringCap']);
-    const { inputs, ringDepth, ringCap } = resolveOptions({
-      inputs: options.inputs,
-      ring_depth: options.ringDepth,
-      ring_cap: options.ringCap,
-    });
-    this.inputs = inputs ?? (device.computesOnHost ? 'ring' : 'copy');
-    if (this.inputs !== 'copy') requireHostCompute(device, `inputs '${this.inputs}'`);
-    this.#ringDepth = ringDepth;
-    this.#rings = new RingPool(device, ringCap);
-    this.#backend = new Backend(device);
-    this.#executor = new Executor(this.#backend);
+  constructor(devices: Device | readonly Device[], options: SchedulerOptions = {}) {
+    const given = checkedDevices(devices);
+    const { inputs, ringDepth, ringCap, pipelineCopies, offloadRows } = settingsFor(given, options);
+    const sanitizer = given[0] ? given[0].sanitizer : chosenSanitizer(undefined);
+    const copies = inputs === 'copy';
+    const cpu = new Backend(openCpu(sanitizer), true, copies);
+    const backends = [...given.map((device) => new Backend(device, false, copies)), cpu];
+    this.inputs = inputs;
+    this.#ringDepth = inputs === 'ring' ? ringDepth : 1;
+    this.#first = backends[0] ?? cpu;
+    this.#heap = new Heap(new RingBudget(ringCap, sanitizer));
+    this.#calls = new CallQueue([...given, cpu.device], () => this.#heap.sweep());
+    const depths = { exchange: ringDepth, inbox: pipelineCopies };
+    const workspaces = createWorkspaces(this.#heap, backends, depths);
+    this.#machine = {
+      backends,
+      cpu,
+      offloadRows,
+      uploadsBlock: copies,
+      workspaceOf: (backend) => workspaces.get(backend) as Workspace,
+      storageOf: (leaf) => leaf.storageIn(this.#calls),
+    };
+    this.#executor = new Executor(this.#machine, this.#heap);
+    for (const device of given) device.dependents.add(this.#close);
   }
 
   get stats(): SchedulerStats {
+    const devices = this.#machine.backends.filter(({ isCpu }) => !isCpu);
+    const { slotWaits, bytes } = this.#heap.budget;
     return {
       computes: this.#computes,
-      fullWaits: this.#backend.stream.progress.fullWaits,
-      slotWaits: this.#rings.slotWaits,
-      ringBytes: this.#rings.bytes,
+      fullWaits: devices.reduce((sum, { stream }) => sum + stream.progress.fullWaits, 0),
+      slotWaits,
+      ringBytes: bytes,
     };
   }
 
   /** A tensor flagged as an input: the host rewrites it between computes, under the input policy. */
   input<Type extends ElementType>(name: string, type: Type, shape: readonly number[]): Leaf<Type> {
-    return this.#backend.call('Scheduler.input', () => this.#leaf(name, type, shape, 'input'));
+    const Kind = this.inputs === 'direct' ? UnfencedStorage : HostStorage;
+    return this.#leaf(
+      'input',
+      { name, type, shape },
+      (size) => new Kind(this.#heap, this.#first.hostMemory, size, name, this.#ringDepth),
+    );
   }
 
   /**
    * A weight, or state that ops write into. It starts as zeros, and has one copy: a write to it
-   * waits for the device under every policy.
+   * waits for the work that uses it under every policy.
    */
   tensor<Type extends ElementType>(
     name: string,
     type: Type,
     shape: readonly number[],
-    options: { buffer?: BufferType } = {},
+    options: TensorOptions = {},
   ): Leaf<Type> {
-    const { buffer = 'device' } = requireOptions('the options', options, ['buffer']);
-    requireChoice('a buffer type', buffer, bufferTypes);
-    if (buffer === 'pinned') requireHostCompute(this.#backend.device, 'a pinned tensor');
-    return this.#backend.call('Scheduler.tensor', () => this.#leaf(name, type, shape, buffer));
+    const { on } = requireOptions('the options', options, ['on', 'buffer']);
+    const owner = on === undefined ? this.#first : backendFor(this.#machine, checkedChoice(on));
+    const { buffer = owner.memory.type } = options;
+    const types = owner.worksInHostMemory ? [...new Set(['host', owner.memory.type])] : bufferTypes;
+    requireChoice(`a buffer type of ${owner.name}`, buffer, types);
+    const space = { owner, type: buffer };
+    return this.#leaf('tensor', { name, type, shape }, (size) =>
+      isOnHost(buffer)
+        ? new HostStorage(this.#heap, space, size, name, 1)
+        : new DeviceStorage(this.#heap, space, size, name),
+    );
+  }
+
+  /** How it would run `graph`. This allocates and submits nothing. */
+  plan(graph: Graph): Plan {
+    requireInstance('the graph', graph, Graph);
+    return this.#calls.call('Scheduler.plan', () => new Plan(this.#executor.scheduleOf(graph)));
+  }
+
+  /**
+   * Allocates the memory that `graph` needs and compiles its kernels, without computing it. Given
+   * the largest graph first, later ones grow nothing. Like a compute, it ends the last one's outputs.
+   */
+  async reserve(graph: Graph): Promise<void> {
+    requireInstance('the graph', graph, Graph);
+    await this.#calls.enqueue('Scheduler.reserve', () => this.#executor.reserve(graph));
   }
 
   /** Resolves once the graph is submitted. Only the `sync` policy waits for it to finish. */
   async compute(graph: Graph): Promise<void> {
     requireInstance('the graph', graph, Graph);
-    await this.#backend.enqueue('Scheduler.compute', async () => {
-      const fence = await this.#executor.submit(graph);
+    await this.#calls.enqueue('Scheduler.compute', async () => {
+      await this.#executor.compute(graph);
       this.#computes += 1;
-      if (this.inputs === 'sync') await fence.wait();
+      if (this.inputs === 'sync') await this.#drain();
     });
   }
 
@@ -123,54 +162,53 @@ export class Scheduler {
   /** Downloads a tensor, and waits for it. */
   async read<Type extends ElementType>(tensor: Tensor<Type>): Promise<ElementArray<Type>> {
     const name = 'Scheduler.read';
-    return this.#backend.call(name, () => this.#download(name, tensor).read());
+    return this.#calls.call(name, () => this.#download(name, tensor).read());
   }
 
   /** Resolves once all work submitted so far is done. */
   async synchronize(): Promise<void> {
-    await this.#backend.enqueue('Scheduler.synchronize', () => this.#backend.stream.synchronize());
+    await this.#calls.enqueue('Scheduler.synchronize', () => this.#drain());
   }
 
   /** Waits for its work, then frees its tensors and any downloads that were not read. */
-  dispose(): Promise<void> {
-    return this.#backend.dispose();
+  async dispose(): Promise<void> {
+    await (this.#calls.closed ? this.#close() : this.#calls.call('Scheduler.dispose', this.#close));
   }
+
+  async #drain(): Promise<void> {
+    for (const { stream } of this.#machine.backends) {
+      const { progress } = stream;
+      if (progress.failure) throw progress.failure;
+      if (progress.isPending(progress.submitted)) await stream.synchronize();
+    }
+  }
+
+  readonly #close = (): Promise<void> =>
+    this.#calls.close(async () => {
+      const { backends, cpu } = this.#machine;
+      // All streams end before any memory goes, because each may use another device's.
+      const ends = await Promise.allSettled(backends.map(({ stream }) => stream.dispose()));
+      this.#heap.freeAll();
+      await cpu.device.dispose();
+      for (const { device } of backends) device.dependents.delete(this.#close);
+      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+    });
 
   #leaf<Type extends ElementType>(
-    name: string,
-    type: Type,
-    uncheckedShape: readonly number[],
-    place: BufferType | 'input',
+    kind: 'input' | 'tensor',
+    { name, type, shape: given }: { name: string; type: Type; shape: readonly number[] },
+    createStorage: (size: number) => Storage,
   ): Leaf<Type> {
-    requireString('a name', name);
-    requireChoice('an element type', type, elementTypes);
-    const shape = checkedShape(uncheckedShape);
-    const storage = this.#createStorage(place, byteSize(type, shape), name);
-    this.#backend.storages.add(storage);
-    // A result written into a ring's slot, or into a copy, would not be there when next needed.
-    const acceptsResults = place !== 'input' && place !== 'host';
-    const home = { backend: this.#backend, storage, isInput: place === 'input', acceptsResults };
-    return new Leaf({ name, type, shape }, home);
-  }
-
-  #createStorage(place: BufferType | 'input', size: number, label: string): Storage {
-    const ring = (depth: number): FencedRing => new FencedRing(this.#rings, depth, size, label);
-    const kind = place === 'input' ? this.inputs : place;
-    switch (kind) {
-      case 'direct':
-        return new UnfencedStorage(ring(1));
-      case 'ring':
-        return new PinnedStorage(ring(this.#ringDepth));
-      case 'sync':
-      case 'pinned':
-        return new PinnedStorage(ring(1));
-      case 'copy':
-      case 'host':
-        return new MirroredStorage(this.#backend, size, label);
-      case 'device':
-      case 'managed':
-        return new ResidentStorage(this.#backend, kind, size, label);
-    }
+    return this.#calls.call(`Scheduler.${kind}`, () => {
+      requireString('a name', name);
+      requireChoice('an element type', type, elementTypes);
+      const shape = checkedShape(given);
+      const storage = createStorage(byteSize(type, shape));
+      return new Leaf(
+        { name, type, shape },
+        { calls: this.#calls, storage, isInput: kind === 'input' },
+      );
+    });
   }
 
   #download<Type extends ElementType>(call: string, tensor: Tensor<Type>): Download<Type> {
@@ -178,7 +216,7 @@ export class Scheduler {
     if (!isDense(tensor.layout)) {
       throw new ShapeError(`${tensor} is not contiguous; make ops.contiguous of it an output`);
     }
-    const transfer = this.#backend.enqueue(call, () => this.#executor.startTransfer(tensor));
-    return new Download(this.#backend, tensor.type, transfer);
+    const transfer = this.#calls.enqueue(call, () => this.#executor.startTransfer(tensor));
+    return new Download(this.#calls, this.#heap, tensor.type, transfer);
   }
 }

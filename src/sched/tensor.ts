@@ -1,7 +1,18 @@
+import { Device } from '../device/device.js';
 import type { ElementType } from '../device/elements.js';
 import type { CustomKernel } from '../device/kernels/source.js';
-import { requireInstance, requireString } from '../validate.js';
+import { GraphError, UsageError } from '../errors.js';
+import { requireInstance, requireString, show } from '../validate.js';
 import { denseLayout, type Layout } from './layout.js';
+
+/** One of a scheduler's backends: one of its devices, or its CPU. */
+export type BackendChoice = Device | 'cpu';
+
+/** @internal */
+export function checkedChoice(choice: BackendChoice): BackendChoice {
+  if (choice === 'cpu' || choice instanceof Device) return choice;
+  throw new UsageError(`a backend is a Device or 'cpu', not ${show(choice)}`);
+}
 
 /** @internal How a tensor is computed. */
 export interface Operation {
@@ -15,6 +26,8 @@ export interface Operation {
   readonly params?: readonly number[];
   /** The kernel's number of items, if that is not the result's number of rows. */
   readonly items?: number;
+  /** The kernel gives the same result if that shares an input's memory and layout. */
+  readonly inPlace?: boolean;
   /** The side whose rows the kernel picks through indices. */
   readonly indexed?: 'first input' | 'result' | 'all';
 }
@@ -45,6 +58,7 @@ export class Tensor<Type extends ElementType = ElementType> {
   readonly computed: boolean;
   readonly #dependencies: Tensor[];
   #name: string;
+  #backend: BackendChoice | undefined;
 
   /** @internal */
   constructor({ name, type, shape, operation, view }: Definition<Type>) {
@@ -81,6 +95,20 @@ export class Tensor<Type extends ElementType = ElementType> {
     return this;
   }
 
+  /** In graphs built from now on, runs this op on `backend`, wherever it would have been placed. */
+  on(backend: BackendChoice): this {
+    if (!this.operation) {
+      throw new GraphError(`${this} is a leaf or a view, and only an op runs on a backend`);
+    }
+    this.#backend = checkedChoice(backend);
+    return this;
+  }
+
+  /** @internal */
+  get override(): BackendChoice | undefined {
+    return this.#backend;
+  }
+
   /** @internal */
   get dependencies(): readonly Tensor[] {
     return this.#dependencies;
@@ -89,4 +117,12 @@ export class Tensor<Type extends ElementType = ElementType> {
   toString(): string {
     return `'${this.#name}' (${this.type}[${this.shape.join(', ')}])`;
   }
+}
+
+/** @internal A tensor that an op computes. */
+export type OpResult = Tensor & { readonly operation: Operation };
+
+/** @internal */
+export function isOpResult(tensor: Tensor): tensor is OpResult {
+  return tensor.operation !== undefined;
 }

@@ -36,7 +36,7 @@ STAND_IN(cuDevicePrimaryCtxRetain, (Context * context, int device),
          give<Context>(context, device + 1))
 STAND_IN(cuCtxSetCurrent, (Context context), setDevice(static_cast<int>(context) - 1))
 STAND_IN(cuMemHostAlloc, (void** memory, size_t size, unsigned flags),
-         (require(flags == 2, "pinned memory is mapped, with none of HIP's bits"),
+         (require(flags == 3, "pinned memory is portable and mapped, with none of HIP's bits"),
           allocate(memory, size, true)))
 STAND_IN(cuMemHostGetDevicePointer_v2, (void** result, void* memory, unsigned),
          (*result = memory, checkPinned(memory)))

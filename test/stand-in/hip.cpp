@@ -40,7 +40,7 @@ STAND_IN(hipDeviceGetAttribute, (int* value, int which, int device),
           give<int>(value, device != kDiscrete)))
 STAND_IN(hipGetDevicePropertiesR0600, (char* block, int), properties(block))
 STAND_IN(hipHostMalloc, (void** memory, size_t size, unsigned flags),
-         (require(flags == 0x40000002, "pinned memory is mapped and coherent"),
+         (require(flags == 0x40000003, "pinned memory is portable, mapped and coherent"),
           allocate(memory, size, true)))
 STAND_IN(hipHostGetDevicePointer, (void** result, void* memory, unsigned),
          (*result = memory, checkPinned(memory)))

@@ -194,7 +194,7 @@ test('misuse throws UsageError with the cause', () => {
     [() => stream.copy(buffer, other.allocate('pinned', 4)), /another device/],
     [() => stream.wait(other.createStream().record()), /another device/],
     [() => stream.wait({}), /must be a Fence/],
-    [() => openDevice('metal'), /auto, virtual, hip/],
+    [() => openDevice('metal'), /auto, virtual\[:N\], hip/],
     [() => openDevice('virtual', { timing: 'soon' }), /late, threaded or random:SEED/],
   ]) {
     expect(misuse).toThrow(UsageError);

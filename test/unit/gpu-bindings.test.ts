@@ -4,13 +4,14 @@ import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import {
   DeviceError,
   DeviceTimeoutError,
+  Graph,
   NoDeviceError,
   OutOfMemoryError,
   openDevice,
+  ops,
   RaceError,
   Sanitizer,
   Scheduler,
-  UsageError,
 } from '../../src/index.js';
 import { ordinals, standInEnv } from '../stand-in/paths.js';
 import { accumulator, thrownBy } from '../support/devices.js';
@@ -55,6 +56,7 @@ describe.each([hip, cuda])('$kind', ({ kind, name, allocate, query, lost, absent
       device,
       scheduler,
       input,
+      graph,
       step,
       read: async () => [...(await scheduler.read(total))],
     };
@@ -75,10 +77,63 @@ describe.each([hip, cuda])('$kind', ({ kind, name, allocate, query, lost, absent
     await device.dispose();
   });
 
-  test('a discrete device reads in place only when told to', async () => {
-    const { device, scheduler } = setUp('discrete');
-    expect(() => new Scheduler(device, { inputs: 'ring' })).toThrow(/with hostCompute/);
-    expect(() => scheduler.tensor('t', 'f32', [1], { buffer: 'pinned' })).toThrow(UsageError);
+  test.each([
+    [{}, ['x']],
+    [{ hostCompute: true }, []],
+  ])('a discrete device reads in place only when told to: %j', async (options, uploaded) => {
+    const { device, scheduler, graph, step, read } = setUp('discrete', options, { inputs: 'ring' });
+    const [split] = scheduler.plan(graph).splits;
+    expect(split.copies.map(({ tensor }) => tensor)).toEqual(uploaded);
+    for (const value of [1, 2, 4]) await step(value);
+    expect([scheduler.stats.fullWaits, await read()]).toEqual([0, [7, 7]]);
+    await device.dispose();
+  });
+
+  function pipeline() {
+    const sanitizer = new Sanitizer();
+    const devices = [0, 1].map((ordinal) => openDevice(`${kind}:${ordinal}`, { sanitizer }));
+    const scheduler = new Scheduler(devices);
+    const [row, table] = [scheduler.input('row', 'i32', [1]), scheduler.tensor('t', 'f32', [1, 3])];
+    const total = scheduler.tensor('total', 'f32', [1], { on: devices[1] });
+    const graph = new Graph([ops.copy(ops.add(total, ops.getRows(table, row)), total)]);
+    const sum = async (rows) => {
+      await table.write((values) => values.set([1, 10, 100]));
+      for (const index of rows) {
+        await row.write((values) => values.fill(index));
+        await scheduler.compute(graph);
+      }
+      return scheduler.read(total);
+    };
+    return { scheduler, sum, dispose: () => Promise.all(devices.map((each) => each.dispose())) };
+  }
+
+  test('two GPUs pipeline with events, and the host waits for neither', async () => {
+    const { scheduler, sum, dispose } = pipeline();
+    expect([...(await sum([0, 1, 2, 2, 1, 2, 0, 2, 2]))]).toEqual([522]);
+    // One to load the table, and one for each device at the end.
+    expect(scheduler.stats).toMatchObject({ fullWaits: 3 });
+    await dispose();
+  });
+
+  test("a kernel that fails on one GPU fails the read of its peer's result", async () => {
+    const { sum, dispose } = pipeline();
+    await expect(sum([3])).rejects.toThrow(new DeviceError('get_rows: index 0 is out of range'));
+    await expect(dispose()).rejects.toThrow(DeviceError);
+  });
+
+  test('a refused submit voids the unwaited work before it, and only that', async () => {
+    const device = openDevice(`${kind}:${ordinals.small}`, { sanitizer: new Sanitizer() });
+    const stream = device.createStream();
+    const [from, to] = [1, 2].map(() => device.allocate('pinned', 400_000));
+    stream.copy(from, to, { size: 4 });
+    const waited = stream.record();
+    await waited.wait();
+    stream.copy(from, to, { size: 4 });
+    const unwaited = stream.record();
+    // This copy goes by way of device memory, for which there is no room.
+    expect(() => stream.copy(from, to)).toThrow(OutOfMemoryError);
+    await expect(unwaited.wait()).rejects.toThrow(OutOfMemoryError);
+    await waited.wait();
     await device.dispose();
   });
 

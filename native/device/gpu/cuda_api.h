@@ -22,6 +22,7 @@ inline constexpr Attribute kIntegrated = 18;
 inline constexpr Attribute kCapabilityMajor = 75;
 inline constexpr Attribute kCapabilityMinor = 76;
 inline constexpr CaptureMode kRelaxedCapture = 2;
+inline constexpr unsigned kHostPortable = 0x1;
 inline constexpr unsigned kHostMapped = 0x2;
 inline constexpr unsigned kAttachGlobal = 0x1;
 inline constexpr unsigned kNonBlocking = 0x1;

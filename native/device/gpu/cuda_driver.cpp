@@ -47,7 +47,7 @@ class CudaDriver final : public BoundDriver {
   const DeviceInfo& info() const override { return info_; }
 
   void* allocatePinned(uint64_t size) override {
-    return create(cuMemHostAlloc_, size, kHostMapped);
+    return create(cuMemHostAlloc_, size, kHostPortable | kHostMapped);
   }
   void* deviceAddressOf(void* pinned) override {
     return toPointer(create<Address>(cuMemHostGetDevicePointer_v2_, pinned, 0U));

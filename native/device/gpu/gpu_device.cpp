@@ -2,32 +2,11 @@
 
 #include <utility>
 
+#include "device/gpu/gpu_allocation.h"
 #include "device/gpu/gpu_stream.h"
 
 namespace hostfence::gpu {
 namespace {
-
-class GpuAllocation final : public Allocation {
- public:
-  GpuAllocation(Gpu& gpu, MemoryKind kind, uint64_t size)
-      : memory_(std::static_pointer_cast<std::byte>(gpu.allocate(kind, size))),
-        size_(size),
-        hostVisible_(isOnHost(kind)),
-        deviceAddress_(hostVisible_ ? gpu.driver().deviceAddressOf(memory_.get()) : memory_.get()) {
-  }
-
-  uint64_t size() const override { return size_; }
-  std::byte* deviceAddress() const override { return static_cast<std::byte*>(deviceAddress_); }
-  std::shared_ptr<std::byte> hostAddress() const override {
-    return hostVisible_ ? memory_ : nullptr;
-  }
-
- private:
-  std::shared_ptr<std::byte> memory_;
-  uint64_t size_;
-  bool hostVisible_;
-  void* deviceAddress_;
-};
 
 class GpuModule final : public Module {
  public:

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/gpu/backlog.h"
+#include "device/gpu/gpu_allocation.h"
 
 namespace hostfence::gpu {
 namespace {
@@ -42,7 +43,6 @@ class GpuFence final : public Fence {
     gpu_->throwIfFailed();
   }
 
-  const Gpu& gpu() const { return *gpu_; }
   const Owned& event() const { return event_; }
 
   // For a stream that waits for this fence. Its own progress then shows that this was reached.
@@ -105,6 +105,10 @@ class GpuStream final : public Stream {
         hostToHost || overlaps ? gpu_->allocate(MemoryKind::Device, size) : nullptr;
     waitForZeroing();
     Driver& driver = gpu_->driver();
+    for (const Location* side : {&from, &to}) {
+      Handle zeroing = dynamic_cast<const GpuAllocation&>(*side->memory).zeroingFor(*gpu_);
+      if (zeroing) driver.waitOnStream(stream_.get(), zeroing);
+    }
     if (detour) {
       backlog_->hold(detour);
       driver.copy(stream_.get(), detour.get(), from.deviceAddress(), size);
@@ -119,7 +123,7 @@ class GpuStream final : public Stream {
 
   void wait(const std::shared_ptr<Fence>& fence) override {
     const auto* own = dynamic_cast<const GpuFence*>(fence.get());
-    if (!own || &own->gpu() != gpu_.get()) throw std::invalid_argument("a fence of another device");
+    if (!own) throw std::invalid_argument("a fence of another device");
     gpu_->driver().waitOnStream(stream_.get(), own->event().get());
     backlog_->hold(own->reachedWhenReleased());
   }

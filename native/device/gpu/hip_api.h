@@ -22,6 +22,7 @@ using RtcProgram = void*;
 inline constexpr Attribute kIntegrated = 16;
 inline constexpr CopyKind kInferDirection = 4;
 inline constexpr CaptureMode kRelaxedCapture = 2;
+inline constexpr unsigned kHostPortable = 0x1;
 inline constexpr unsigned kHostMapped = 0x2;
 inline constexpr unsigned kHostCoherent = 0x40000000;
 inline constexpr unsigned kAttachGlobal = 0x1;

@@ -53,7 +53,7 @@ class HipDriver final : public BoundDriver {
   const DeviceInfo& info() const override { return info_; }
 
   void* allocatePinned(uint64_t size) override {
-    return create(hipHostMalloc_, size, kHostMapped | kHostCoherent);
+    return create(hipHostMalloc_, size, kHostPortable | kHostMapped | kHostCoherent);
   }
   void* deviceAddressOf(void* pinned) override {
     return create(hipHostGetDevicePointer_, pinned, 0U);

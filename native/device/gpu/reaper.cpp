@@ -32,7 +32,7 @@ void stopAtExit() {
 // Returns whether the task is done with.
 bool attempt(Reaper::Task& task) {
   const std::shared_lock lock(inDriver());
-  if (exiting || (task.isDue && !task.isDue())) return false;
+  if (exiting || !task.isDue()) return false;
   task.destroy();
   task = {};  // What it captured may call the driver as it goes.
   return true;

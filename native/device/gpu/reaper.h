@@ -16,7 +16,7 @@ namespace hostfence::gpu {
 class Reaper : public std::enable_shared_from_this<Reaper> {
  public:
   struct Task {
-    std::function<bool()> isDue;  // Asked until it says yes. Empty means now.
+    std::function<bool()> isDue;  // Asked until it says yes.
     std::function<void()> destroy;
   };
 

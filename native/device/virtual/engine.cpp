@@ -24,7 +24,7 @@ std::string attempt(const std::function<void()>& work) {
 
 }  // namespace
 
-Engine::Engine(Timing timing) : timing_(timing), random_(timing.seed), thread_([this] { run(); }) {}
+Engine::Engine(Timing timing) : timing_(timing), random_(timing.seed) {}
 
 Engine::~Engine() {
   {
@@ -32,7 +32,7 @@ Engine::~Engine() {
     stopping_ = true;
   }
   hasWork_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void Engine::submit(const std::shared_ptr<Lane>& lane, Item item) {
@@ -79,6 +79,7 @@ void Engine::releaseHead(const Lane* lane) {
   released_.push_back({*owner, std::move(held.front())});
   held.pop_front();
   if (held.empty()) holding_.erase(owner);
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
   hasWork_.notify_one();
 }
 

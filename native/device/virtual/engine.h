@@ -75,7 +75,7 @@ class Engine {
   std::vector<std::shared_ptr<Lane>> holding_;  // The lanes with held items.
   std::deque<Released> released_;               // The running item stays at the front.
   bool stopping_ = false;
-  std::thread thread_;
+  std::thread thread_;  // Starts with the first release: many a scheduler's CPU stays idle.
 };
 
 }  // namespace hostfence

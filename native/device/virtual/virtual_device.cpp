@@ -87,6 +87,9 @@ void VirtualStream::wait(const std::shared_ptr<Fence>& fence) {
 VirtualDevice::VirtualDevice(Timing timing, uint64_t capacity)
     : engine_(std::make_shared<Engine>(timing)), capacity_(capacity) {}
 
+VirtualDevice::VirtualDevice(const VirtualDevice& peer, uint64_t capacity)
+    : engine_(peer.engine_), capacity_(capacity) {}
+
 DeviceInfo VirtualDevice::info() const {
   return {"Virtual0", "hostfence virtual integrated GPU", "host", "none", "", true};
 }

@@ -31,6 +31,8 @@ class VirtualDevice final : public Device {
  public:
   // `capacity` bounds the bytes allocated at one time, of all kinds together.
   VirtualDevice(Timing timing, uint64_t capacity);
+  // A second device on the engine of `peer`, so that their streams can wait for each other.
+  VirtualDevice(const VirtualDevice& peer, uint64_t capacity);
 
   DeviceInfo info() const override;
   std::shared_ptr<Module> loadModule(const std::string& image) override;

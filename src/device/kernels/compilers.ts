@@ -3,9 +3,10 @@ import { basename, dirname, join } from 'node:path';
 import which from 'which';
 import { builtFile } from '../../addon.js';
 import { CompileError } from '../../errors.js';
+import type { DeviceInfo } from '../context.js';
 
 export interface Target {
-  kind: 'virtual' | 'hip' | 'cuda';
+  kind: DeviceInfo['kind'];
   architecture: string;
   /** The path of the runtime's library. */
   library: string;

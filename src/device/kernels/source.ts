@@ -1,11 +1,27 @@
 import { readFileSync } from 'node:fs';
 import { packageRoot } from '../../addon.js';
 
+/** Their names in reports, and in `kernels.h`. */
+export const builtInOps: readonly string[] = [
+  'add',
+  'copy',
+  'get_rows',
+  'mul',
+  'mul_mat',
+  'rms_norm',
+  'rope',
+  'scale',
+  'set_rows',
+  'silu',
+  'soft_max',
+];
+
 /** The kernel of a user's op. */
 export interface CustomKernel {
   /** A C identifier. */
   readonly name: string;
-  readonly source: string;
+  /** Absent for an op that only users' own devices have. */
+  readonly source: string | undefined;
 }
 
 /** A header's text, without the lines that make sense only in a tree of files. */
@@ -25,7 +41,7 @@ export function moduleSource(custom: CustomKernel | undefined, forGpu: boolean):
   const rest = custom
     ? inNamespace(
         `#line 1 "${custom.name}"`,
-        custom.source,
+        custom.source ?? '',
         `HOSTFENCE_ENTRY(${custom.name}, ${custom.name})`,
       )
     : [header('kernels.h'), ...inNamespace('HOSTFENCE_BUILT_IN_KERNELS(HOSTFENCE_ENTRY)')];

@@ -1,4 +1,5 @@
 import { type ElementType, elementTypes } from '../../device/elements.js';
+import { builtInOps } from '../../device/kernels/source.js';
 import { UsageError } from '../../errors.js';
 import {
   requireChoice,
@@ -21,8 +22,11 @@ const mostParams = 8;
 export interface OpDefinition<Type extends ElementType = ElementType> {
   /** The name of the kernel in `source`, and of the op in reports. */
   name: string;
-  /** C++ that defines `HOSTFENCE_KERNEL Status NAME(const Args& args, Index item)`. */
-  source: string;
+  /**
+   * C++ that defines `HOSTFENCE_KERNEL Status NAME(const Args& args, Index item)`. Without it,
+   * only a device from `createDevice` whose `ops` have this name can run the op.
+   */
+  source?: string;
   /** The result for these inputs. Throw here on inputs that the kernel cannot take. */
   result(...inputs: Tensor[]): { type: Type; shape: readonly number[] };
   /** How many items the kernel runs. By default, one for each row of the result. */
@@ -78,7 +82,9 @@ export function defineOp<Type extends ElementType>(definition: OpDefinition<Type
     throw new UsageError(`an op's name must be a C identifier, not ${show(name)}`);
   }
   requireFunction("an op's result", result);
-  const custom = Object.freeze({ name, source: requireString("an op's source", source) });
+  if (builtInOps.includes(name)) throw new UsageError(`'${name}' is the name of a built-in op`);
+  if (source !== undefined) requireString("an op's source", source);
+  const custom = Object.freeze({ name, source });
 
   return (operands, options = {}) => {
     const { params = [], into } = requireOptions('the options', options, ['params', 'into']);

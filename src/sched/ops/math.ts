@@ -8,7 +8,9 @@ function result(
   inputs: Tensor[],
   params: number[] = [],
 ): Tensor<'f32'> {
-  return new Tensor({ name: kernel, type: 'f32', shape, operation: { kernel, inputs, params } });
+  // Every other kernel here has read an element for the last time when it writes that position.
+  const operation = { kernel, inputs, params, inPlace: kernel !== 'mul_mat' };
+  return new Tensor({ name: kernel, type: 'f32', shape, operation });
 }
 
 function unary(op: string, kernel: string, x: Tensor, params: number[] = []): Tensor<'f32'> {

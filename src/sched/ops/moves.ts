@@ -18,9 +18,9 @@ export function writeInto<Type extends ElementType>(
   operation: Operation,
 ): Tensor<Type> {
   const { name, type, shape, layout, root } = target;
-  if (root instanceof Leaf && !root.acceptsResults) {
+  if (root instanceof Leaf && root.isInput) {
     throw new GraphError(
-      `${op} cannot write into ${root}: an input or a host tensor would not keep the result`,
+      `${op} cannot write into input ${root}: its next slot would not have the result`,
     );
   }
   return new Tensor({ name, type, shape, operation, view: { of: target, layout } });

@@ -33,6 +33,7 @@ static_assert(ours::kIntegrated == CU_DEVICE_ATTRIBUTE_INTEGRATED);
 static_assert(ours::kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(ours::kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 static_assert(ours::kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(ours::kHostPortable == CU_MEMHOSTALLOC_PORTABLE);
 static_assert(ours::kHostMapped == CU_MEMHOSTALLOC_DEVICEMAP);
 static_assert(ours::kAttachGlobal == CU_MEM_ATTACH_GLOBAL);
 static_assert(ours::kNonBlocking == CU_STREAM_NON_BLOCKING);

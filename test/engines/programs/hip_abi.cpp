@@ -36,6 +36,7 @@ static_assert(hostfence::gpu::kNotReady == hipErrorNotReady);
 static_assert(ours::kIntegrated == hipDeviceAttributeIntegrated);
 static_assert(ours::kInferDirection == hipMemcpyDefault);
 static_assert(ours::kRelaxedCapture == hipStreamCaptureModeRelaxed);
+static_assert(ours::kHostPortable == hipHostMallocPortable);
 static_assert(ours::kHostMapped == hipHostMallocMapped);
 static_assert(ours::kHostCoherent == hipHostMallocCoherent);
 static_assert(ours::kAttachGlobal == hipMemAttachGlobal);

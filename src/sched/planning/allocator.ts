@@ -1,9 +1,6 @@
 const alignment = 128;
 
-/**
- * Plans offsets in one block of memory, reusing what has been released. Reuse needs no fence,
- * because all work on the block runs in order on one stream.
- */
+/** Plans offsets in one block of memory, reusing what has been released. */
 export class Allocator {
   /** None touches another or the tail. */
   readonly #holes: { offset: number; size: number }[] = [];

@@ -1,0 +1,40 @@
+import { addon } from '../../addon.js';
+import { toNative } from '../native-runtime.js';
+import type { Memory } from '../runtime.js';
+
+export interface Borrower {
+  /** Settles once the queue's work up to `tick` is over. Nothing if it is known to be. */
+  whenOver(tick: number): Promise<unknown> | undefined;
+}
+
+/** Memory as drivers know it. An early free may be a race, but must not spoil queued work. */
+export class Loan {
+  readonly #lastUses = new Map<Borrower, number>();
+  readonly #giveBack: () => void;
+
+  constructor(
+    readonly value: unknown,
+    giveBack: () => void,
+  ) {
+    this.#giveBack = giveBack;
+  }
+
+  /** Host memory is lent on first use, through the mapping that no guard traps. */
+  static of(memory: Memory): Loan {
+    if (!memory.loan) {
+      const view = addon().viewMemory(toNative({ memory, offset: 0 }), memory.size, true);
+      memory.loan = new Loan(new Uint8Array(view), () => addon().detach(view));
+    }
+    return memory.loan as Loan;
+  }
+
+  usedBy(queue: Borrower, tick: number): void {
+    this.#lastUses.set(queue, tick);
+  }
+
+  end(): void {
+    const running = [...this.#lastUses].flatMap(([queue, tick]) => queue.whenOver(tick) ?? []);
+    if (running.length === 0) this.#giveBack();
+    else void Promise.allSettled(running).then(this.#giveBack);
+  }
+}

@@ -1,0 +1,82 @@
+import { addon } from '../../addon.js';
+import { OutOfMemoryError, UsageError } from '../../errors.js';
+import { requireFunction, show } from '../../validate.js';
+import { type BufferType, isOnHost } from '../buffer.js';
+import { allocateNative, openHost } from '../native-runtime.js';
+import type {
+  Kernel,
+  KernelCall,
+  Location,
+  Memory,
+  OpCall,
+  OperandLayout,
+  Runtime,
+} from '../runtime.js';
+import type { Driver, DriverOperand } from './driver.js';
+import { Loan } from './loan.js';
+import { addressOf, DriverQueue, type DriverWork, reasonOf } from './queue.js';
+
+/** Runs work through a user's driver. */
+export class DriverRuntime implements Runtime<DriverWork> {
+  readonly usesAnyHostMemory = true;
+  readonly hasOwnMemory: boolean;
+  readonly #driver: Driver<unknown>;
+  readonly #timeoutMs: number;
+  readonly #host = openHost();
+
+  constructor(driver: Driver<unknown>, timeoutMs: number) {
+    this.hasOwnMemory = driver.allocate !== undefined;
+    this.#driver = driver;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  allocate(type: BufferType, size: number, trappable: boolean): Memory {
+    const driver = this.#driver;
+    if (isOnHost(type) || !driver.allocate) {
+      return allocateNative(this.#host, 'host', size, trappable && isOnHost(type));
+    }
+    let value: unknown;
+    try {
+      value = driver.allocate(size);
+    } catch (cause) {
+      throw new OutOfMemoryError(reasonOf(cause), { cause });
+    }
+    if (value === undefined || value instanceof Promise) {
+      throw new UsageError(`${driver.name}'s allocate must return memory, not ${show(value)}`);
+    }
+    return { size, loan: new Loan(value, () => driver.free?.(value)) };
+  }
+
+  createQueue(): DriverQueue {
+    const { name } = this.#driver;
+    const stream = this.#driver.createStream();
+    for (const method of ['copy', 'record', 'wait'] as const)
+      requireFunction(`the ${method} of a stream of ${name}`, stream?.[method]);
+    return new DriverQueue(name, stream, this.#timeoutMs);
+  }
+
+  supports({ kernel }: Kernel, call: () => OpCall): boolean {
+    const driver = this.#driver;
+    return Object.hasOwn(driver.ops, kernel) && (driver.supports?.(kernel, call()) ?? true);
+  }
+
+  load(): undefined {}
+
+  prepare(calls: readonly KernelCall<OperandLayout & Location>[]): DriverWork {
+    const loans = new Set<Loan>();
+    const operand = (located: OperandLayout & Location): DriverOperand<unknown> => {
+      loans.add(Loan.of(located.memory));
+      return Object.freeze({ ...located, ...addressOf(located) });
+    };
+    const prepared: DriverWork['calls'] = calls.map(({ kernel, inputs, output, params }) => {
+      const call = Object.freeze({ inputs: inputs.map(operand), output: operand(output), params });
+      return { name: kernel, queueOn: (stream) => this.#driver.ops[kernel]?.(stream, call) };
+    });
+    return { loans: [...loans], calls: prepared };
+  }
+
+  async close(): Promise<void> {
+    addon().release(this.#host);
+    await this.#driver.dispose?.();
+  }
+}

@@ -1,0 +1,108 @@
+import { addon, type Handle, type NativeLocation } from '../addon.js';
+import { type BufferType, bufferTypes } from './buffer.js';
+import { elementTypes } from './elements.js';
+import type { Target } from './kernels/compilers.js';
+import { Modules } from './kernels/modules.js';
+import type { CustomKernel } from './kernels/source.js';
+import type {
+  Kernel,
+  KernelCall,
+  Location,
+  Memory,
+  OperandLayout,
+  Queue,
+  Runtime,
+  Signal,
+} from './runtime.js';
+
+export function toNative({ memory, offset }: Location): NativeLocation {
+  return { memory: memory.native as Handle<'memory'>, offset };
+}
+
+export function allocateNative(
+  device: Handle<'device'>,
+  type: BufferType,
+  size: number,
+  trappable: boolean,
+): Memory {
+  return { native: addon().allocate(device, bufferTypes.indexOf(type), size, trappable), size };
+}
+
+/** A virtual device that runs work at once is the host's processor, and its memory the host's. */
+export function openHost(): Handle<'device'> {
+  return addon().openVirtualDevice({ timing: 'threaded' }, undefined, undefined);
+}
+
+interface NativeSignal extends Signal {
+  handle: Handle<'fence'>;
+}
+
+/** The virtual device, a GPU, or the CPU. */
+export class NativeRuntime implements Runtime<Handle<'program'>> {
+  readonly usesAnyHostMemory: boolean;
+  readonly hasOwnMemory: boolean;
+  readonly #modules: Modules;
+  readonly #unsupportedOps: readonly string[];
+
+  constructor(
+    readonly handle: Handle<'device'>,
+    target: Target,
+    { isCpu = false, unsupportedOps = [] as readonly string[] } = {},
+  ) {
+    this.usesAnyHostMemory = isCpu;
+    this.hasOwnMemory = !isCpu;
+    this.#unsupportedOps = unsupportedOps;
+    this.#modules = new Modules(target, (image) => addon().loadModule(handle, image));
+  }
+
+  allocate(type: BufferType, size: number, trappable: boolean): Memory {
+    return allocateNative(this.handle, type, size, trappable);
+  }
+
+  createQueue(): Queue<Handle<'program'>> {
+    const stream = addon().createStream(this.handle);
+    return {
+      copy: (from, to, size) => addon().copy(stream, toNative(from), toNative(to), size),
+      launch: (program) => addon().launch(stream, program),
+      record(): NativeSignal {
+        const handle = addon().recordFence(stream);
+        return {
+          handle,
+          poll: () => addon().pollFence(handle),
+          wait: () => addon().waitFence(handle),
+        };
+      },
+      wait: (signal: NativeSignal) => addon().streamWait(stream, signal.handle),
+      close: () => addon().release(stream),
+    };
+  }
+
+  supports({ kernel, custom }: Kernel): boolean {
+    return (!custom || custom.source !== undefined) && !this.#unsupportedOps.includes(kernel);
+  }
+
+  load(kernels: Iterable<CustomKernel | undefined>): Promise<unknown> | undefined {
+    return this.#modules.load(kernels);
+  }
+
+  prepare(calls: readonly KernelCall<OperandLayout & Location>[]): Handle<'program'> {
+    const operand = (described: OperandLayout & Location) => ({
+      ...described,
+      ...toNative(described),
+      type: elementTypes.indexOf(described.type),
+    });
+    return addon().createProgram(
+      calls.map((call) => ({
+        ...call,
+        module: this.#modules.get(call.custom),
+        inputs: call.inputs.map(operand),
+        output: operand(call.output),
+      })),
+    );
+  }
+
+  close(): void {
+    this.#modules.release();
+    addon().release(this.handle);
+  }
+}

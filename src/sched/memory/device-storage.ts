@@ -1,0 +1,52 @@
+import { UsageError } from '../../errors.js';
+import type { Space } from '../backend.js';
+import { type FencedBuffer, submitCopy } from './fenced-buffer.js';
+import type { Heap } from './heap.js';
+import type { Fill, Storage } from './storage.js';
+
+/** @internal Device memory. A write is staged, and copied behind the work that is already queued. */
+export class DeviceStorage implements Storage {
+  readonly current: FencedBuffer;
+  readonly written: undefined;
+  readonly #heap: Heap;
+
+  constructor(
+    heap: Heap,
+    readonly space: Space,
+    size: number,
+    label: string,
+  ) {
+    this.#heap = heap;
+    this.current = heap.allocate(space, size, label);
+  }
+
+  async write(offset: number, size: number, fill: Fill): Promise<void> {
+    const { owner } = this.space;
+    const { label } = this.current.buffer;
+    const heap = this.#heap;
+    const staging = await heap.withRoom(() => heap.allocate(owner.hostMemory, size, label));
+    try {
+      staging.buffer.write(fill);
+      await submitCopy(
+        owner,
+        { memory: staging, offset: 0 },
+        { memory: this.current, offset },
+        size,
+      );
+      // Without this wait, loading a model would hold all of it twice.
+      await staging.wait();
+    } finally {
+      heap.retire(staging);
+    }
+  }
+
+  map(): never {
+    const { label } = this.current.buffer;
+    throw new UsageError(`'${label}' is in device memory, which the host cannot map`);
+  }
+
+  async free(): Promise<void> {
+    await this.current.wait();
+    this.#heap.retire(this.current);
+  }
+}

@@ -1,0 +1,66 @@
+import type { DeviceBuffer } from '../../device/buffer.js';
+import type { Ring } from '../../device/ring.js';
+import type { Space } from '../backend.js';
+import type { FencedBuffer } from './fenced-buffer.js';
+import type { Heap } from './heap.js';
+import type { Fill, Storage } from './storage.js';
+
+function carry(from: DeviceBuffer, to: DeviceBuffer, offset: number, size: number): void {
+  if (size === 0) return;
+  from.lend('reads', { offset, size }, (old) =>
+    to.write((next) => next.set(old), { offset, size }),
+  );
+}
+
+/** @internal Host memory. A write goes to a slot that no pending work uses. */
+export class HostStorage implements Storage {
+  readonly #heap: Heap;
+  readonly #ring: Ring<FencedBuffer>;
+
+  constructor(
+    heap: Heap,
+    readonly space: Space,
+    size: number,
+    label: string,
+    depth: number,
+  ) {
+    this.#heap = heap;
+    this.#ring = heap.ring(space, size, label, depth);
+  }
+
+  get current(): FencedBuffer {
+    return this.#ring.current;
+  }
+
+  get written(): FencedBuffer {
+    return this.current;
+  }
+
+  async write(offset: number, size: number, fill: Fill): Promise<void> {
+    const previous = this.current.buffer;
+    await this.#ring.acquire();
+    const { buffer } = this.current;
+    if (buffer !== previous) {
+      carry(previous, buffer, 0, offset);
+      carry(previous, buffer, offset + size, previous.size - offset - size);
+    }
+    buffer.write(fill, { offset, size });
+  }
+
+  map(): Uint8Array {
+    this.#ring.pin();
+    return this.current.buffer.map();
+  }
+
+  async free(): Promise<void> {
+    for (const slot of this.#ring.slots) await slot.wait();
+    for (const slot of this.#ring.slots) this.#heap.retire(slot);
+  }
+}
+
+/** @internal The `direct` policy, which is the bug: the host writes whether or not it has been read. */
+export class UnfencedStorage extends HostStorage {
+  override async write(offset: number, size: number, fill: Fill): Promise<void> {
+    this.current.buffer.write(fill, { offset, size });
+  }
+}

@@ -1,0 +1,21 @@
+import type { Space } from '../backend.js';
+import type { FencedBuffer } from './fenced-buffer.js';
+
+export type Fill = (bytes: Uint8Array) => void;
+
+/** @internal Memory whose address a plan learns only when it runs. */
+export interface Home {
+  readonly space: Space;
+  readonly current: FencedBuffer;
+}
+
+/** @internal The memory behind a leaf, and how the host's writes get there. Calls never overlap. */
+export interface Storage extends Home {
+  /** The memory that the host writes, unless its writes are staged. */
+  readonly written: FencedBuffer | undefined;
+
+  write(offset: number, size: number, fill: Fill): Promise<void>;
+  map(): Uint8Array;
+  /** Waits for the work that uses it first. */
+  free(): Promise<void>;
+}

@@ -1,0 +1,26 @@
+import { UsageError } from '../../errors.js';
+import type { Backend } from '../backend.js';
+import type { Leaf } from '../leaf.js';
+import type { Workspace } from '../memory/region.js';
+import type { Storage } from '../memory/storage.js';
+import type { BackendChoice } from '../tensor.js';
+
+/** @internal What a plan is made for. */
+export interface Machine {
+  /** In order of priority, with the CPU last. */
+  readonly backends: readonly Backend[];
+  readonly cpu: Backend;
+  readonly offloadRows: number;
+  /** The `copy` policy: the host waits for each split's uploads. */
+  readonly uploadsBlock: boolean;
+  workspaceOf(backend: Backend): Workspace;
+  storageOf(leaf: Leaf): Storage;
+}
+
+/** @internal */
+export function backendFor({ backends, cpu }: Machine, choice: BackendChoice): Backend {
+  if (choice === 'cpu') return cpu;
+  const backend = backends.find(({ device }) => device === choice);
+  if (!backend) throw new UsageError(`${choice.name} is not one of this scheduler's devices`);
+  return backend;
+}

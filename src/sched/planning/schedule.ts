@@ -1,0 +1,58 @@
+import type { CustomKernel } from '../../device/kernels/source.js';
+import type { Backend } from '../backend.js';
+import type { Graph } from '../graph.js';
+import { Leaf } from '../leaf.js';
+import type { Region } from '../memory/region.js';
+import type { Tensor } from '../tensor.js';
+import { assignOffsets } from './lifetimes.js';
+import type { Machine } from './machine.js';
+import { place } from './placement.js';
+import { type Split, split, type Value } from './splits.js';
+import { copyStep, launchStep, type Step } from './steps.js';
+
+/** @internal A split, ready to submit. */
+export interface Stage {
+  readonly split: Split;
+  readonly copies: readonly Step[];
+  /** The one of `copies` that the host waits for before the launch, if any. */
+  readonly blocking: Step | undefined;
+  readonly launch: Step;
+}
+
+/** @internal All that a graph needs in order to run, worked out once. */
+export interface Schedule {
+  readonly leaves: readonly Leaf[];
+  readonly stages: readonly Stage[];
+  readonly sizes: ReadonlyMap<Region, number>;
+  /** The users' kernels that each backend needs, and `undefined` for the built-in ones. */
+  readonly kernels: ReadonlyMap<Backend, ReadonlySet<CustomKernel | undefined>>;
+  /** Where each output is, unless it is in a leaf's memory. */
+  readonly outputs: ReadonlyMap<Tensor, Value>;
+}
+
+function stageOf(machine: Machine, cut: Split): Stage {
+  const copies = cut.copies.map(copyStep);
+  const lastUpload = copies.findLast(({ backend }) => backend === cut.backend);
+  const blocking = machine.uploadsBlock ? lastUpload : undefined;
+  return { split: cut, copies, blocking, launch: launchStep(cut) };
+}
+
+/** @internal */
+export function schedule(machine: Machine, graph: Graph): Schedule {
+  const leaves = graph.tensors.filter((tensor) => tensor instanceof Leaf);
+  for (const leaf of leaves) machine.storageOf(leaf);
+  const ops = place(machine, graph);
+  const { splits, originals } = split(machine, ops);
+  const outputs = new Map(
+    graph.outputs
+      .filter(({ root }) => root.computed)
+      .map((output) => [output, originals.get(output.root) as Value]),
+  );
+  const sizes = assignOffsets(splits, [...outputs.values()]);
+
+  const kernels = new Map<Backend, Set<CustomKernel | undefined>>();
+  for (const { backend, result } of ops) {
+    kernels.set(backend, (kernels.get(backend) ?? new Set()).add(result.operation.custom));
+  }
+  return { leaves, stages: splits.map((cut) => stageOf(machine, cut)), sizes, kernels, outputs };
+}

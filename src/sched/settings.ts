@@ -1,0 +1,74 @@
+import { Device } from '../device/device.js';
+import { UsageError } from '../errors.js';
+import { type InputPolicy, resolveOptions } from '../sanitize/options.js';
+import { requireCount, requireInstance, requireOptions } from '../validate.js';
+
+/** The first three default to their values in `HOSTFENCE_OPTIONS`. */
+export interface SchedulerOptions {
+  /** By default `ring` if a device computes on host memory or there are pipeline copies, else `copy`. */
+  inputs?: InputPolicy;
+  /** Slots for each input, from 1 to 64. By default 2, or `pipelineCopies` if that is more. */
+  ringDepth?: number;
+  /** The most bytes that all rings add to their first slots. @defaultValue 256 MiB */
+  ringCap?: number;
+  /** Slots for what one device copies to a peer, from 1 to 64. By default 4 if there are peers. */
+  pipelineCopies?: number;
+  /**
+   * An op whose weight is on the CPU still runs on a device if its result has this many rows.
+   * `Infinity` turns that off. @defaultValue 32
+   */
+  offloadRows?: number;
+}
+
+/** With the CPU, that is ggml's limit of 16 backends. */
+const mostDevices = 15;
+const mostCopies = 64;
+
+/** @internal */
+export function checkedDevices(given: Device | readonly Device[]): Device[] {
+  const devices: Device[] = Array.isArray(given) ? [...given] : [given];
+  if (devices.length > mostDevices) {
+    throw new UsageError(`a scheduler takes at most ${mostDevices} devices, not ${devices.length}`);
+  }
+  for (const [i, device] of devices.entries()) {
+    requireInstance('the device', device, Device);
+    device.context.requireOpen();
+    if (devices.indexOf(device) < i) throw new UsageError(`${device.name} is given twice`);
+    if (device.sanitizer !== devices[0]?.sanitizer) {
+      throw new UsageError(`${device.name} and ${devices[0]?.name} must have the same sanitizer`);
+    }
+  }
+  return devices;
+}
+
+/** @internal */
+export function settingsFor(
+  devices: readonly Device[],
+  options: SchedulerOptions,
+): Required<SchedulerOptions> {
+  const keys = ['inputs', 'ringDepth', 'ringCap', 'pipelineCopies', 'offloadRows'] as const;
+  const hasPeers = new Set(devices.map(({ context }) => context.family)).size < devices.length;
+  const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(
+    'the options',
+    options,
+    keys,
+  );
+  if (requireCount('pipelineCopies', pipelineCopies, 1) > mostCopies) {
+    throw new UsageError(`pipelineCopies must be 1 to ${mostCopies}, not ${pipelineCopies}`);
+  }
+  if (offloadRows !== Infinity) requireCount('offloadRows', offloadRows, 1);
+  const { inputs, ringDepth, ringCap } = resolveOptions({
+    inputs: options.inputs,
+    ring_depth: options.ringDepth,
+    ring_cap: options.ringCap,
+  });
+  const runsAhead = pipelineCopies > 1 || devices.some(({ computesOnHost }) => computesOnHost);
+  return {
+    inputs: inputs ?? (runsAhead ? 'ring' : 'copy'),
+    // A pipeline cannot get further ahead than its inputs.
+    ringDepth: options.ringDepth === undefined ? Math.max(ringDepth, pipelineCopies) : ringDepth,
+    ringCap,
+    pipelineCopies,
+    offloadRows,
+  };
+}
