@@ -28,6 +28,7 @@ export default defineConfig({
     maxWorkers: '100%',
     projects: [
       project('quick:core', ['test/{unit,property,repro}/**/*.test.ts'], buildStandIns),
+      project('quick:examples', ['examples/**/*.test.ts']),
       deviceSuite('quick:virtual', 'virtual', {}),
       deviceSuite('quick:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
       deviceSuite('quick:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),

@@ -1,8 +1,10 @@
 import { addon, type OptionOverrides } from '../addon.js';
 import type { GuardKind } from './report.js';
 
+export const inputPolicies = ['direct', 'copy', 'sync', 'ring'] as const;
+
 /** How a device gets at inputs that the host writes. */
-export type InputPolicy = 'direct' | 'copy' | 'sync' | 'ring';
+export type InputPolicy = (typeof inputPolicies)[number];
 
 /** When the virtual device runs its work. */
 export type Timing = 'late' | 'threaded' | `random:${number | bigint}`;

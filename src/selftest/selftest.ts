@@ -1,13 +1,23 @@
-import { type Device, DeviceTimeoutError, type InputPolicy, Sanitizer } from '../index.js';
+import { deviceContract } from '../contract/contract.js';
+import { using } from '../contract/rig.js';
+import {
+  type Device,
+  type DeviceOptions,
+  DeviceTimeoutError,
+  type InputPolicy,
+  openDevice,
+  Sanitizer,
+} from '../index.js';
+import { inputPolicies } from '../sanitize/options.js';
 import { BusyLoop, calibrate } from './busy-loop.js';
-import { deviceContract, runCheck } from './contract.js';
-import { onDevice } from './rig.js';
 
-const policies = ['direct', 'copy', 'sync', 'ring'] as const;
 const steps = 16;
 const leastBusyMs = 8;
-/** No step here takes a second, so a hung device should not cost the default minute. */
-const patience = { waitTimeoutMs: 10_000 };
+
+function open(name: string, options: DeviceOptions): Device {
+  // No step here takes a second, so a hung device should not cost the default minute.
+  return openDevice(name, { hostCompute: true, waitTimeoutMs: 10_000, ...options });
+}
 
 export interface PolicyOutcome {
   inputs: InputPolicy;
@@ -30,8 +40,11 @@ export interface SelftestResult {
 
 async function checkContract(device: string): Promise<SelftestResult['contract']> {
   const results: SelftestResult['contract'] = [];
-  for (const [name, check] of Object.entries(deviceContract)) {
-    const error = await runCheck(device, check, patience).catch((thrown: Error) => thrown);
+  for (const { name, run } of deviceContract((options) => open(device, options))) {
+    const error = await run().then(
+      ({ skipped }) => skipped && new Error(`not run, because ${skipped}`),
+      (thrown: Error) => thrown,
+    );
     results.push(error ? { name, failure: `${error.name}: ${error.message}` } : { name });
     if (error instanceof DeviceTimeoutError) break; // Each further check would take as long.
   }
@@ -46,14 +59,13 @@ async function tryPolicy(
   const runAhead = (opened: Device) => new BusyLoop(opened, inputs, turns).run(steps);
   const sanitizer = new Sanitizer({ keepGoing: true });
   const findings: string[] = [];
-  const checked = await onDevice(device, { ...patience, sanitizer }, runAhead).finally(() => {
+  const checked = await using(open(device, { sanitizer }), runAhead).finally(() => {
     findings.push(...sanitizer.claimFindings().map(({ kind }) => kind));
   });
-  const unchecked = await onDevice(device, { ...patience, sanitizer: null }, runAhead);
+  const unchecked = await using(open(device, { sanitizer: null }), runAhead);
 
-  const times = await onDevice(
-    device,
-    { ...patience, sanitizer: null, timing: 'threaded' },
+  const times = await using(
+    open(device, { sanitizer: null, timing: 'threaded' }),
     async (opened) => {
       const loop = new BusyLoop(opened, inputs, turns);
       await loop.run(4);
@@ -75,10 +87,10 @@ async function tryPolicy(
 export async function selftest(device: string): Promise<SelftestResult> {
   const result: SelftestResult = { contract: await checkContract(device), policies: [] };
   try {
-    const options = { ...patience, sanitizer: null, timing: 'threaded' } as const;
-    const load = await onDevice(device, options, (opened) => calibrate(opened, leastBusyMs));
+    const threaded = open(device, { sanitizer: null, timing: 'threaded' });
+    const load = await using(threaded, (opened) => calibrate(opened, leastBusyMs));
     result.busyMs = load.busyMs;
-    for (const inputs of policies) result.policies.push(await tryPolicy(device, inputs, load));
+    for (const inputs of inputPolicies) result.policies.push(await tryPolicy(device, inputs, load));
   } catch (error) {
     result.failure = String(error);
   }

@@ -2,10 +2,10 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, inject, test, vi } from 'vitest';
 import { headerFlags } from '../../scripts/tools.mjs';
+import { addItemKernel } from '../../src/contract/kernel-contract.js';
 import { compileModule } from '../../src/device/kernels/compile.js';
 import { CompileError } from '../../src/index.js';
 import { spinKernel } from '../../src/selftest/busy-loop.js';
-import { addItemKernel } from '../../src/selftest/kernel-contract.js';
 import { execute, hostfence, root, scratchFolder } from '../support/processes.js';
 
 const file = scratchFolder();

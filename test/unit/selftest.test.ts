@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { deviceContract, runCheck } from '../../src/selftest/contract.js';
+import { deviceContract } from '../../src/contract/index.js';
+import { openDevice } from '../../src/index.js';
 import { problemsOf } from '../../src/selftest/selftest.js';
 import { ordinals, standInEnv } from '../stand-in/paths.js';
 import { hostfence, root } from '../support/processes.js';
@@ -29,7 +30,7 @@ test('on a stand-in, the JSON has the device, the race, its report and the fix, 
       safe('ring'),
     ],
   });
-  expect(result.contract).toEqual(Object.keys(deviceContract).map((name) => ({ name })));
+  expect(result.contract).toEqual(deviceContract(openDevice).map(({ name }) => ({ name })));
   expect([status, stdout.includes(root)]).toEqual([0, false]);
 });
 
@@ -70,13 +71,4 @@ test('a missed race, a wrong ring and a false alarm are problems, and a race tha
     'ring gave wrong sums',
     'ring has a finding: free-in-flight',
   ]);
-});
-
-test('a check that leaves a finding fails', async () => {
-  const racy = async (device) => {
-    const buffer = device.allocate('pinned', 1);
-    device.createStream().copy(buffer, device.allocate('device', 1));
-    buffer.free();
-  };
-  await expect(runCheck('virtual', racy)).rejects.toThrow(/free-in-flight/);
 });

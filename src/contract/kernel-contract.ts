@@ -4,14 +4,26 @@ import {
   DeviceError,
   defineOp,
   Graph,
+  GraphError,
+  openDevice,
   ops,
   Scheduler,
   type Tensor,
 } from '../index.js';
-import type { Check } from './contract.js';
-import { onDevice } from './rig.js';
+import { type Check, using } from './rig.js';
 
-/** The results of every built-in kernel, on rows that fill more than one block of threads. */
+/** Holds `op` to the device, so that no check passes on the CPU. Gives whether it can run there. */
+function holdTo(device: Device, scheduler: Scheduler, op: Tensor): boolean {
+  try {
+    scheduler.plan(new Graph([op.on(device)]));
+    return true;
+  } catch (error) {
+    if (error instanceof GraphError) return false;
+    throw error;
+  }
+}
+
+/** The result of each built-in kernel that the device has, on more rows than a block of threads. */
 async function builtInResults(device: Device): Promise<Map<string, Float32Array>> {
   const scheduler = new Scheduler(device);
   const [width, rows] = [20, 150];
@@ -20,24 +32,42 @@ async function builtInResults(device: Device): Promise<Map<string, Float32Array>
   await x.write((values) => values.set(values.map((_, i) => Math.sin(i))));
   await indices.write((values) => values.set(values.map((_, i) => (i * 7) % rows)));
   const row = ops.view(x, [width]);
-  const halves = ops.copy(x, scheduler.tensor('halves', 'f16', [width, rows]));
+  const halves = scheduler.tensor('halves', 'f16', [width, rows]);
+  // Bit patterns of numbers from 0.125 to 1.
+  await halves.write((bits) => bits.set(bits.map((_, i) => 0x3000 + ((i * 37) % 0xc00))));
+  const byElement = (operand: () => Tensor<'f32'>, suffix = '') => ({
+    [`add${suffix}`]: ops.add(operand(), row),
+    [`mul${suffix}`]: ops.mul(operand(), row),
+    [`rmsNorm${suffix}`]: ops.rmsNorm(operand(), 1e-5),
+    [`rope${suffix}`]: ops.rope(
+      ops.reshape(operand(), [width, 1, rows]),
+      indices,
+      ops.view(x, [width / 2]),
+    ),
+    [`scale${suffix}`]: ops.scale(operand(), 3),
+    [`silu${suffix}`]: ops.silu(operand()),
+    [`softMax${suffix}`]: ops.softMax(operand()),
+  });
   const results: Record<string, Tensor<'f32'>> = {
-    add: ops.add(x, row),
+    ...byElement(() => x),
+    ...byElement(() => ops.contiguous(x), ' in place'),
     copy: ops.contiguous(ops.transpose(x)),
-    getRows: ops.getRows(halves, indices),
-    mul: ops.mul(x, row),
-    mulMat: ops.mulMat(halves, x),
-    rmsNorm: ops.rmsNorm(x, 1e-5),
-    rope: ops.rope(ops.reshape(x, [width, 1, rows]), indices, ops.view(x, [width / 2])),
-    scale: ops.scale(x, 3),
+    'copy through f16': ops.copy(
+      ops.copy(x, scheduler.tensor('rounded', 'f16', [width, rows])),
+      scheduler.tensor('widened', 'f32', [width, rows]),
+    ),
+    getRows: ops.getRows(x, indices),
+    'getRows of f16': ops.getRows(halves, indices),
+    mulMat: ops.mulMat(x, x),
+    'mulMat of f16': ops.mulMat(halves, x),
     setRows: ops.setRows(scheduler.tensor('table', 'f32', [width, rows]), x, indices),
-    silu: ops.silu(x),
-    softMax: ops.softMax(x),
   };
-  await scheduler.compute(new Graph(Object.values(results)));
   const values = new Map<string, Float32Array>();
-  for (const [name, tensor] of Object.entries(results))
+  for (const [name, tensor] of Object.entries(results)) {
+    if (!holdTo(device, scheduler, tensor)) continue;
+    await scheduler.compute(new Graph([tensor]));
     values.set(name, await scheduler.read(tensor));
+  }
   return values;
 }
 
@@ -58,13 +88,15 @@ const addItem = defineOp({
 /** Kernels, graph replay and failing work. */
 export const kernelChecks: Record<string, Check> = {
   async "every built-in kernel is within 0.0001 of the host's"(device) {
-    const expected = await onDevice('virtual', { sanitizer: null }, builtInResults);
-    for (const [name, values] of await builtInResults(device)) {
+    const expected = await using(openDevice('virtual', { sanitizer: null }), builtInResults);
+    const results = await builtInResults(device);
+    for (const [name, values] of results) {
       const close = expected
         .get(name)
         ?.every((value, i) => Math.abs(value - (values[i] as number)) < 1e-4);
       assert.ok(close, `${name} differs`);
     }
+    return results.size === 0 ? 'it has no built-in op' : undefined;
   },
 
   async "a user's op compiles and runs"(device) {
@@ -72,6 +104,7 @@ export const kernelChecks: Record<string, Check> = {
     const x = scheduler.input('x', 'f32', [3]);
     await x.write((values) => values.fill(1));
     const result = addItem([x], { params: [10] });
+    if (!holdTo(device, scheduler, result)) return 'it compiles no kernels';
     await scheduler.compute(new Graph([result]));
     assert.deepEqual([...(await scheduler.read(result))], [1, 11, 21]);
   },
@@ -80,6 +113,7 @@ export const kernelChecks: Record<string, Check> = {
     const scheduler = new Scheduler(device, { inputs: 'ring', ringDepth: 3, ringCap: 1024 });
     const x = scheduler.input('x', 'f32', [1]);
     const doubled = ops.scale(x, 2);
+    if (!holdTo(device, scheduler, doubled)) return 'it lacks scale';
     const graph = new Graph([doubled]);
     const steps = Array.from({ length: 40 }, (_, i) => i);
     const downloads = [];
@@ -90,7 +124,7 @@ export const kernelChecks: Record<string, Check> = {
       // Stay on one slot for a while, and later make the arena move.
       if (step >= 15 && step < 20) await scheduler.synchronize();
       if (step === 25)
-        await scheduler.compute(new Graph([ops.silu(scheduler.tensor('wide', 'f32', [999]))]));
+        await scheduler.compute(new Graph([ops.scale(scheduler.tensor('wide', 'f32', [999]), 2)]));
     }
     const values = await Promise.all(downloads.map(async (download) => (await download.read())[0]));
     assert.deepEqual(
@@ -103,11 +137,13 @@ export const kernelChecks: Record<string, Check> = {
     const scheduler = new Scheduler(device);
     const indices = scheduler.input('indices', 'i32', [3]);
     await indices.write((values) => values.set([0, 2 ** 30, 1]));
-    await scheduler.compute(
-      new Graph([ops.getRows(scheduler.tensor('table', 'f32', [4, 2]), indices)]),
-    );
-    const failure = { name: DeviceError.name, message: 'get_rows: index 1 is out of range' };
+    const rows = ops.getRows(scheduler.tensor('table', 'f32', [4, 2]), indices);
+    if (!holdTo(device, scheduler, rows)) return 'it lacks get_rows';
+    await scheduler.compute(new Graph([rows]));
+    // A driver words its own failures.
+    const message = device.info.kind === 'custom' ? /./ : 'get_rows: index 1 is out of range';
+    const failure = { name: DeviceError.name, message };
     await assert.rejects(scheduler.synchronize(), failure);
-    await assert.rejects(scheduler.synchronize(), failure);
+    await assert.rejects(scheduler.read(rows), failure);
   },
 };

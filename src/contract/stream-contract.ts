@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { type BufferType, type DeviceBuffer, DisposedError, OutOfMemoryError } from '../index.js';
-import type { Check } from './contract.js';
-import type { CheckedDevice } from './rig.js';
+import type { Check, CheckedDevice } from './rig.js';
 
 /** Large enough that a GPU takes a moment over a copy. */
 const size = 2 ** 22;

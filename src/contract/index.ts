@@ -1,0 +1,1 @@
+export { type ContractCheck, deviceContract, type OpenDevice } from './contract.js';

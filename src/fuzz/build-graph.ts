@@ -1,0 +1,110 @@
+import { type BackendChoice, Graph, ops, type Tensor } from '../index.js';
+import { isDense } from '../sched/layout.js';
+import { Leaf } from '../sched/leaf.js';
+import { type OpRecipe, pick } from './case.js';
+
+/** @internal The tensors that a case's graphs are built on. */
+export interface Leaves {
+  /** Rows of a weight, with repeats. */
+  readonly tokens: Leaf<'i32'>;
+  /** Each token's own row of a weight. */
+  readonly rows: Leaf<'i32'>;
+  /** `[width, chunk size]`. */
+  readonly features: Leaf<'f32'>;
+  /** `[width]`. */
+  readonly gain: Leaf<'f32'>;
+  /** Each has at least `width` rows, and one for every token. */
+  readonly weights: Leaf[];
+}
+
+/** @internal */
+export interface Site {
+  readonly choice: BackendChoice;
+  readonly lacks: readonly string[];
+}
+
+interface Operands {
+  a: Tensor;
+  b: Tensor;
+  weight: Tensor;
+  tokens: Tensor;
+  rows: Tensor;
+  gain: Tensor;
+  /** Applies the recipe's choice of backend. */
+  on(op: Tensor): Tensor;
+}
+
+const dense = (x: Tensor): Tensor => (isDense(x.layout) ? x : ops.contiguous(x));
+const firstRows = (x: Tensor, count = 1): Tensor => ops.slice(x, 1, 0, count);
+
+const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
+  scale: ({ a, on }) => on(ops.scale(a, 0.75)),
+  embed: ({ weight, tokens, on }) => on(ops.getRows(weight, tokens)),
+  project: ({ weight, a, on }) => on(ops.mulMat(firstRows(weight, a.shape[0]), a)),
+  add: ({ a, b, on }) => on(ops.add(a, b)),
+  mul: ({ a, b, on }) => on(ops.mul(a, b)),
+  gain: ({ a, gain, on }) => on(ops.mul(a, gain)),
+  'add row': ({ a, b, on }) => on(ops.add(a, firstRows(b))),
+  silu: ({ a, on }) => on(ops.silu(a)),
+  'rms norm': ({ a, on }) => on(ops.rmsNorm(a, 1e-5)),
+  softmax: ({ a, on }) => on(ops.softMax(a)),
+  rope: ({ a, rows, gain, on }) => {
+    const [width = 2, count = 1] = a.shape;
+    const heads = ops.reshape(dense(a), [width, 1, count]);
+    return ops.reshape(on(ops.rope(heads, rows, ops.slice(gain, 0, 0, width / 2))), a.shape);
+  },
+  transposed: ({ a, on }) => ops.transpose(on(ops.contiguous(ops.transpose(a)))),
+  attend: ({ weight, a, b, rows, on }) => {
+    const cache = ops.setRows(weight, a, rows);
+    const scores = on(ops.softMax(ops.mulMat(cache, b)));
+    return on(ops.mulMat(ops.contiguous(ops.transpose(cache)), scores));
+  },
+  recall: ({ weight, rows, on }) => on(ops.getRows(weight, rows)),
+  store: ({ weight, a, on }) => on(ops.copy(ops.rmsNorm(a, 1e-5), firstRows(weight, a.shape[1]))),
+  overwrite: ({ a, b, on }) => {
+    const isInput = b.root instanceof Leaf && b.root.isInput;
+    return on(ops.copy(a, isInput ? ops.silu(b) : b));
+  },
+};
+
+/** @internal The graph of a chunk of `length` tokens. A short one reaches its inputs through views. */
+export function buildGraph(
+  recipes: readonly OpRecipe[],
+  leaves: Leaves,
+  sites: readonly Site[],
+  length: number,
+): Graph {
+  const front = (input: Tensor): Tensor =>
+    input.shape.at(-1) === length ? input : ops.slice(input, input.shape.length - 1, 0, length);
+  const shared = { tokens: front(leaves.tokens), rows: front(leaves.rows), gain: leaves.gain };
+  const values = [front(leaves.features)];
+  const flagged = recipes.map((recipe) => {
+    const on = (op: Tensor): Tensor => {
+      const site = recipe.on === null ? undefined : pick(sites, recipe.on);
+      return site && !site.lacks.includes(op.operation?.kernel ?? '') ? op.on(site.choice) : op;
+    };
+    const [a, b] = [pick(values, recipe.a), pick(values, recipe.b)];
+    const weight = pick(leaves.weights, recipe.weight);
+    const value = builders[recipe.kind]({ ...shared, a, b, weight, on });
+    values.unshift(value);
+    return { value, output: recipe.output };
+  });
+  const used = new Set(flagged.flatMap(({ value }) => new Graph([value]).tensors.slice(0, -1)));
+  return new Graph(
+    flagged
+      .filter(({ value, output }) => output || !used.has(value))
+      .map(({ value }) => dense(value)),
+  );
+}
+
+/** @internal Whether an op writes into another tensor, and its backend is not free to follow. */
+export function mayBeRefused(graph: Graph, sites: readonly Site[]): boolean {
+  return graph.tensors.some(
+    (tensor) =>
+      tensor.operation &&
+      tensor.root !== tensor &&
+      (graph.overrides.has(tensor) ||
+        graph.overrides.has(tensor.root) ||
+        sites.some(({ lacks }) => lacks.includes(tensor.operation?.kernel ?? ''))),
+  );
+}
