@@ -41,6 +41,7 @@ export default defineConfig({
       }),
 
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
+      project('full:fuzz', ['test/full/**/*.test.ts'], { ...slow, fileParallelism: false }),
       deviceSuite('full:virtual', 'virtual', scaled(15), slow),
       deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {
         ...slow,

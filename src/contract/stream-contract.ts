@@ -66,7 +66,8 @@ export const streamChecks: Record<string, Check> = {
   async 'a fence orders another stream, and without it they race'(device) {
     const [first, second] = [device.createStream('first'), device.createStream('second')];
     const [shared, seen] = [device.allocate('device', size), device.allocate('pinned', size)];
-    first.copy(filled(device, 5), shared);
+    // Several copies, so that a second stream that did not wait would be well ahead.
+    for (const value of [2, 3, 4, 5]) first.copy(filled(device, value), shared);
     second.wait(first.record());
     second.copy(shared, seen);
     await second.synchronize();

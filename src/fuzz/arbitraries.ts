@@ -94,9 +94,9 @@ const weight = record<WeightRecipe>({
 const habit = record<Habit>({
   graph: fc.nat(2),
   planning: usually('reuse', 6, 'rebuild', 'reserve'),
-  features: usually('whole', 2, 'part', 'unchanged'),
-  gain: usually('unchanged', 5, 'write', 'write', 'raw'),
-  weight: usually('unchanged', 12, 'write', 'read', 'replace'),
+  features: usually('whole', 5, 'part', 'part', 'unchanged', 'unchanged', 'raw'),
+  gain: usually('unchanged', 3, 'write'),
+  weight: usually('unchanged', 9, 'write', 'write', 'read', 'replace', 'replace'),
   squeezed: usually(false, 15, true),
   reading: usually('at the end', 8, 'behind', 'behind', 'now', 'never', 'synchronize'),
 });
@@ -123,6 +123,6 @@ export function fuzzCases(constraints: { inputs?: InputPolicy } = {}): fc.Arbitr
     packed: fc.boolean(),
     habits: some(habit, 5),
     awaited: usually(true, 2, false),
-    ending: usually('read', 4, 'dispose scheduler', 'dispose devices'),
+    ending: usually('read', 5, 'dispose scheduler', 'dispose devices', 'dispose devices'),
   });
 }

@@ -26,6 +26,7 @@ export class AuditedScheduler {
   /** A call on it waits for nothing but the calls before it, downloads included. */
   readonly #unused: Leaf;
   readonly #depth: number;
+  readonly #views = new Map<Leaf, ElementArray<Leaf['type']>>();
   readonly #written = new Set<Leaf>();
   /** The most that the ring of each rewritten input, and those of each graph, may add. */
   readonly #allowances = new Map<Leaf | Graph, number>();
@@ -69,12 +70,15 @@ export class AuditedScheduler {
 
     const wasIdle = leaf.isSafeToWrite();
     const before = this.#scheduler.stats.ringBytes;
+    const view = this.#views.get(leaf);
     let lent = values;
     const fill = (elements: typeof values): void => {
       lent = elements;
       elements.set(values);
       const grew = this.#scheduler.stats.ringBytes > before;
       this.#require(!(wasIdle && grew), `${leaf} moved to a new slot with nothing pending`);
+      const isSeen = !view || values.every((value, i) => value === view[offset + i]);
+      this.#require(isSeen, `${leaf} moved away from its lasting view`);
     };
     const written = leaf.write(fill, { offset, length });
     await this.call(
@@ -82,12 +86,10 @@ export class AuditedScheduler {
     );
   }
 
-  /** Stores through `view`, which is the leaf's lasting one. */
-  async writeRaw(
-    leaf: Leaf,
-    view: Float32Array,
-    valueAt: (index: number) => number,
-  ): Promise<void> {
+  /** Stores through the leaf's lasting view. */
+  async writeRaw(leaf: Leaf, valueAt: (index: number) => number): Promise<void> {
+    const view = this.#views.get(leaf) ?? (await leaf.map());
+    this.#views.set(leaf, view);
     await leaf.whenSafeToWrite();
     view.set(this.#writeReference(leaf, valueAt, 0, view.length));
   }
@@ -115,6 +117,8 @@ export class AuditedScheduler {
         if (!Buffer.from(buffer).equals(expected)) this.#audit.wrongResults.push(what);
       });
       await this.call(compared);
+      // A read that overlapped the next write would make it a matter of timing whether that races.
+      if (this.#case.inputs === 'direct') await compared;
     }
   }
 

@@ -59,9 +59,10 @@ export interface Habit {
   graph: number;
   /** `reuse` keeps one graph for each chunk length. */
   planning: 'reuse' | 'rebuild' | 'reserve';
-  features: 'whole' | 'part' | 'unchanged';
-  /** `raw` stores through a lasting view. */
-  gain: 'unchanged' | 'write' | 'raw';
+  /** How the largest input is written. `raw` stores through a lasting view. */
+  features: 'whole' | 'part' | 'unchanged' | 'raw';
+  /** An input that seldom changes. */
+  gain: 'unchanged' | 'write';
   /** What happens to the weight that the chunk's number picks. */
   weight: 'unchanged' | 'write' | 'read' | 'replace';
   /** The inputs are written while the first device has no memory left. */

@@ -1,4 +1,5 @@
-import { Sanitizer } from '../index.js';
+import { Sanitizer, UsageError } from '../index.js';
+import { requireCount, requireObject, show } from '../validate.js';
 import type { Audit } from './audited-scheduler.js';
 import type { FuzzCase } from './case.js';
 import { withDeadline } from './deadline.js';
@@ -36,6 +37,15 @@ export async function runCase(fuzzCase: FuzzCase): Promise<Outcome> {
 
 /** Rejects with `FuzzError` unless the case has no finding and equals a sequential evaluation. */
 export async function assertCase(fuzzCase: FuzzCase): Promise<void> {
+  requireObject('a case', fuzzCase);
+  for (const key of ['devices', 'weights', 'graphs', 'prompts', 'habits'] as const) {
+    if (!Array.isArray(fuzzCase[key]) || fuzzCase[key].length === 0) {
+      throw new UsageError(
+        `a case's ${key} must be a list of at least one, not ${show(fuzzCase[key])}`,
+      );
+    }
+  }
+  for (const length of fuzzCase.prompts) requireCount("a prompt's length", length, 1);
   const failure = failureOf(await runCase(fuzzCase));
   if (failure) throw new FuzzError(failure.message, failure);
 }

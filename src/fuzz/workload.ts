@@ -30,7 +30,6 @@ export class Workload {
   readonly #leaves: Leaves;
   readonly #weightRows: number;
   readonly #graphs = new Map<string, { graph: Graph; plan: Plan | undefined }>();
-  #rawGain: Float32Array | undefined;
   #salt = 0;
 
   constructor(fuzzCase: FuzzCase, devices: readonly Device[], audit: Audit) {
@@ -124,10 +123,7 @@ export class Workload {
     } else {
       await write();
     }
-    if (habit.gain === 'raw') {
-      this.#rawGain ??= await gain.map();
-      await audited.writeRaw(gain, this.#rawGain, noise(gain, ++this.#salt));
-    }
+    if (habit.features === 'raw') await audited.writeRaw(features, noise(features, ++this.#salt));
   }
 
   async #compute(habit: Habit, { length }: Chunk, number: number): Promise<void> {

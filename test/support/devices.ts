@@ -16,6 +16,13 @@ export function checkedDevice({ keepGoing, guard, ...options } = {}) {
   return device;
 }
 
+/** A second virtual device, under the first one's sanitizer. */
+export function peerOf(first, options = {}) {
+  const device = openDevice('virtual:1', { peer: first, ...options });
+  onTestFinished(() => device.dispose());
+  return device;
+}
+
 export function uncheckedDevice(options = {}) {
   const device = openDevice('virtual', options);
   onTestFinished(() => device.dispose());

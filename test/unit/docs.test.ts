@@ -43,6 +43,12 @@ test("the README has the demo's table", () => {
   expect(stdout).toMatch(/Later: write of 'inp_tokens'.*\n +#0 Prefill.setInputs/);
 });
 
+test('the plan in the docs is that of their example', () => {
+  const [example] = blocks('docs/backends.md', 'js');
+  const { stdout } = runModule(`${example}console.log(String(plan));`);
+  expect(stdout.replace(/.*\n/, '')).toBe(blocks('docs/backends.md', 'text')[0]);
+});
+
 test('the table of options is the one that is parsed', () => {
   const rows = describeOptions().map(
     ({ key, values, fallback, help }) => `| \`${key}\` | ${values} | ${fallback} | ${help} |\n`,

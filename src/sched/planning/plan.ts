@@ -1,12 +1,11 @@
 import { counted, printable } from '../../text.js';
-import { type Backend, nameOfSpace } from '../backend.js';
+import { nameOfSpace } from '../backend.js';
 import { Region } from '../memory/region.js';
 import type { Home } from '../memory/storage.js';
-import { conflict, type Touch } from '../memory/touch.js';
+import { type Wait, waitsOf } from './fences.js';
 import type { Cause } from './placement.js';
-import type { Schedule, Stage } from './schedule.js';
+import type { Schedule } from './schedule.js';
 import type { Node, Value } from './splits.js';
-import type { Step } from './steps.js';
 
 export interface PlannedOp {
   readonly op: string;
@@ -64,47 +63,9 @@ function describeOp({ result, cause, inputs, output }: Node): PlannedOp {
   return { op: result.operation.kernel, tensor: result.name, cause, inPlace };
 }
 
-/** The waits of a compute that follows another of the same graph, by the rule of `submit`. */
-function fencesOf(stages: readonly Stage[]): PlannedFence[][] {
-  const uses = new Map<Home, { touch: Touch; on: Backend; split: number; tick: number }[]>();
-  /** For each waiter, the last step of each backend that it has waited for. */
-  const waited = new Map<Backend | 'host', Map<Backend, number>>();
-  let tick = 0;
-  const computeOnce = (): PlannedFence[][] => {
-    const start = tick;
-    const waitsOf = ({ backend, touches }: Step, split: number): PlannedFence[] => {
-      tick += 1;
-      const needed = [...touches].flatMap(([home, touch]) => {
-        const earlier = uses.get(home) ?? [];
-        const found = earlier.filter(
-          (use) => use.on !== backend && !use.on.isCpu && conflict(use.touch, touch),
-        );
-        earlier.push({ touch, on: backend, split, tick });
-        uses.set(home, earlier);
-        return found.map((use) => ({ ...use, memory: nameOf(home) }));
-      });
-      return needed
-        .sort((a, b) => b.tick - a.tick)
-        .flatMap((use) => {
-          const waiter = backend.isPeerOf(use.on) ? backend : 'host';
-          const seen = (by: Backend | 'host') => waited.get(by)?.get(use.on) ?? 0;
-          if (use.tick <= Math.max(seen(waiter), seen('host'))) return [];
-          waited.set(waiter, (waited.get(waiter) ?? new Map()).set(use.on, use.tick));
-          return {
-            waiter: waiter === 'host' ? waiter : waiter.name,
-            backend: use.on.name,
-            split: use.split,
-            earlierCompute: use.tick <= start,
-            memory: use.memory,
-          };
-        });
-    };
-    return stages.map(({ copies, launch }, i) =>
-      [...copies, launch].flatMap((step) => waitsOf(step, i + 1)),
-    );
-  };
-  computeOnce();
-  return computeOnce();
+function describeWait({ waiter, backend, memory, ...when }: Wait): PlannedFence {
+  const who = waiter === 'host' ? waiter : waiter.name;
+  return { waiter: who, backend: backend.name, ...when, memory: nameOf(memory) };
 }
 
 function linesOf({ backend, fences, copies, ops }: PlannedSplit, index: number): string[] {
@@ -134,10 +95,10 @@ export class Plan {
 
   /** @internal */
   constructor({ stages, sizes }: Schedule) {
-    const fences = fencesOf(stages);
+    const waits = waitsOf(stages);
     this.splits = stages.map(({ split: { backend, copies, nodes } }, i) => ({
       backend: backend.name,
-      fences: fences[i] ?? [],
+      fences: waits[i]?.map(describeWait) ?? [],
       copies: copies.map(({ by, from, to }) => ({
         tensor: to.root.name,
         bytes: to.end - to.begin,

@@ -1,0 +1,87 @@
+import type { Backend } from '../backend.js';
+import type { Home } from '../memory/storage.js';
+import { conflict, type Touch } from '../memory/touch.js';
+import type { Stage } from './schedule.js';
+import type { Step } from './steps.js';
+
+type Waiter = Backend | 'host';
+
+/** A step that has been submitted, with the last step of each backend that it comes after. */
+interface Submitted {
+  readonly on: Backend;
+  readonly split: number;
+  readonly tick: number;
+  readonly after: ReadonlyMap<Backend, number>;
+}
+
+/** @internal */
+export interface Wait {
+  readonly waiter: Waiter;
+  readonly backend: Backend;
+  readonly split: number;
+  readonly earlierCompute: boolean;
+  readonly memory: Home;
+}
+
+/** Follows the rule of `submit` with no device, and with every ring held on one slot. */
+class DryRun {
+  readonly #uses = new Map<Home, { touch: Touch; step: Submitted }[]>();
+  readonly #waited = new Map<Waiter, Map<Backend, number>>();
+  #tick = 0;
+  #start = 0;
+
+  compute(stages: readonly Stage[]): Wait[][] {
+    this.#start = this.#tick;
+    return stages.map(({ copies, blocking, launch }, i) =>
+      [...copies, launch].flatMap((step) => this.#submit(step, i + 1, step === blocking)),
+    );
+  }
+
+  #submit({ backend, touches }: Step, split: number, blocks: boolean): Wait[] {
+    const waits = [...touches]
+      .flatMap(([memory, touch]) =>
+        (this.#uses.get(memory) ?? [])
+          .filter((use) => use.step.on !== backend && conflict(use.touch, touch))
+          .map(({ step }) => ({ step, memory })),
+      )
+      .sort((a, b) => b.step.tick - a.step.tick)
+      .flatMap(({ step, memory }) =>
+        this.#wait(backend.isPeerOf(step.on) ? backend : 'host', step, memory),
+      );
+
+    const tick = ++this.#tick;
+    const step = {
+      on: backend,
+      split,
+      tick,
+      after: new Map(this.#clockOf(backend)).set(backend, tick),
+    };
+    for (const [memory, touch] of touches) {
+      const uses = this.#uses.get(memory) ?? [];
+      if (!backend.isCpu) uses.push({ touch, step });
+      this.#uses.set(memory, uses);
+    }
+    const [source] = touches.keys();
+    return blocks && source ? [...waits, ...this.#wait('host', step, source)] : waits;
+  }
+
+  #wait(waiter: Waiter, { on, split, tick, after }: Submitted, memory: Home): Wait[] {
+    const clock = this.#clockOf(waiter);
+    if (tick <= Math.max(clock.get(on) ?? 0, this.#clockOf('host').get(on) ?? 0)) return [];
+    for (const [other, last] of after) clock.set(other, Math.max(last, clock.get(other) ?? 0));
+    return [{ waiter, backend: on, split, earlierCompute: tick <= this.#start, memory }];
+  }
+
+  #clockOf(waiter: Waiter): Map<Backend, number> {
+    const clock = this.#waited.get(waiter) ?? new Map();
+    this.#waited.set(waiter, clock);
+    return clock;
+  }
+}
+
+/** @internal Each split's waits, in a compute that follows another of the same graph. */
+export function waitsOf(stages: readonly Stage[]): Wait[][] {
+  const run = new DryRun();
+  run.compute(stages);
+  return run.compute(stages);
+}

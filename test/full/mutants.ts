@@ -1,0 +1,226 @@
+// Each mutant breaks one rule, by edits of `[file in src, text, replacement]`. `shows` is how the
+// fuzzer must notice. A race shows as a finding; the other kinds are for faults that are no race.
+
+const fenced = 'sched/memory/fenced-buffer.ts';
+const hostStorage = 'sched/memory/host-storage.ts';
+const executor = 'sched/executor.ts';
+const steps = 'sched/planning/steps.ts';
+const splits = 'sched/planning/splits.ts';
+const lifetimes = 'sched/planning/lifetimes.ts';
+const placement = 'sched/planning/placement.ts';
+const scheduler = 'sched/scheduler.ts';
+const ring = 'device/ring.ts';
+
+/** Where `condition` holds, a write does not wait for another backend's read. */
+const overtakesReads = (condition) => [
+  fenced,
+  'conflict(earlier, touch)',
+  `conflict(${condition} ? { ...earlier, reads: [] } : earlier, touch)`,
+];
+
+/** Where `condition` holds of an operand or a result, its launch leaves no fence on it. */
+const unfenced = (condition) => [
+  steps,
+  'touches: touchesOf(accesses),',
+  `touches: touchesOf(accesses.filter(([mode, value, span]) => !(${condition}))),`,
+];
+
+const writesIntoCopy = [
+  splits,
+  'const output = this.#originalOf(result.root, backend);',
+  'const output = result.root === result ? this.#originalOf(result, backend) : this.#bring(result, split);',
+];
+
+const race = (rule, ...edits) => ({ rule, shows: 'finding', edits });
+const wrong = (rule, ...edits) => ({ rule, shows: 'wrong-result', edits });
+const unruly = (rule, ...edits) => ({ rule, shows: 'broken-rule', edits });
+
+export const safetyMutants = [
+  race(
+    "a CPU split's result is not rewritten while a device reads it in place",
+    unfenced("mode === 'reads' && value.home.role === 'exchange' && !backend.isCpu"),
+  ),
+  race(
+    'nor is it by another graph',
+    [
+      executor,
+      'for (const region of sizes.keys())',
+      `for (const { copies, launch } of stages)
+        for (const { touches } of [...copies, launch]) for (const touch of touches.values()) touch.graph = graph;
+      for (const region of sizes.keys())`,
+    ],
+    overtakesReads('on?.isCpu && earlier.graph && earlier.graph !== touch.graph'),
+  ),
+  race(
+    'an input that is reached only through a view is fenced',
+    [steps, 'byteSpanOf(input)]', '{ ...byteSpanOf(input), isView: input.root !== input }]'],
+    unfenced('value.root.isInput && span.isView'),
+  ),
+  race(
+    "a device's result in host memory is waited for by those who use it",
+    unfenced("mode === 'writes' && value.home.space.type === 'pinned' && !backend.isCpu"),
+  ),
+  race("a download of host memory comes after a device's write to it", [
+    executor,
+    'memory.conflicts(reading).keys()',
+    '[]',
+  ]),
+  race('the CPU waits for the copy of a result that it needs', [
+    steps,
+    "['writes', to, to],",
+    "...(to.home.role === 'exchange' ? [] : [['writes', to, to]]),",
+  ]),
+  race(
+    "the allocator's reuse of memory waits for its upload",
+    [
+      steps,
+      'const range = {',
+      'const isUpload = by === to.home.space.owner && !by.isCpu;\n  const range = {',
+    ],
+    [
+      steps,
+      "['reads', from, to],",
+      "...(isUpload && from.home.role === 'exchange' ? [] : [['reads', from, to]]),",
+    ],
+  ),
+  race(
+    "a copy's source is not recycled under a peer's copy",
+    [
+      splits,
+      'return [owner, owner.isPeerOf',
+      'return [owner.isPeerOf(target) ? target : owner, owner.isPeerOf',
+    ],
+    overtakesReads("this.space.type === 'device'"),
+  ),
+  race(
+    "a copy to a peer waits for that peer's last use of its target",
+    overtakesReads("this.space.type === 'device'"),
+  ),
+  race("a stream waits for a peer's event", ['sched/backend.ts', 'this.stream.wait(fence);', '']),
+  wrong('an op runs in place only if nothing needs its operand later', [
+    lifetimes,
+    'ending.has(input) && canOverwrite',
+    'canOverwrite',
+  ]),
+  wrong('nor over an operand that it also reads through another view', [
+    lifetimes,
+    'return operation.inputs.every(',
+    'return operation.inputs.some((input, i) => inputs[i] === parent && haveSameShape(input, result) && isDense(input.layout)) || operation.inputs.every(',
+  ]),
+  wrong('an output keeps its memory', [lifetimes, 'lastUser.delete(output);', ';']),
+  wrong(
+    'a write into a weight runs where the weight lives',
+    [placement, '!space || backend.computesOn(space)', 'true'],
+    writesIntoCopy,
+  ),
+  wrong(
+    'a write into a result runs where that was computed',
+    [placement, 'this.#units.get(root) ?? {', 'undefined ?? {'],
+    writesIntoCopy,
+  ),
+  wrong('a write into a tensor ends its copies', [splits, 'output.copies = undefined;', '']),
+  race('an output that is read early is waited for', [
+    'sched/download.ts',
+    'await transfer.fence.wait();',
+    '',
+  ]),
+  race('a region that regrows outlives its pending work', [
+    'sched/memory/region.ts',
+    'heap.retire(slot);',
+    'heap.retire(Object.defineProperty(slot, "pending", { value: false }));',
+  ]),
+  race(
+    'a weight that is freed outlives its pending work',
+    ['sched/memory/device-storage.ts', 'await this.current.wait();', ''],
+    [
+      'sched/memory/device-storage.ts',
+      'this.#heap.retire(this.current);',
+      'this.#heap.retire(Object.defineProperty(this.current, "pending", { value: false }));',
+    ],
+  ),
+  race('disposing of a scheduler waits for its work', [
+    scheduler,
+    'const ends = await',
+    'this.#heap.freeAll();\n      const ends = await',
+  ]),
+  race("disposing of a device waits for other devices' work on its memory", [
+    scheduler,
+    'device.dependents.add(this.#close);',
+    ';',
+  ]),
+];
+
+export const ringMutants = [
+  race('a slot is refilled only after its event', [
+    ring,
+    'if (next.pending) await next.wait();',
+    '',
+  ]),
+  race("a slot's event is that of its last use", [
+    fenced,
+    'last: fence }',
+    'last: this.#uses.get(backend)?.last.pending ? this.#uses.get(backend).last : fence }',
+  ]),
+  race('it covers flagged inputs', unfenced('value.root.isInput')),
+  unruly('weights are never copied', [scheduler, 'space, size, name, 1)', 'space, size, name, 2)']),
+  unruly('it stays on one slot while nothing is pending', [
+    ring,
+    'if (!this.#current.pending) return this.#current;',
+    '',
+  ]),
+  wrong('no cached graph replays an old address', [
+    steps,
+    'current.buffer.serial',
+    '(current.space.type === "pinned" && !current.buffer.label.startsWith("compute") ? 0 : current.buffer.serial)',
+  ]),
+  unruly('it has no more slots than its depth', [
+    ring,
+    'position < this.#depth',
+    'position <= this.#depth',
+  ]),
+  unruly('its memory has a cap', [ring, 'if (this.bytes + size > this.cap) return undefined;', '']),
+  race('at the cap it waits', [
+    ring,
+    'if (next.pending) await next.wait();',
+    'if (next.pending && this.#budget.bytes + this.#slotSize <= this.#budget.cap) await next.wait();',
+  ]),
+  race(
+    'when an allocation fails it waits',
+    [
+      ring,
+      'if (error instanceof OutOfMemoryError) return undefined;',
+      'this.failed = true;\n      if (this.failed) return undefined;',
+    ],
+    [
+      ring,
+      'if (next.pending) await next.wait();',
+      'if (next.pending && !this.#budget.failed) await next.wait();',
+    ],
+  ),
+  unruly('a view is lent for the callback alone', [
+    'device/buffer.ts',
+    'addon().detach(view);',
+    '',
+  ]),
+  unruly('only written inputs move on', [
+    executor,
+    'leaf.requireValue();\n    for',
+    'if (leaf.isInput) await this.#machine.storageOf(leaf).write(0, 0, () => {});\n    for',
+  ]),
+  wrong('a partial write carries the other bytes forward', [
+    hostStorage,
+    'if (buffer !== previous)',
+    'if (false)',
+  ]),
+  unruly('a lasting raw view stays that of the input', [hostStorage, 'this.#ring.pin();', '']),
+  wrong(
+    'an output that was asked for is never overwritten by a later compute',
+    [
+      executor,
+      'await heap.withRoom(() => heap.allocate(by.hostMemory, size, tensor.name))',
+      '((by.staging ??= {})[size] ??= heap.allocate(by.hostMemory, size, tensor.name))',
+    ],
+    ['sched/download.ts', 'await transfer.fence.wait();', 'await transfer.staging.wait();'],
+    ['sched/download.ts', 'this.#heap.retire(transfer.staging);', ''],
+  ),
+];
