@@ -97,7 +97,7 @@ const habit = record<Habit>({
   features: usually('whole', 5, 'part', 'part', 'unchanged', 'unchanged', 'raw'),
   gain: usually('unchanged', 3, 'write'),
   weight: usually('unchanged', 9, 'write', 'write', 'read', 'replace', 'replace'),
-  squeezed: usually(false, 15, true),
+  squeezed: usually(false, 4, true),
   reading: usually('at the end', 8, 'behind', 'behind', 'now', 'never', 'synchronize'),
 });
 

@@ -50,14 +50,13 @@ test.each([
   ['8B, where the scores are largest', [128_256, 4096, 14_336, 32, 8, 32, 8192, 512]],
   ['7B, where the feed-forward layer is largest', [8000, 4096, 11_008, 32, 32, 32, 512, 512]],
   ['8B, decoding one token', [128_256, 4096, 14_336, 32, 8, 32, 4096, 1]],
-])("for %s, compute memory is within a tenth of ggml's", (name, shape) => {
+])("for %s, compute memory is within a tenth of ggml's", (_, shape) => {
   const { status, stdout } = execute(program, shape.map(String));
   expect(status).toBe(0);
   const [withoutInputs, withInputs] = stdout.split(' ').map(Number);
   const ours = plannedBytes(shape);
   const [context, tokens] = shape.slice(-2);
   const inputs = 4 * tokens * (2 + context);
-  if (process.env.SHOW) console.log(name, ours, withoutInputs, ours + inputs, withInputs);
   expect(Math.abs(ours / withoutInputs - 1)).toBeLessThan(0.1);
   expect(Math.abs((ours + inputs) / withInputs - 1)).toBeLessThan(0.1);
 });

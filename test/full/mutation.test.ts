@@ -46,7 +46,6 @@ describe.each([
 ])('%s', (_, mutants) => {
   test.each(mutants.map((mutant) => [mutant.rule, mutant]))('%s', (_, { edits, shows }) => {
     const { status, failuresByKind } = fuzzWith(edits);
-    if (process.env.SHOW) console.log(_, JSON.stringify(failuresByKind));
     expect(status).toBe(66);
     expect(failuresByKind[shows]).toBeGreaterThan(0);
     // No race gives a wrong result that the checker does not also report.
