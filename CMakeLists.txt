@@ -58,13 +58,19 @@ target_compile_options(hostfence_device PRIVATE -fno-strict-aliasing -ffp-contra
 
 # What `hostfence run` preloads.
 add_library(hostfence_preload MODULE
+  native/ggml/access_list.cpp
   native/ggml/api.cpp
+  native/ggml/attachment.cpp
   native/ggml/backend_hooks.cpp
+  native/ggml/backend_summary.cpp
   native/ggml/buffers.cpp
   native/ggml/device_hooks.cpp
+  native/ggml/families.cpp
   native/ggml/host_operands.cpp
   native/ggml/input_ring.cpp
+  native/ggml/linux/libraries.cpp
   native/ggml/preload.cpp
+  native/ggml/probe.cpp
   native/ggml/process.cpp
   native/ggml/tensors.cpp
   native/ggml/timeline.cpp
@@ -73,6 +79,8 @@ add_library(hostfence_preload MODULE
   native/ggml/virtual/device.cpp
   native/ggml/virtual/memory.cpp)
 target_link_libraries(hostfence_preload PRIVATE hostfence_device)
+# ggml's tables are read as arrays of words.
+target_compile_options(hostfence_preload PRIVATE -fno-strict-aliasing)
 target_link_options(hostfence_preload PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map LINKER:-z,defs)
 

@@ -33,7 +33,7 @@ export default defineConfig({
       deviceSuite('quick:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
       deviceSuite('quick:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
-      project('engines', ['test/engines/**/*.test.ts'], {
+      project('engines', ['test/engines/*.test.ts'], {
         globalSetup: ['test/engines/install.ts'],
         testTimeout: 120_000,
         // ggml's threads spin while they wait, so two engines at once slow each other badly.
@@ -41,6 +41,11 @@ export default defineConfig({
       }),
 
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
+      project('full:engines', ['test/engines/slow/*.test.ts'], {
+        globalSetup: ['test/engines/slow/install.ts'],
+        ...slow,
+        fileParallelism: false,
+      }),
       project('full:fuzz', ['test/full/**/*.test.ts'], { ...slow, fileParallelism: false }),
       deviceSuite('full:virtual', 'virtual', scaled(15), slow),
       deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {

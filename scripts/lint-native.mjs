@@ -19,9 +19,10 @@ async function check(program, args) {
   }
 }
 
+// conda's clang looks for conda's GCC; the code is built against the system's.
+const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
+
 function tidyArguments(file) {
-  // conda's clang looks for conda's GCC; the code is built against the system's.
-  const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
   const common = [
     '--quiet',
     `--extra-arg=--target=${target}`,

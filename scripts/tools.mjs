@@ -27,6 +27,17 @@ function fromDebian(prefix, spec) {
   execFileSync('dpkg-deb', ['--extract', ...readdirSync(prefix), '.'], options);
 }
 
+/** Apart from this package, whose dependencies it must not join. Its binaries come prebuilt. */
+function fromNpm(prefix, spec) {
+  mkdirSync(prefix, { recursive: true });
+  const flags = ['--ignore-scripts', '--omit=optional', '--no-audit', '--no-fund', '--silent'];
+  execFileSync(
+    'npm',
+    ['install', '--prefix', prefix, ...flags, ...spec.split(' ')],
+    toStandardError,
+  );
+}
+
 /** Gives the folder that `variable` names, or installs `spec`. Either must have the file `proof`. */
 const tool = (name, install, spec, variable, proof) => () => {
   const given = process.env[variable];
@@ -50,12 +61,35 @@ const tool = (name, install, spec, variable, proof) => () => {
   return prefix;
 };
 
-export const llamaPrefix = tool(
-  'llama-9222',
+export const llamaPrefix = (build = 9222) =>
+  tool(
+    `llama-${build}`,
+    fromConda,
+    `llama.cpp=${build}=cpu*`,
+    `HOSTFENCE_LLAMA_${build}_PREFIX`,
+    'bin/llama-perplexity',
+  )();
+export const nodeLlamaPrefix = (version) =>
+  tool(
+    `node-llama-cpp-${version}`,
+    fromNpm,
+    `node-llama-cpp@${version} @node-llama-cpp/linux-${process.arch}@${version}`,
+    `HOSTFENCE_NODE_LLAMA_${version.replaceAll('.', '_')}_PREFIX`,
+    'node_modules/node-llama-cpp/dist/index.js',
+  )();
+export const whisperPrefix = tool(
+  'whisper',
   fromConda,
-  'llama.cpp=9222=cpu*',
-  'HOSTFENCE_LLAMA_PREFIX',
-  'bin/llama-perplexity',
+  'whisper.cpp=1.8.3',
+  'HOSTFENCE_WHISPER_PREFIX',
+  'bin/whisper-cli',
+);
+export const lavapipePrefix = tool(
+  'lavapipe',
+  fromConda,
+  'mesa-lavapipe=26.2.3',
+  'HOSTFENCE_LAVAPIPE_PREFIX',
+  'lib/libvulkan_lvp.so',
 );
 // clang-22 has the built-in headers, such as stddef.h, that clang-tidy needs.
 export const clangPrefix = tool(

@@ -94,12 +94,25 @@ constexpr auto kTable = std::to_array<OptionSpec>({
     {"check_device_clears", "0 or 1", "0",
      "Checks ggml_backend_buffer_clear on device memory, as it is on host memory.",
      [](Options& o, Text v) { o.checkDeviceClears = parseSwitch(v); }},
-    {"virtual_igpu", "0 or 1", "0", "Adds the virtual integrated GPU to a ggml program.",
+    {"virtual_igpu", "0 or 1", "0", "Adds the virtual GPU to a ggml program.",
      [](Options& o, Text v) { o.virtualIgpu = parseSwitch(v); }},
+    {"virtual_kind", "integrated, refusing or discrete", "integrated",
+     "What it is there. A refusing one is integrated, and turns down host buffers.",
+     [](Options& o, Text v) {
+       o.virtualKind =
+           parseChoice(v, {VirtualKind::Integrated, VirtualKind::Refusing, VirtualKind::Discrete});
+     }},
+    {"virtual_count", "1 to 8", "1", "How many devices it appears as there.",
+     [](Options& o, Text v) { o.virtualCount = parseNumber(v, 1, kMostVirtualDevices); }},
+    {"virtual_copies", "source or target", "source",
+     "The stream of its asynchronous copies: source as in CUDA, or target as in Vulkan.",
+     [](Options& o, Text v) {
+       o.virtualCopies = parseChoice(v, {VirtualCopies::Source, VirtualCopies::Target});
+     }},
     {"timing", "late, threaded or random:SEED", "late", "When the virtual device runs work.",
      [](Options& o, Text v) { o.timing = parseTiming(v); }},
     {"inputs", "direct, copy, sync or ring", "",
-     "The input policy. Unset, it is ring in the scheduler and direct in a ggml program.",
+     "The input policy. Unset, a scheduler chooses, and a ggml program has direct.",
      [](Options& o, Text v) {
        o.inputs = parseChoice(v, {Inputs::Direct, Inputs::Copy, Inputs::Sync, Inputs::Ring});
      }},
@@ -109,8 +122,12 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      "The most that rings add for one scheduler or ggml backend. At the cap they wait.",
      [](Options& o, Text v) { o.ringCap = parseBytes(v); }},
     {"host_compute", "0 or 1", "0",
-     "Lets the scheduler compute on pinned memory on a discrete GPU.",
+     "Computes on pinned memory: a scheduler on a discrete GPU, or ggml on an integrated CUDA or "
+     "HIP one. In ggml it implies the ring.",
      [](Options& o, Text v) { o.hostCompute = parseSwitch(v); }},
+    {"protect", "0 or 1", "0",
+     "Stops a ggml program that cannot be attached to, logs each device, and implies the ring.",
+     [](Options& o, Text v) { o.protect = parseSwitch(v); }},
     {"wait_timeout_ms", "1 to 86400000", "60000",
      "How long a wait for a GPU, or a device of your own, may take.",
      [](Options& o, Text v) { o.waitTimeoutMs = parseNumber(v, 1, 86'400'000); }},
@@ -226,6 +243,19 @@ const char* nameOf(Inputs inputs) {
     case Inputs::Ring: return "ring";
   }
   std::abort();
+}
+
+const char* nameOf(VirtualKind kind) {
+  switch (kind) {
+    case VirtualKind::Integrated: return "integrated";
+    case VirtualKind::Refusing: return "refusing";
+    case VirtualKind::Discrete: return "discrete";
+  }
+  std::abort();
+}
+
+const char* nameOf(VirtualCopies copies) {
+  return copies == VirtualCopies::Source ? "source" : "target";
 }
 
 std::string nameOf(Timing timing) {

@@ -21,6 +21,13 @@ struct Timing {
 // How a device gets at inputs that the host writes.
 enum class Inputs : uint8_t { Direct, Copy, Sync, Ring };
 
+// What the virtual device is to a ggml program. A refusing one is integrated but turns down host
+// buffers, as CUDA and HIP do under upstream's workaround.
+enum class VirtualKind : uint8_t { Integrated, Refusing, Discrete };
+// Which stream runs its asynchronous copies.
+enum class VirtualCopies : uint8_t { Source, Target };
+inline constexpr uint64_t kMostVirtualDevices = 8;
+
 // The table in options.cpp has each option's meaning and default.
 struct Options {
   std::optional<bool> sanitize;  // Unset, the default depends on the front door.
@@ -28,6 +35,10 @@ struct Options {
   bool keepGoing = false;
   bool abortOnError = false;
   bool virtualIgpu = false;
+  VirtualKind virtualKind = VirtualKind::Integrated;
+  VirtualCopies virtualCopies = VirtualCopies::Source;
+  uint64_t virtualCount = 0;
+  bool protect = false;
   bool checkDeviceClears = false;
   bool hostCompute = false;
   GuardKind guard = GuardKind::None;
@@ -69,6 +80,8 @@ Options parseOptions(const Environment& environment);
 void setOption(Options& options, std::string_view key, std::string_view value);
 
 const char* nameOf(Inputs inputs);
+const char* nameOf(VirtualKind kind);
+const char* nameOf(VirtualCopies copies);
 std::string nameOf(Timing timing);
 
 }  // namespace hostfence

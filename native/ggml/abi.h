@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 
-// The memory layout of ggml 0.10 to 0.21, as far as hostfence reads or fills it. Declared here so
-// that nothing needs ggml's headers; api.cpp refuses a ggml whose layout is another.
+// ggml's types, as far as hostfence reads or fills them. Declared here so that nothing needs ggml's
+// headers; probe.cpp refuses a ggml whose own are different.
+//
+// Three tables have grown between releases. They are given here as in the newest, and the objects
+// that embed them are opaque: layout.h reads and writes those.
 namespace hostfence::ggml {
 
 struct Backend;
@@ -13,12 +16,11 @@ struct BufferType;
 struct Dev;
 struct Registry;
 
-inline constexpr int kApiVersion = 2;
 inline constexpr int32_t kComputeFlag = 16;
 
 enum class Status : int { Failed = -1, Success = 0 };
 enum class Usage : int { Any, Weights, Compute };
-enum class DevType : int { Cpu, Gpu, IntegratedGpu };
+enum class DevType : int { Cpu, Gpu, IntegratedGpu, Accelerator };
 
 struct Tensor {
   int type;
@@ -50,7 +52,9 @@ struct Graph {
   uint32_t* hashUsed;
   Tensor** hashKeys;
   int order;
-  uint64_t uid;  // If non-zero and unchanged, a backend may replay its cached graph unexamined.
+  // Only if the layout has it. If non-zero and unchanged, a backend may replay its cached graph
+  // unexamined.
+  uint64_t uid;
 };
 
 struct Event {
@@ -61,14 +65,15 @@ struct Event {
 struct BufferTypeTable {
   const char* (*name)(BufferType*);
   Buffer* (*allocate)(BufferType*, size_t size);
+  void* allocateMany;
   size_t (*alignment)(BufferType*);
   size_t (*maxSize)(BufferType*);
   size_t (*allocatedSize)(BufferType*, const Tensor*);
+  void* allocatedSizeOfMany;
   bool (*isHost)(BufferType*);
 };
 
-struct BufferType {
-  BufferTypeTable table;
+struct BufferTypeFields {
   Dev* device;
   void* context;
 };
@@ -85,10 +90,12 @@ struct BufferTable {
   bool (*copy)(Buffer*, const Tensor* from, Tensor* to);
   void (*clear)(Buffer*, uint8_t value);
   void (*reset)(Buffer*);
+  void* setMany;  // With a null slot, ggml makes one plain call a tensor.
+  void* getMany;
+  void* copyMany;
 };
 
-struct Buffer {
-  BufferTable table;
+struct BufferFields {
   BufferType* type;
   void* context;
   size_t size;
@@ -111,9 +118,7 @@ struct BackendTable {
   void* optimize;
 };
 
-struct Backend {
-  const uint8_t* guid;
-  BackendTable table;
+struct BackendFields {
   Dev* device;
   void* context;
 };

@@ -1,10 +1,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "ggml/api.h"
+#include "ggml/families.h"
 #include "ggml/hooks.h"
 #include "ggml/input_ring.h"
 #include "ggml/process.h"
 #include "ggml/side_table.h"
+#include "ggml/tensors.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -12,9 +15,11 @@ namespace {
 // Each backend has its own: contexts run on several threads, and one's wait must not hide
 // another's race.
 struct Hooked {
+  Backend* backend;
   BackendTable original;
   std::shared_ptr<Timeline> timeline;  // Null for a backend that computes inline.
   std::unique_ptr<InputRing> ring;
+  CopyStream copyStream = CopyStream::Unknown;
 };
 
 using Backends = SideTable<Backend, Hooked>;
@@ -34,28 +39,27 @@ void synchronize(Backend* backend) {
 bool awaitsDownload(const RangeSet& addresses) {
   return nullptr != Backends::get().findIf([&](const Hooked& other) {
     return other.timeline && std::any_of(addresses.begin(), addresses.end(), [&](Range range) {
-             return other.timeline->hasPendingDownload(range);
+             return other.timeline->pending().hasDownload(range);
            });
   });
 }
 
 Status compute(Backend* backend, Graph* graph) {
   const auto hooked = hookedOf(backend);
+  HostOperands operands(*graph);
+  const bool readsHost = !operands.addresses().empty();
+  const bool usesHost = readsHost || operands.graphWritesHost();
   const auto submit = [&](Graph& submitted) {
-    hooked->timeline->submit("ggml_backend_graph_compute_async",
-                             AccessList(Actor::Stream).graph(submitted));
+    hooked->timeline->submitGraph(submitted, usesHost);
+    for (const Buffer* buffer : operands.buffers()) hooked->timeline->noteUse(buffer);
     return hooked->original.compute(backend, &submitted);
   };
 
-  bool mustWait = Process::get().inputs() == Inputs::Sync;
-  if (hooked->ring) {
-    HostOperands operands(*graph);
-    const bool readsHost = !operands.addresses().empty();
-    if (readsHost && !operands.graphWritesHost() && !awaitsDownload(operands.addresses())) {
-      if (const auto status = hooked->ring->submitCopy(*graph, operands, submit)) return *status;
-    }
-    mustWait = readsHost || operands.graphWritesHost();
+  if (hooked->ring && readsHost && !operands.graphWritesHost() &&
+      !awaitsDownload(operands.addresses())) {
+    if (const auto status = hooked->ring->submitCopy(*graph, operands, submit)) return *status;
   }
+  const bool mustWait = Process::get().inputs() == Inputs::Sync || (hooked->ring && usesHost);
   const Status status = submit(*graph);
   if (mustWait) synchronize(backend);
   return status;
@@ -72,6 +76,8 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
                            AccessList(Actor::Stream)
                                .pointer(from, Mode::Read, size, *tensor)
                                .part(*tensor, Mode::Write, offset, size));
+  hooked->timeline->noteUse(bufferOf(*tensor));
+  hooked->timeline->noteTransfer(from, size, Mode::Read);
   hooked->original.setAsync(backend, tensor, from, offset, size);
 }
 
@@ -81,9 +87,35 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
                            AccessList(Actor::Stream)
                                .part(*tensor, Mode::Read, offset, size)
                                .pointer(to, Mode::Write, size, *tensor));
-  const auto address = reinterpret_cast<uintptr_t>(to);
-  if (hooked->ring) hooked->timeline->noteDownload({address, address + size});
+  hooked->timeline->noteUse(bufferOf(*tensor));
+  hooked->timeline->noteTransfer(to, size, Mode::Write);
   hooked->original.getAsync(backend, tensor, to, offset, size);
+}
+
+bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
+  // When it is refused, ggml waits and copies through calls that are hooked too. The safe policies
+  // want that for host memory, which the CPU may reuse as soon as this returns.
+  const bool touchesHost = isOnHost(*from) || isOnHost(*to);
+  if (touchesHost && Process::get().addsWaits()) return false;
+  const auto receiver = hookedOf(target);
+  const auto sender = hookedOf(source);
+  Timeline* sending = sender ? sender->timeline.get() : nullptr;
+  const bool onSource = receiver->copyStream == CopyStream::Source;
+  // A wrong guess at the stream would give false findings.
+  const bool isKnown = receiver->copyStream != CopyStream::Unknown && (sending || !onSource);
+  if (!isKnown && Process::get().sanitizer()) return false;
+  if (!receiver->original.copyAsync(source, target, from, to)) return false;
+
+  const char* call = "ggml_backend_tensor_copy_async";
+  Timeline& receiving = *receiver->timeline;
+  if (sending && !onSource) receiving.waitOnStream(call, sending->record());
+  Timeline& running = sending && onSource ? *sending : receiving;
+  running.submit(call,
+                 AccessList(Actor::Stream).tensor(*from, Mode::Read).tensor(*to, Mode::Write));
+  running.noteUse(bufferOf(*from));
+  running.noteUse(bufferOf(*to));
+  if (sending && onSource) receiving.waitOnStream(call, sending->record());
+  return true;
 }
 
 void recordEvent(Backend* backend, Event* event) {
@@ -102,6 +134,12 @@ void waitEvent(Backend* backend, Event* event) {
 
 void freeBackend(Backend* backend) {
   const auto hooked = hookedOf(backend);
+  if (hooked->timeline) {
+    if (Process::get().addsWaits()) synchronize(backend);
+    hooked->timeline->end();
+    // If that was a finding, it is not to be reported again for each buffer.
+    synchronize(backend);
+  }
   hooked->ring.reset();
   hooked->original.free(backend);
   // Another thread may already have been given this address for a new backend.
@@ -110,7 +148,7 @@ void freeBackend(Backend* backend) {
 
 // Reports tell two live backends of one device apart by a number.
 std::string streamNameFor(Backend* backend) {
-  const std::string base = backend->table.name(backend);
+  const std::string base = tableOf(backend).name(backend);
   std::string name = base;
   const auto isTaken = [&](const Hooked& other) {
     return other.timeline && other.timeline->name() == name;
@@ -123,14 +161,21 @@ std::string streamNameFor(Backend* backend) {
 
 }  // namespace
 
-void hookBackend(Backend* backend) {
-  const Process& process = Process::get();
-  BackendTable& table = backend->table;
-  if (!table.synchronize && !process.sanitizer()) return;
+bool needsHooks(Backend* backend) {
+  const BackendTable table = tableOf(backend);
+  return table.free != freeBackend && (table.synchronize || Process::get().sanitizer());
+}
 
-  auto hooked = std::make_shared<Hooked>(Hooked{table, nullptr, nullptr});
+void hookBackend(Backend* backend) {
+  Process& process = Process::get();
+  BackendTable table = tableOf(backend);
+  auto hooked = std::make_shared<Hooked>(Hooked{backend, table, nullptr, nullptr});
   if (table.synchronize) {
-    hooked->timeline = std::make_shared<Timeline>(streamNameFor(backend));
+    Dev* device = fieldsOf(backend).device;
+    BackendSummary& summary =
+        process.summaryOf(device->table.name(device), computableHostType(device) != nullptr);
+    hooked->timeline = std::make_shared<Timeline>(streamNameFor(backend), summary);
+    hooked->copyStream = copyStreamOf(device);
     if (process.inputs() == Inputs::Ring) {
       hooked->ring = std::make_unique<InputRing>(backend, *hooked->timeline);
     }
@@ -138,17 +183,25 @@ void hookBackend(Backend* backend) {
     table.compute = compute;
     hookSlot(table.setAsync, setAsync);
     hookSlot(table.getAsync, getAsync);
+    hookSlot(table.copyAsync, copyAsync);
     hookSlot(table.recordEvent, recordEvent);
     hookSlot(table.waitEvent, waitEvent);
-    if (process.sanitizer() || hooked->ring) table.set2dAsync = table.get2dAsync = nullptr;
-    // Backends differ in which queue runs such a copy, and the wrong guess gives false findings.
-    // Without the slot, ggml waits and copies through calls that are checked.
-    if (process.sanitizer()) table.copyAsync = nullptr;
+    if (process.sanitizer() || process.addsWaits()) table.set2dAsync = table.get2dAsync = nullptr;
   } else {
     table.compute = computeInline;
   }
   table.free = freeBackend;
   Backends::get().put(backend, std::move(hooked));
+  setTable(backend, table);
+}
+
+void waitForUsersOf(Buffer* buffer) {
+  const Range addresses = hostAddressesOf(buffer);
+  const bool pinned = isPinned(buffer);
+  const auto usesIt = [&](const Hooked& hooked) {
+    return hooked.timeline && hooked.timeline->pending().uses(buffer, addresses, pinned);
+  };
+  while (const auto user = Backends::get().findIf(usesIt)) synchronize(user->backend);
 }
 
 void onEventSynchronize(Event* event, void (*original)(Dev*, Event*)) {

@@ -1,8 +1,10 @@
 #include "ggml/buffers.h"
 
-#include <mutex>
-#include <optional>
+#include <algorithm>
 
+#include "ggml/access_list.h"
+#include "ggml/api.h"
+#include "ggml/hooks.h"
 #include "ggml/process.h"
 #include "ggml/side_table.h"
 #include "ggml/tensors.h"
@@ -10,13 +12,6 @@
 
 namespace hostfence::ggml {
 namespace {
-
-struct KnownBuffer {
-  Buffer* buffer;
-  BufferId id;
-  BufferTable original;
-  std::span<const std::byte> hostBytes;  // Empty for device memory.
-};
 
 using Known = SideTable<Buffer, KnownBuffer>;
 
@@ -29,14 +24,16 @@ void fill(Buffer* buffer, Tensor* tensor, uint8_t value, size_t offset, size_t s
 }
 
 void set(Buffer* buffer, Tensor* tensor, const void* from, size_t offset, size_t size) {
-  checkHost("ggml_backend_tensor_set",
-            AccessList(Actor::Host).part(*tensor, Mode::Write, offset, size));
+  checkHost("ggml_backend_tensor_set", AccessList(Actor::Host)
+                                           .pointer(from, Mode::Read, size, *tensor)
+                                           .part(*tensor, Mode::Write, offset, size));
   originalOf(buffer).set(buffer, tensor, from, offset, size);
 }
 
 void get(Buffer* buffer, const Tensor* tensor, void* to, size_t offset, size_t size) {
-  checkHost("ggml_backend_tensor_get",
-            AccessList(Actor::Host).part(*tensor, Mode::Read, offset, size));
+  checkHost("ggml_backend_tensor_get", AccessList(Actor::Host)
+                                           .part(*tensor, Mode::Read, offset, size)
+                                           .pointer(to, Mode::Write, size, *tensor));
   originalOf(buffer).get(buffer, tensor, to, offset, size);
 }
 
@@ -49,139 +46,105 @@ bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
 }
 
 void clear(Buffer* buffer, uint8_t value) {
+  const BufferFields& fields = fieldsOf(buffer);
   // llama.cpp clears its KV cache under its own warm-up, whose results it then discards. That is
   // a race by the rules, and would be the first finding of every run.
-  if (isHost(buffer->type) || Process::get().options().checkDeviceClears) {
+  if (api().isHost(fields.type) || Process::get().options().checkDeviceClears) {
     checkHost("ggml_backend_buffer_clear",
-              AccessList(Actor::Host).bytes(buffer, Mode::Write, {0, buffer->size}, "the buffer"));
+              AccessList(Actor::Host).bytes(buffer, Mode::Write, {0, fields.size}, "the buffer"));
   }
   originalOf(buffer).clear(buffer, value);
 }
 
-void guardHostMemory(Sanitizer& sanitizer, const KnownBuffer& known) {
-  if (const auto allocation = virtualAllocationOf(known.buffer)) {
-    sanitizer.guard(known.id, allocation->hostMapping());
-  } else if (known.buffer->usage == Usage::Weights) {
-    sanitizer.guard(known.id, ByteSource());  // Too large to copy at every submit.
-  } else {
-    sanitizer.guard(known.id, [bytes = known.hostBytes] { return bytes; });
+GuardKind guardHostMemory(Sanitizer& sanitizer, BufferId id, Buffer* buffer, Range addresses) {
+  const GuardKind strongest = Process::get().options().guard;
+  const GuardKind comparing = std::min(strongest, GuardKind::Compare);
+  if (const auto allocation = virtualAllocationOf(buffer)) {
+    sanitizer.guard(id, allocation->hostMapping());
+    return allocation->hostMapping()->trappable() ? strongest : comparing;
   }
-}
-
-BufferId adopt(Buffer* buffer) {
-  static constinit std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  Sanitizer& sanitizer = *Process::get().sanitizer();
-  if (const auto known = Known::get().find(buffer)) {
-    if (buffer->table.set == set) return known->id;
-    // An unhooked table means a new buffer at the address of one whose free went unseen.
-    sanitizer.forgetBuffer(known->id);
+  if (fieldsOf(buffer).usage == Usage::Weights) {
+    sanitizer.guard(id, ByteSource());  // Too large to copy at every submit.
+    return GuardKind::None;
   }
-
-  const BufferId id = sanitizer.addBuffer(buffer->type->table.name(buffer->type), buffer->size);
-  auto known = std::make_shared<KnownBuffer>(KnownBuffer{buffer, id, buffer->table, {}});
-  if (isHost(buffer->type)) {
-    known->hostBytes = {buffer->table.base(buffer), buffer->size};
-    guardHostMemory(sanitizer, *known);
-  }
-  Known::get().put(buffer, known);
-
-  BufferTable& table = buffer->table;
-  table.set = set;
-  hookSlot(table.fill, fill);
-  hookSlot(table.get, get);
-  hookSlot(table.copy, copy);
-  hookSlot(table.clear, clear);
-  table.set2d = table.get2d = nullptr;
-  return id;
+  const std::span bytes(reinterpret_cast<const std::byte*>(addresses.begin), addresses.size());
+  sanitizer.guard(id, [bytes] { return bytes; });
+  return comparing;
 }
 
-std::optional<BufferId> idOf(Buffer* buffer, Actor actor) {
-  if (!Process::get().sanitizer() || (actor == Actor::Host && buffer->table.set != set)) return {};
-  const auto known = buffer->table.set == set ? Known::get().find(buffer) : nullptr;
-  return known ? known->id : adopt(buffer);
-}
-
-Buffer* hostBufferAt(const std::byte* address) {
-  if (Buffer* pinned = virtualHostBufferAt(address)) return pinned;
-  const auto known = Known::get().findIf([&](const KnownBuffer& candidate) {
-    const std::span<const std::byte> bytes = candidate.hostBytes;
-    return std::less_equal()(bytes.data(), address) &&
-           std::less()(address, bytes.data() + bytes.size());
-  });
-  return known ? known->buffer : nullptr;
-}
-
-// All memory outside ggml's buffers, with addresses for offsets. No guard can watch it.
-BufferId programMemory(Sanitizer& sanitizer) {
-  static const BufferId id = [&] {
-    const BufferId added = sanitizer.addBuffer("the program's own memory", uint64_t{1} << 63);
-    sanitizer.guard(added, ByteSource());
-    return added;
-  }();
-  return id;
+// The slots of `table` that are not hooked yet are newer than those in `original`: a buffer type
+// that builds on another replaces some after that one has allocated.
+void hookTable(BufferTable& table, BufferTable& original) {
+  const auto hook = [&](auto slot, auto replacement) {
+    if (table.*slot == replacement) return;
+    original.*slot = table.*slot;
+    hookSlot(table.*slot, replacement);
+  };
+  hook(&BufferTable::fill, fill);
+  hook(&BufferTable::set, set);
+  hook(&BufferTable::get, get);
+  hook(&BufferTable::copy, copy);
+  hook(&BufferTable::clear, clear);
+  table.set2d = table.get2d = table.setMany = table.getMany = table.copyMany = nullptr;
 }
 
 }  // namespace
 
-AccessList& AccessList::graph(const Graph& graph) {
-  if (!Process::get().sanitizer()) return *this;
-  forEachTouch(graph, [&](const Touch& touch) {
-    const std::optional<BufferId> id = idOf(bufferOf(*touch.tensor), actor_);
-    if (!id) return;
-    const Footprint exact = footprintOf(*touch.tensor);
-    accesses_.push_back({*id, touch.mode, touch.indexed ? exact.blurred() : exact,
-                         labelOf(*touch.tensor), touch.op});
-  });
-  return *this;
+std::shared_ptr<const Tracked> KnownBuffer::tracked() const {
+  const std::lock_guard lock(mutex_);
+  return tracked_;
 }
 
-AccessList& AccessList::tensor(const Tensor& tensor, Mode mode) {
-  // ggml copies a tensor as one block, gaps included.
-  return part(tensor, mode, 0, footprintOf(tensor).span().size());
+std::shared_ptr<const Tracked> KnownBuffer::track() {
+  const std::lock_guard lock(mutex_);
+  if (tracked_) return tracked_;
+  Sanitizer& sanitizer = *Process::get().sanitizer();
+  Tracked made{{}, api().typeName(fieldsOf(buffer_).type), std::nullopt};
+  made.id = sanitizer.addBuffer(made.name, fieldsOf(buffer_).size);
+  if (!hostAddresses.empty())
+    made.guard = guardHostMemory(sanitizer, made.id, buffer_, hostAddresses);
+  return tracked_ = std::make_shared<Tracked>(std::move(made));
 }
 
-AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size) {
-  Buffer* buffer = bufferOf(tensor);
-  return bytes(buffer, mode, {offsetIn(buffer, tensor.data) + offset, size}, labelOf(tensor));
-}
-
-AccessList& AccessList::bytes(Buffer* buffer, Mode mode, const Footprint& footprint,
-                              std::string label) {
-  if (const std::optional<BufferId> id = idOf(buffer, actor_)) {
-    accesses_.push_back({*id, mode, footprint, std::move(label), {}});
-  }
-  return *this;
-}
-
-AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
-                                const Tensor& tensor) {
+std::shared_ptr<KnownBuffer> hookBuffer(Buffer* buffer) {
   Sanitizer* sanitizer = Process::get().sanitizer();
-  if (!sanitizer) return *this;
-  const auto* start = static_cast<const std::byte*>(address);
-  const std::string label = "host copy of " + labelOf(tensor);
-  Buffer* buffer = hostBufferAt(start);
-  // Drivers read a pageable source during the call; only a pinned one is read later.
-  const bool isPinned = buffer && buffer->type->device;
-  if (mode == Mode::Read && !isPinned) return *this;
-  if (buffer) return bytes(buffer, mode, {offsetIn(buffer, start), size}, label);
-  accesses_.push_back(
-      {programMemory(*sanitizer), mode, {reinterpret_cast<uintptr_t>(start), size}, label, {}});
-  return *this;
+  if (!sanitizer || !buffer) return nullptr;
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  BufferTable table = tableOf(buffer);
+  if (!table.set || !table.base) return nullptr;
+  auto known = Known::get().find(buffer);
+  if (known && table.set == set) return known;
+
+  // With no slot hooked, it is a new buffer at the address of one whose free went unseen.
+  if (known && table.clear != clear) {
+    if (const auto tracked = known->tracked()) sanitizer->forgetBuffer(tracked->id);
+    known = nullptr;
+  }
+  auto hooked = std::make_shared<KnownBuffer>(buffer);
+  if (known) hooked->original = known->original;
+  hookTable(table, hooked->original);
+  hooked->hostAddresses = hostAddressesOf(buffer);
+  hooked->isPinned = isPinned(buffer);
+  Known::get().put(buffer, hooked);
+  setTable(buffer, table);
+  return hooked;
 }
 
-void checkHost(const char* call, const AccessList& list) {
-  const Process& process = Process::get();
-  if (list.accesses().empty()) return;
-  process.sanitizer()->access(kHost, list.accesses(), process.call(call));
+std::shared_ptr<KnownBuffer> hostBufferAt(Range addresses) {
+  return Known::get().findIf([&](const KnownBuffer& known) {
+    return known.hostAddresses.begin <= addresses.begin && addresses.end <= known.hostAddresses.end;
+  });
 }
 
 void onBufferFree(Buffer* buffer) {
+  if (buffer && Process::get().addsWaits()) waitForUsersOf(buffer);
   const auto known = Known::get().take(buffer);
-  if (!known) return;
+  const auto tracked = known ? known->tracked() : nullptr;
+  if (!tracked) return;
   const Process& process = Process::get();
-  process.sanitizer()->free(known->id, process.call("ggml_backend_buffer_free"));
-  process.sanitizer()->forgetBuffer(known->id);
+  process.sanitizer()->free(tracked->id, process.call("ggml_backend_buffer_free"));
+  process.sanitizer()->forgetBuffer(tracked->id);
 }
 
 }  // namespace hostfence::ggml

@@ -1,41 +1,48 @@
 #pragma once
 
-#include <vector>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
 
-#include "core/access.h"
+#include "core/finding.h"
+#include "core/range_set.h"
 #include "ggml/abi.h"
 
-// Turns ggml's tensors and pointers into the sanitizer's accesses. For use with checking on.
-//
-// A buffer becomes known when asynchronous work first touches it: before that, nothing in it can
-// race. From then on its table is hooked, and its blocking calls count as host accesses.
+// ggml's buffers, while checking is on. Their tables are hooked, so that their blocking calls count
+// as host accesses.
 namespace hostfence::ggml {
 
-enum class Actor : uint8_t { Host, Stream };
-
-class AccessList {
- public:
-  explicit AccessList(Actor actor) : actor_(actor) {}
-
-  AccessList& graph(const Graph& graph);
-  AccessList& tensor(const Tensor& tensor, Mode mode);
-  // `size` bytes at `offset` into the tensor's data.
-  AccessList& part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size);
-  AccessList& bytes(Buffer* buffer, Mode mode, const Footprint& footprint, std::string label);
-  // The caller's side of an asynchronous transfer of `tensor`.
-  AccessList& pointer(const void* address, Mode mode, uint64_t size, const Tensor& tensor);
-
-  const std::vector<Access>& accesses() const { return accesses_; }
-
- private:
-  Actor actor_;
-  std::vector<Access> accesses_;
+// A buffer as the sanitizer knows it.
+struct Tracked {
+  BufferId id;
+  std::string name;
+  std::optional<GuardKind> guard;  // Nothing for device memory.
 };
 
-// Checks accesses that the host is about to make. Does nothing with checking off.
-void checkHost(const char* call, const AccessList& list);
+class KnownBuffer {
+ public:
+  explicit KnownBuffer(Buffer* buffer) : buffer_(buffer) {}
 
-// Call before a buffer's memory goes. Does nothing for an unknown buffer, or a second time.
+  // Null until a stream uses it. Before that nothing in it can race, and its usage may not be set.
+  std::shared_ptr<const Tracked> tracked() const;
+  std::shared_ptr<const Tracked> track();
+
+  BufferTable original{};
+  Range hostAddresses;  // Empty for device memory.
+  bool isPinned = false;
+
+ private:
+  Buffer* buffer_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Tracked> tracked_;
+};
+
+// Null with checking off, and for a buffer that holds no tensors. May be called again.
+std::shared_ptr<KnownBuffer> hookBuffer(Buffer* buffer);
+// The host buffer that has all of these addresses, or null.
+std::shared_ptr<KnownBuffer> hostBufferAt(Range addresses);
+// Call before a buffer's memory goes. A second call does nothing.
 void onBufferFree(Buffer* buffer);
 
 }  // namespace hostfence::ggml

@@ -1,7 +1,8 @@
+#include "ggml/api.h"
+#include "ggml/families.h"
 #include "ggml/hooks.h"
 #include "ggml/process.h"
 #include "ggml/side_table.h"
-#include "ggml/tensors.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -9,23 +10,38 @@ namespace {
 using Originals = SideTable<Dev, DevTable>;
 
 Backend* createBackend(Dev* device, const char* params) {
-  Backend* backend = Originals::get().find(device)->createBackend(device, params);
-  if (backend) hookBackend(backend);
+  Backend* backend = originalTableOf(device).createBackend(device, params);
+  if (backend && needsHooks(backend)) hookBackend(backend);
   return backend;
 }
 
 // The `copy` policy. Told that the device cannot read host memory, ggml's scheduler copies.
 bool supportsAllButHost(Dev* device, BufferType* type) {
-  return !isHost(type) && Originals::get().find(device)->supportsBufferType(device, type);
+  return !api().isHost(type) && originalTableOf(device).supportsBufferType(device, type);
+}
+
+// `host_compute`. In the CUDA and HIP backends this answer is all that upstream's workaround
+// changes.
+bool supportsPinnedToo(Dev* device, BufferType* type) {
+  const DevTable original = originalTableOf(device);
+  return original.supportsBufferType(device, type) ||
+         (original.hostBufferType && type == original.hostBufferType(device));
+}
+
+// llama.cpp pipelines only if every device but the CPU has these, so a BLAS build never would. It
+// does no harm: BLAS computes inline, and ggml waits where it gets no event.
+void claimPipelining(Dev* device, DevProperties* result) {
+  originalTableOf(device).properties(device, result);
+  result->isAsync = result->hasEvents = true;
 }
 
 void synchronizeEvent(Dev* device, Event* event) {
-  onEventSynchronize(event, Originals::get().find(device)->synchronizeEvent);
+  onEventSynchronize(event, originalTableOf(device).synchronizeEvent);
 }
 
 void freeEvent(Dev* device, Event* event) {
   onEventFree(event);
-  Originals::get().find(device)->freeEvent(device, event);
+  originalTableOf(device).freeEvent(device, event);
 }
 
 }  // namespace
@@ -38,10 +54,28 @@ void hookDevice(Dev* device) {
   table.createBackend = createBackend;
   hookSlot(table.synchronizeEvent, synchronizeEvent);
   hookSlot(table.freeEvent, freeEvent);
+  const Process& process = Process::get();
   const DevType type = table.type(device);
   const bool isGpu = type == DevType::Gpu || type == DevType::IntegratedGpu;
-  if (isGpu && Process::get().inputs() == Inputs::Copy)
+  if (isGpu && process.inputs() == Inputs::Copy) {
     table.supportsBufferType = supportsAllButHost;
+  } else if (process.options().hostCompute && hidesHostCompute(device)) {
+    table.supportsBufferType = supportsPinnedToo;
+  }
+  const bool hasVirtualPipeline =
+      process.options().virtualIgpu && process.options().virtualCount > 1;
+  if (type == DevType::Accelerator && hasVirtualPipeline) table.properties = claimPipelining;
+}
+
+DevTable originalTableOf(Dev* device) {
+  const bool isHooked = device->table.createBackend == createBackend;
+  return isHooked ? *Originals::get().find(device) : device->table;
+}
+
+BufferType* computableHostType(Dev* device) {
+  const DevTable& table = device->table;
+  BufferType* pinned = table.hostBufferType ? table.hostBufferType(device) : nullptr;
+  return pinned && table.supportsBufferType(device, pinned) ? pinned : nullptr;
 }
 
 }  // namespace hostfence::ggml

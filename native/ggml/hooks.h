@@ -8,7 +8,17 @@ namespace hostfence::ggml {
 
 // Hooks the device, and each backend that it makes from now on. Does nothing a second time.
 void hookDevice(Dev* device);
+// The device's own slots, whether or not it is hooked.
+DevTable originalTableOf(Dev* device);
+// Its pinned buffer type, if it has one and computes on it.
+BufferType* computableHostType(Dev* device);
+
+// False if it is hooked already, or has nothing to check or protect.
+bool needsHooks(Backend* backend);
 void hookBackend(Backend* backend);
+
+// Waits for the backends whose pending work uses the buffer, and for no others.
+void waitForUsersOf(Buffer* buffer);
 
 // For the device's hooks: ggml waits for events and frees them through the device.
 void onEventSynchronize(Event* event, void (*original)(Dev*, Event*));

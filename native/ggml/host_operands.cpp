@@ -4,7 +4,8 @@
 #include <cstring>
 #include <utility>
 
-#include "ggml/buffers.h"
+#include "ggml/access_list.h"
+#include "ggml/api.h"
 #include "ggml/tensors.h"
 
 namespace hostfence::ggml {
@@ -22,11 +23,14 @@ uint64_t placeAfter(uint64_t used, Range source) {
 HostOperands::HostOperands(const Graph& graph) {
   std::vector<Range> addresses;
   forEachTouch(graph, [&](const Touch& touch) {
-    const Buffer* buffer = bufferOf(*touch.tensor);
-    if (!isHost(buffer->type)) return;
+    Buffer* buffer = bufferOf(*touch.tensor);
+    if (std::find(buffers_.begin(), buffers_.end(), buffer) == buffers_.end())
+      buffers_.push_back(buffer);
+    if (!isOnHost(*touch.tensor)) return;
+    const Usage usage = fieldsOf(buffer).usage;
     if (touch.mode == Mode::Write) {
       graphWritesHost_ = true;
-    } else if (buffer->usage != Usage::Weights && tensors_.insert(touch.tensor).second) {
+    } else if (usage != Usage::Weights && tensors_.insert(touch.tensor).second) {
       const auto start = reinterpret_cast<uintptr_t>(touch.tensor->data);
       addresses.push_back({start, start + footprintOf(*touch.tensor).span().size()});
     }
@@ -57,7 +61,7 @@ void HostOperands::moveInto(Buffer* slot) {
   uint64_t used = 0;
   for (const Range source : addresses_) {
     used = placeAfter(used, source);
-    copies.push_back(slot->table.base(slot) + used);
+    copies.push_back(api().base(slot) + used);
     std::memcpy(copies.back(), reinterpret_cast<const void*>(source.begin), source.size());
     used += source.size();
   }

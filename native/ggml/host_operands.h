@@ -23,6 +23,8 @@ class HostOperands {
   // Their host addresses.
   const RangeSet& addresses() const { return addresses_; }
   uint64_t packedSize() const;
+  // Every buffer that the graph uses as the program gave it, on the host or not.
+  const std::vector<Buffer*>& buffers() const { return buffers_; }
 
   // Copies them into `slot` and points the graph there, for as long as this object lives. The
   // same graph always gets the same layout.
@@ -38,6 +40,7 @@ class HostOperands {
 
   std::unordered_set<const Tensor*> tensors_;
   RangeSet addresses_;
+  std::vector<Buffer*> buffers_;
   bool graphWritesHost_ = false;
   std::vector<Original> originals_;
 };

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ggml/api.h"
+#include "ggml/hooks.h"
 #include "ggml/process.h"
 
 namespace hostfence::ggml {
@@ -21,6 +22,7 @@ uint64_t uidInSlot(uint64_t uid, uint64_t slotSerial) {
 
 InputRing::InputRing(Backend* backend, const Timeline& timeline)
     : backend_(backend),
+      device_(fieldsOf(backend).device),
       timeline_(timeline),
       slots_(Process::get().options().ringDepth),
       ring_(*this, slots_.size(), Process::get().options().ringCap) {}
@@ -34,46 +36,44 @@ std::optional<Status> InputRing::submitCopy(Graph& graph, HostOperands& operands
   Slot& slot = slots_[*index];
 
   operands.moveInto(slot.buffer);
-  const uint64_t uid = std::exchange(graph.uid, uidInSlot(graph.uid, slot.serial));
+  const uint64_t uid = uidOf(graph);
+  setUid(graph, uidInSlot(uid, slot.serial));
   const Status status = submit(graph);
-  graph.uid = uid;
+  setUid(graph, uid);
 
   slot.tick = timeline_.submitted();
-  if (slot.fence) backend_->table.recordEvent(backend_, slot.fence);
+  if (slot.fence) tableOf(backend_).recordEvent(backend_, slot.fence);
   return status;
 }
 
 void InputRing::wait(size_t slot) {
   if (Event* fence = slots_[slot].fence) {
-    backend_->device->table.synchronizeEvent(backend_->device, fence);
+    device_->table.synchronizeEvent(device_, fence);
   } else {
-    backend_->table.synchronize(backend_);
+    tableOf(backend_).synchronize(backend_);
   }
 }
 
 bool InputRing::allocate(size_t slot, uint64_t bytes) {
-  Dev* device = backend_->device;
-  BufferType* pinned =
-      device->table.hostBufferType ? device->table.hostBufferType(device) : nullptr;
-  if (!pinned || !device->table.supportsBufferType(device, pinned)) return false;
-  Buffer* buffer = pinned->table.allocate(pinned, bytes);
+  BufferType* pinned = computableHostType(device_);
+  Buffer* buffer = pinned ? tableOf(pinned).allocate(pinned, bytes) : nullptr;
   if (!buffer) return false;
   // Out of pinned memory, a backend hands out pageable memory, which it cannot compute on.
-  if (buffer->type != pinned) {
+  if (fieldsOf(buffer).type != pinned) {
     api().freeBuffer(buffer);
     return false;
   }
-  const bool hasEvents = device->table.createEvent && backend_->table.recordEvent;
-  slots_[slot] = {buffer, hasEvents ? device->table.createEvent(device) : nullptr, 0,
+  const bool hasEvents = device_->table.createEvent && tableOf(backend_).recordEvent;
+  slots_[slot] = {buffer, hasEvents ? device_->table.createEvent(device_) : nullptr, 0,
                   ++lastSerial_};
-  Process::get().countRingBytes(static_cast<int64_t>(buffer->size));
+  Process::get().countRingBytes(static_cast<int64_t>(fieldsOf(buffer).size));
   return true;
 }
 
 void InputRing::release(size_t slot) {
   const Slot released = std::exchange(slots_[slot], {});
-  Process::get().countRingBytes(-static_cast<int64_t>(released.buffer->size));
-  if (released.fence) backend_->device->table.freeEvent(backend_->device, released.fence);
+  Process::get().countRingBytes(-static_cast<int64_t>(fieldsOf(released.buffer).size));
+  if (released.fence) device_->table.freeEvent(device_, released.fence);
   onBufferFree(released.buffer);
   api().freeBuffer(released.buffer);
 }

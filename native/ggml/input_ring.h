@@ -37,6 +37,7 @@ class InputRing final : private Ring::Slots {
   void release(size_t slot) override;
 
   Backend* backend_;
+  Dev* device_;
   const Timeline& timeline_;
   std::vector<Slot> slots_;
   Ring ring_;

@@ -1,62 +1,96 @@
 // The only symbols that the preloaded library exports. They stand in front of ggml's own just to
-// learn when there is a ggml to attach to, and when a buffer goes.
+// learn of its devices, backends and buffers; the checking is done in the tables of those.
 
+#include <array>
+#include <atomic>
 #include <cstdlib>
-#include <mutex>
+#include <span>
 
-#include "ggml/api.h"
+#include "ggml/attachment.h"
 #include "ggml/buffers.h"
-#include "ggml/hooks.h"
 #include "ggml/process.h"
-#include "ggml/virtual/device.h"
+#include "ggml/side_table.h"
+#include "ggml/tensors.h"
 
 namespace hostfence::ggml {
 namespace {
 
-enum class Attachment : uint8_t { NotTried, Failed, Attached };
+// A call must get through unchanged even to a ggml whose signatures we do not know. None of these
+// takes a float or a struct, so passing on more words than any has does that.
+using Word = uintptr_t;
+using Arguments = std::array<Word, 10>;
+#define HOSTFENCE_WORDS(type) \
+  type a, type b, type c, type d, type e, type f, type g, type h, type i, type j
 
-Attachment tryToAttach() {
-  std::string problem = loadApi();
-  if (!problem.empty()) {
-    Process::get().noteNotAttached(std::move(problem));
-    return Attachment::Failed;
-  }
-  Process::get().noteAttached();
-  return Attachment::Attached;
-}
+class Interposed {
+ public:
+  constexpr explicit Interposed(const char* name) : name_(name) {}
 
-// Runs at every look into the registry, because backends can be loaded at any time.
-void attach() {
-  static constinit std::mutex mutex;
-  static constinit Attachment attachment = Attachment::NotTried;
-  static constinit thread_local bool attaching = false;
-  if (attaching) return;
-  const std::lock_guard lock(mutex);
-  attaching = true;
+  Definition definitionFor(const void* caller) {
+    if (void* function = global_) return {function, globalCopy_};
+    // With private copies of ggml, it depends on who calls.
+    auto& bySite = SideTable<void, Site>::get();
+    if (const auto site = bySite.find(caller); site && site->callee == this) return site->real;
 
-  if (attachment == Attachment::NotTried) attachment = tryToAttach();
-  for (size_t i = 0; attachment == Attachment::Attached && i < api().deviceCount(); ++i) {
-    Dev* device = api().deviceAt(i);
-    if (Process::get().options().virtualIgpu && device->table.type(device) == DevType::Cpu) {
-      registerVirtualDevice(device);
+    Definition real = globalDefinition(name_);
+    if (real.function) {
+      globalCopy_ = real.copy;
+      global_ = real.function;
+      return real;
     }
-    hookDevice(device);
+    real = privateDefinition(name_, caller);
+    // Somebody found this symbol with dlsym and called it, in a process that has no ggml.
+    if (!real.function) std::abort();
+    bySite.put(caller, std::make_shared<Site>(Site{this, real}));
+    return real;
   }
-  attaching = false;
+
+ private:
+  struct Site {
+    const Interposed* callee;
+    Definition real;
+  };
+
+  const char* name_;
+  std::atomic<void*> global_{nullptr};
+  std::atomic<Copy> globalCopy_{nullptr};
+};
+
+Word forward(const Definition& real, const Arguments& arguments, void (*before)(const Arguments&),
+             void (*after)(Word result)) {
+  const bool attached = attachTo(real.copy);
+  if (attached && before) before(arguments);
+  const Word result =
+      std::apply(reinterpret_cast<Word (*)(HOSTFENCE_WORDS(Word))>(real.function), arguments);
+  if (attached && after) after(result);
+  return result;
 }
 
-template <auto Interposer>
-auto realOf(const char* name) {
-  static const auto real = reinterpret_cast<decltype(Interposer)>(findSymbol(name));
-  // Somebody found this symbol with dlsym and called it, in a process that has no ggml.
-  if (!real) std::abort();
-  return real;
+void onRegistry(const Arguments& /*arguments*/) { hookRegistry(); }
+
+template <size_t... kPositions>
+void onBackends(const Arguments& arguments) {
+  (adoptBackend(reinterpret_cast<Backend*>(arguments[kPositions])), ...);
 }
 
-template <auto Interposer>
-auto attachedRealOf(const char* name) {
-  attach();
-  return realOf<Interposer>(name);
+void onScheduler(const Arguments& arguments) {
+  const auto count = static_cast<size_t>(static_cast<int>(arguments[2]));
+  for (Backend* backend : std::span(reinterpret_cast<Backend**>(arguments[0]), count)) {
+    adoptBackend(backend);
+  }
+}
+
+void onTensor(const Arguments& arguments) {
+  if (const auto* tensor = reinterpret_cast<const Tensor*>(arguments[0]))
+    hookBuffer(bufferOf(*tensor));
+}
+
+void onAllocated(Word buffer) { hookBuffer(reinterpret_cast<Buffer*>(buffer)); }
+void onFree(const Arguments& arguments) { onBufferFree(reinterpret_cast<Buffer*>(arguments[0])); }
+
+[[gnu::constructor]] void refuseStaticGgml() {
+  if (!linksGgmlStatically()) return;
+  Process::get().noteNotAttached("it links ggml statically; build it with -DBUILD_SHARED_LIBS=ON");
 }
 
 [[gnu::destructor]] void finishAtExit() {
@@ -65,41 +99,43 @@ auto attachedRealOf(const char* name) {
 
 }  // namespace
 
+#define HOSTFENCE_INTERPOSE(name, before, after)                               \
+  extern "C" [[gnu::visibility("default")]] Word name(HOSTFENCE_WORDS(Word)) { \
+    static constinit Interposed interposed(#name);                             \
+    return forward(interposed.definitionFor(__builtin_return_address(0)),      \
+                   {a, b, c, d, e, f, g, h, i, j}, before, after);             \
+  }
+
 // NOLINTBEGIN(readability-identifier-naming): these are ggml's names.
-#pragma GCC visibility push(default)
-extern "C" {
+HOSTFENCE_INTERPOSE(ggml_backend_dev_count, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_dev_get, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_dev_by_name, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_dev_by_type, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_reg_count, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_reg_by_name, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_init_by_name, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_init_by_type, onRegistry, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_init_best, onRegistry, nullptr)
 
-#define HOSTFENCE_ATTACHED(function) attachedRealOf<function>(#function)
+// Every way in which a program can first give a backend work.
+HOSTFENCE_INTERPOSE(ggml_backend_sched_new, onScheduler, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_graph_compute, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_graph_compute_async, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_set_async, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_get_async, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_set_2d_async, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_get_2d_async, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_copy_async, (onBackends<0, 1>), nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_event_wait, onBackends<0>, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_event_record, onBackends<1>, nullptr)
 
-size_t ggml_backend_dev_count() { return HOSTFENCE_ATTACHED(ggml_backend_dev_count)(); }
-size_t ggml_backend_reg_count() { return HOSTFENCE_ATTACHED(ggml_backend_reg_count)(); }
-
-Dev* ggml_backend_dev_by_name(const char* name) {
-  return HOSTFENCE_ATTACHED(ggml_backend_dev_by_name)(name);
-}
-
-Dev* ggml_backend_dev_by_type(DevType type) {
-  return HOSTFENCE_ATTACHED(ggml_backend_dev_by_type)(type);
-}
-
-Backend* ggml_backend_init_by_name(const char* name, const char* params) {
-  return HOSTFENCE_ATTACHED(ggml_backend_init_by_name)(name, params);
-}
-
-Backend* ggml_backend_init_by_type(DevType type, const char* params) {
-  return HOSTFENCE_ATTACHED(ggml_backend_init_by_type)(type, params);
-}
-
-Backend* ggml_backend_init_best() { return HOSTFENCE_ATTACHED(ggml_backend_init_best)(); }
-
+// Inside ggml any of these may be inlined, so a buffer is also hooked when a stream first uses it.
+HOSTFENCE_INTERPOSE(ggml_backend_buft_alloc_buffer, nullptr, onAllocated)
+HOSTFENCE_INTERPOSE(ggml_backend_alloc_buffer, nullptr, onAllocated)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_set, onTensor, nullptr)
+HOSTFENCE_INTERPOSE(ggml_backend_tensor_get, onTensor, nullptr)
 // A buffer's own `free` slot cannot be hooked.
-void ggml_backend_buffer_free(Buffer* buffer) {
-  onBufferFree(buffer);
-  realOf<ggml_backend_buffer_free>(__func__)(buffer);
-}
-
-}  // extern "C"
-#pragma GCC visibility pop
+HOSTFENCE_INTERPOSE(ggml_backend_buffer_free, onFree, nullptr)
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace hostfence::ggml

@@ -1,5 +1,6 @@
 #include "ggml/process.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <bit>
@@ -19,6 +20,7 @@ namespace {
 
 constexpr int kExitUsage = 2;
 constexpr int kExitFinding = 66;
+constexpr int kExitNotAttached = 69;
 
 constinit std::atomic<Process*> started{nullptr};
 
@@ -53,10 +55,14 @@ Process& Process::get() {
 
 Process* Process::ifStarted() { return started; }
 
-Process::Process(Options options) : options_(std::move(options)), pid_(getpid()) {
-  // A process id alone can recur within one run.
-  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
-  reportName_ = std::to_string(now) + "-" + std::to_string(pid_);
+Process::Process(Options options) : options_(std::move(options)) {
+  startReport();
+  pthread_atfork(nullptr, nullptr, [] {
+    Process* process = ifStarted();
+    if (!process) return;
+    process->startReport();
+    process->reports_ = false;
+  });
   if (!options_.notice.empty() && !options_.sanitize) tell(printable(options_.notice));
   if (options_.sanitize.value_or(false)) {
     sanitizer_ = std::make_shared<Sanitizer>(
@@ -65,13 +71,21 @@ Process::Process(Options options) : options_(std::move(options)), pid_(getpid())
   }
 }
 
+void Process::startReport() {
+  // A process id alone can recur within one run.
+  const auto now = std::chrono::system_clock::now().time_since_epoch().count();
+  reportName_ = std::to_string(now) + "-" + std::to_string(getpid());
+  submits_ = waits_ = 0;
+}
+
 CallRef Process::call(const char* name) const {
   return sanitizer_ ? std::make_shared<Call>(Call{name, Stack::capture()}) : nullptr;
 }
 
-void Process::countSubmit() {
-  // A harness may kill the program, and it must still count as checked, with counts near the truth.
-  if (std::has_single_bit(++submits_)) save(report());
+void Process::countSubmit(bool isNews) {
+  reports_ = true;
+  // Saving at every doubling keeps a killed program's counts near the truth, at little cost.
+  if (std::has_single_bit(++submits_) || isNews) save();
 }
 
 void Process::countRingBytes(int64_t change) {
@@ -81,22 +95,44 @@ void Process::countRingBytes(int64_t change) {
   }
 }
 
-void Process::noteAttached() { save(report()); }
+BackendSummary& Process::summaryOf(const std::string& device, bool acceptsHostBuffers) {
+  const std::lock_guard lock(saveMutex_);
+  for (BackendSummary& summary : summaries_) {
+    if (summary.name() == device) return summary;
+  }
+  if (options_.protect) {
+    const std::string name = printable(device);
+    const std::string policy =
+        inputs() == Inputs::Ring ? "ring" : std::string(nameOf(inputs())) + " policy";
+    tell("the " + policy + " is engaged on " + name +
+         (acceptsHostBuffers ? "" : ", which does not compute on host buffers"));
+  }
+  return summaries_.emplace_back(device, acceptsHostBuffers);
+}
 
-void Process::noteNotAttached(std::string reason) {
-  if (options_.reportDir.empty()) tell("cannot attach to this program: " + printable(reason));
-  whyNotAttached_ = std::move(reason);
-  save(report());
+void Process::noteNotAttached(const std::string& reason) {
+  {
+    const std::lock_guard lock(saveMutex_);
+    if (!whyNotAttached_.empty()) return;
+    whyNotAttached_ = reason;
+  }
+  save();
+  const std::string problem =
+      "cannot attach to " + printable(program_invocation_short_name) + ": " + printable(reason);
+  if (options_.protect) {
+    tell(problem + ". It would run unprotected, so it is stopped");
+    _exit(kExitNotAttached);
+  }
+  if (options_.reportDir.empty()) tell(problem);
 }
 
 void Process::finish() {
-  if (getpid() != pid_) return;  // A forked child has only a copy of its parent's findings.
+  if (!reports_) return;
   if (sanitizer_) sanitizer_->enter(call("exit"));
   save(report());
 }
 
 void Process::onFinding(const Finding& finding) {
-  // Saving at every doubling keeps a killed program's counts near the truth, at little cost.
   if (!std::has_single_bit(finding.count)) return;
   const Report current = report();
   // This may be a signal handler on a small stack, and demangling needs a large one.
@@ -118,17 +154,24 @@ Report Process::report() const {
 }
 
 void Process::save(const Report& report) {
+  if (options_.report.empty() && options_.reportDir.empty()) return;
   const std::lock_guard lock(saveMutex_);
   // Another thread's newer report may have overtaken this one.
   if (report.findings.size() < savedFindings_) return;
   savedFindings_ = report.findings.size();
 
-  if (!options_.report.empty()) writeFile(options_.report, toJson(report).str() + "\n");
+  std::vector<std::string> backends;
+  for (const BackendSummary& summary : summaries_) backends.push_back(summary.toJson().str());
+  json::Object content = toJson(report).nested("backends", json::array(backends));
+  if (!options_.report.empty()) writeFile(options_.report, content.str() + "\n");
   if (options_.reportDir.empty()) return;
-  json::Object content = toJson(report).text("program", program_invocation_short_name);
+  content.text("program", program_invocation_short_name);
+  content.number("pid", static_cast<uint64_t>(getpid()));
   if (!whyNotAttached_.empty()) content.text("notAttached", whyNotAttached_);
   // Renamed into place, so that a kill cannot leave half a report.
   const std::string path = options_.reportDir + "/" + reportName_;
+  // The run may be over, and its folder gone, while a server that it started lives on.
+  if (access(options_.reportDir.c_str(), F_OK) != 0) return;
   if (writeFile(path, content.str())) std::rename(path.c_str(), (path + ".json").c_str());
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "core/sanitizer.h"
+#include "ggml/backend_summary.h"
 
 namespace hostfence::ggml {
 
@@ -20,30 +20,44 @@ class Process {
   static Process* ifStarted();
 
   const Options& options() const { return options_; }
-  Inputs inputs() const { return options_.inputs.value_or(Inputs::Direct); }
+  Inputs inputs() const {
+    const bool needsRing = options_.hostCompute || options_.protect;
+    return options_.inputs.value_or(needsRing ? Inputs::Ring : Inputs::Direct);
+  }
+  // Under every policy but `direct`, hostfence adds the waits that the program leaves out.
+  bool addsWaits() const { return inputs() != Inputs::Direct; }
   // Null when checking is off.
   Sanitizer* sanitizer() const { return sanitizer_.get(); }
   // The current call, with its stack. Null when checking is off.
   CallRef call(const char* name) const;
 
   // These count with checking off too.
-  void countSubmit();
+  // `isNews` says that the report has changed in more than its counts.
+  void countSubmit(bool isNews);
   void countWait() { ++waits_; }
   void countRingBytes(int64_t change);
 
-  void noteAttached();
-  void noteNotAttached(std::string reason);
+  // The one for a device's backends, which lasts as long as the process.
+  BackendSummary& summaryOf(const std::string& device, bool acceptsHostBuffers);
+
+  void noteAttached() { save(); }
+  // With `protect`, this ends the process.
+  void noteNotAttached(const std::string& reason);
+  // A harness may kill the program at any time, so the report is kept on disk as it goes.
+  void save() { save(report()); }
   void finish();
 
  private:
   explicit Process(Options options);
+  void startReport();
   void onFinding(const Finding& finding);
   Report report() const;
   void save(const Report& report);
 
   const Options options_;
-  const pid_t pid_;
   std::string reportName_;
+  // A forked child reports only if it goes on to use ggml.
+  std::atomic<bool> reports_{true};
   std::shared_ptr<Sanitizer> sanitizer_;
   std::atomic<uint64_t> submits_{0};
   std::atomic<uint64_t> waits_{0};
@@ -52,6 +66,7 @@ class Process {
   std::mutex saveMutex_;
   size_t savedFindings_ = 0;
   std::string whyNotAttached_;
+  std::list<BackendSummary> summaries_;  // The list is guarded by `saveMutex_`.
 };
 
 }  // namespace hostfence::ggml

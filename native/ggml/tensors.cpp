@@ -57,10 +57,23 @@ Buffer* bufferOf(const Tensor& tensor) {
   return tensor.viewRoot ? tensor.viewRoot->buffer : tensor.buffer;
 }
 
-bool isHost(BufferType* type) { return type->table.isHost && type->table.isHost(type); }
+bool isOnHost(const Tensor& tensor) { return api().isHost(fieldsOf(bufferOf(tensor)).type); }
+
+bool isPinned(Buffer* buffer) {
+  BufferType* type = fieldsOf(buffer).type;
+  Dev* device = fieldsOf(type).device;
+  return device && device->table.type(device) != DevType::Cpu && api().isHost(type);
+}
+
+Range hostAddressesOf(Buffer* buffer) {
+  const BufferFields& fields = fieldsOf(buffer);
+  if (!tableOf(buffer).base || !api().isHost(fields.type)) return {};
+  const auto base = reinterpret_cast<uintptr_t>(api().base(buffer));
+  return {base, base + fields.size};
+}
 
 uint64_t offsetIn(Buffer* buffer, const std::byte* address) {
-  return static_cast<uint64_t>(address - buffer->table.base(buffer));
+  return static_cast<uint64_t>(address - api().base(buffer));
 }
 
 Footprint footprintOf(const Tensor& tensor) {
@@ -89,7 +102,8 @@ void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& v
   for (const Tensor* node : nodesOf(graph)) {
     const char* op = api().opName(node->op);
     const OpRule rule = ruleOf(op);
-    if (!rule.touchesMemory || (node->flags & kComputeFlag) == 0 || isEmpty(*node)) continue;
+    const bool isSkipped = layout.hasComputeFlag && (node->flags & kComputeFlag) == 0;
+    if (!rule.touchesMemory || isSkipped || isEmpty(*node)) continue;
     int position = 0;
     for (const Tensor* source : node->sources) {
       if (position != rule.destination) {

@@ -15,7 +15,10 @@ inline std::span<Tensor*> nodesOf(const Graph& graph) {
 }
 
 Buffer* bufferOf(const Tensor& tensor);
-bool isHost(BufferType* type);
+bool isOnHost(const Tensor& tensor);
+bool isPinned(Buffer* buffer);
+// Empty for device memory.
+Range hostAddressesOf(Buffer* buffer);
 // Where an address lies in a buffer.
 uint64_t offsetIn(Buffer* buffer, const std::byte* address);
 // The tensor's bytes within its buffer.

@@ -1,31 +1,58 @@
 #include "ggml/timeline.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "ggml/process.h"
 
 namespace hostfence::ggml {
 
-Timeline::Timeline(std::string name) : name_(std::move(name)) {
-  if (Sanitizer* sanitizer = Process::get().sanitizer()) stream_ = sanitizer->addStream(name_);
+Timeline::Timeline(std::string name, BackendSummary& summary)
+    : name_(std::move(name)), summary_(summary) {
+  Sanitizer* sanitizer = Process::get().sanitizer();
+  if (!sanitizer) return;
+  stream_ = sanitizer->addStream(name_);
+  itself_ = sanitizer->addBuffer("backend " + name_, 1);
 }
 
 Timeline::~Timeline() {
-  if (Sanitizer* sanitizer = Process::get().sanitizer()) sanitizer->closeStream(stream_);
+  Sanitizer* sanitizer = Process::get().sanitizer();
+  if (!sanitizer) return;
+  sanitizer->closeStream(stream_);
+  sanitizer->forgetBuffer(itself_);
 }
 
-void Timeline::submit(const char* call, const AccessList& list) {
+void Timeline::submit(const char* call, AccessList& list) {
   Process& process = Process::get();
   ++submitted_;
-  process.countSubmit();
-  if (process.sanitizer())
-    process.sanitizer()->access(stream_, list.accesses(), process.call(call));
+  bool isNews = false;
+  for (const auto& buffer : list.buffers()) {
+    if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
+  }
+  process.countSubmit(isNews);
+  if (!process.sanitizer()) return;
+  list.add({itself_, Mode::Read, {0, 1}, "the backend", {}});
+  process.sanitizer()->access(stream_, list.accesses(), process.call(call));
 }
 
-void Timeline::noteDownload(Range addresses) {
-  const std::lock_guard lock(mutex_);
-  downloads_.push_back({submitted_, addresses});
+void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) {
+  const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
+  submit("ggml_backend_graph_compute_async", AccessList(Actor::Stream).graph(graph));
+  lastGraph_ = submitted();
+  if (isNews) Process::get().save();
+}
+
+void Timeline::end() {
+  const Process& process = Process::get();
+  if (process.sanitizer()) process.sanitizer()->free(itself_, process.call("ggml_backend_free"));
+}
+
+void Timeline::noteUse(const Buffer* buffer) {
+  if (Process::get().addsWaits()) pending_.noteBuffer(submitted_, buffer);
+}
+
+void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) {
+  const auto start = reinterpret_cast<uintptr_t>(address);
+  if (Process::get().addsWaits()) pending_.noteTransfer(submitted_, {start, start + size}, mode);
 }
 
 Timeline::Point Timeline::record() {
@@ -47,13 +74,7 @@ void Timeline::waitedOnHost(const char* call, const Point& point) {
   if (!timeline.isPending(point.tick)) return;
   process.countWait();
   timeline.waited_ = point.tick;
-  std::erase_if(timeline.downloads_, [&](Download done) { return done.tick <= point.tick; });
-}
-
-bool Timeline::hasPendingDownload(Range addresses) const {
-  const std::lock_guard lock(mutex_);
-  return std::any_of(downloads_.begin(), downloads_.end(),
-                     [&](Download download) { return download.addresses.overlaps(addresses); });
+  timeline.pending_.retire(point.tick);
 }
 
 }  // namespace hostfence::ggml

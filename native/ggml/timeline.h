@@ -4,11 +4,12 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include "core/clock.h"
 #include "core/range_set.h"
-#include "ggml/buffers.h"
+#include "ggml/access_list.h"
+#include "ggml/backend_summary.h"
+#include "ggml/pending_memory.h"
 
 namespace hostfence::ggml {
 
@@ -22,15 +23,19 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
     Clock clock;  // Empty with checking off.
   };
 
-  explicit Timeline(std::string name);
+  Timeline(std::string name, BackendSummary& summary);
   ~Timeline();
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
 
   // Call before the backend gets the work.
-  void submit(const char* call, const AccessList& list);
-  // The last submit writes these host addresses.
-  void noteDownload(Range addresses);
+  void submit(const char* call, AccessList& list);
+  void submitGraph(const Graph& graph, bool usesHostMemory);
+  // Call before the backend is freed. That is a finding if it has work pending.
+  void end();
+  // What the last submit uses. Kept only if the policy adds waits.
+  void noteUse(const Buffer* buffer);
+  void noteTransfer(const void* address, uint64_t size, Mode mode);
   Point record();
   void waitOnStream(const char* call, const Point& point) const;
   // Call once the host has really waited.
@@ -39,22 +44,20 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   const std::string& name() const { return name_; }
   Tick submitted() const { return submitted_; }
   bool isPending(Tick tick) const { return tick > waited_; }
-  bool hasPendingDownload(Range addresses) const;
+  const PendingMemory& pending() const { return pending_; }
 
  private:
-  struct Download {
-    Tick tick;
-    Range addresses;
-  };
-
   const std::string name_;
+  BackendSummary& summary_;
   StreamId stream_{};
+  BufferId itself_{};  // Stands for the backend, which all its work uses.
+  std::atomic<Tick> lastGraph_{0};
   std::atomic<Tick> submitted_{0};
   // May lag behind the checker, which also credits waits that reach here through other streams.
   // That costs the ring a needless wait at worst.
   std::atomic<Tick> waited_{0};
-  mutable std::mutex mutex_;
-  std::vector<Download> downloads_;
+  std::mutex mutex_;
+  PendingMemory pending_;
 };
 
 }  // namespace hostfence::ggml

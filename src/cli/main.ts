@@ -5,6 +5,7 @@ import { packageRoot } from '../addon.js';
 import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { addDemoCommand } from './demo.js';
+import { addEnvCommand } from './env.js';
 import { addFuzzCommand } from './fuzz.js';
 import { addModelCommand } from './model.js';
 import { tell } from './output.js';
@@ -20,6 +21,7 @@ const program = new Command('hostfence')
   .exitOverride();
 addDemoCommand(program);
 addRunCommand(program);
+addEnvCommand(program);
 addFuzzCommand(program);
 addSelftestCommand(program);
 addModelCommand(program);

@@ -1,30 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
-import type { Command, Help } from 'commander';
+import type { Command } from 'commander';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
 import { type Outcome, runAttached } from '../run/attach.js';
-import { mergeReports, whyNothingWasChecked } from '../run/reports.js';
-import { describeOptions, type Options, resolveOptions } from '../sanitize/options.js';
-import type { Report } from '../sanitize/report.js';
-import { counted } from '../text.js';
+import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
+import { summarize } from '../run/summary.js';
+import type { Options } from '../sanitize/options.js';
+import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
 import { tell } from './output.js';
-
-interface Flags {
-  virtualIgpu?: boolean;
-  timing?: string;
-  inputs?: string;
-  keepGoing?: boolean;
-  report?: string;
-}
-
-function summarize({ findings, stats }: Report, checking: boolean): string {
-  const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
-  const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
-  if (!checking) return `checking was off; ${work}${ring}`;
-  const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
-  return `${counted(findings.length, 'finding')} in ${work}${ring}; peak bytes by guard: ${guards}`;
-}
 
 /** Ends this process as the program ended. */
 function passOn({ code, signal }: Outcome): void {
@@ -34,11 +18,21 @@ function passOn({ code, signal }: Outcome): void {
   if (signal) process.kill(process.pid, signal);
 }
 
-function conclude(outcome: Outcome, report: Report, options: Options, checking: boolean): void {
-  for (const { program, notAttached } of outcome.reports) {
-    if (notAttached) tell(`cannot attach to ${program}: ${notAttached}`);
+function conclude(outcome: Outcome, report: RunReport, options: Options, checking: boolean): void {
+  const unattached = outcome.reports.flatMap(({ program, notAttached }) =>
+    notAttached ? `cannot attach to ${program}: ${notAttached}` : [],
+  );
+  for (const line of new Set(unattached)) tell(line);
+  for (const { program, pid } of outcome.unfinished) {
+    tell(`${program} (process ${pid}) is still running, and this report ends here`);
   }
-  if (report.stats.submits > 0) tell(summarize(report, checking));
+  if (report.stats.submits > 0) {
+    const usedVirtual = report.backends.some(
+      ({ name, graphs }) => name.startsWith('Virtual') && graphs > 0,
+    );
+    if (options.virtualIgpu && !usedVirtual) tell('the program gave the virtual device no graph');
+    for (const line of summarize(report, checking)) tell(line);
+  }
   const reason = whyNothingWasChecked(outcome.reports, options, checking);
   if (reason) tell(`nothing was checked: ${reason}`);
 
@@ -47,16 +41,10 @@ function conclude(outcome: Outcome, report: Report, options: Options, checking: 
   else if (reason) process.exitCode = exitCodes.nothingChecked;
 }
 
-async function run(program: string, args: string[], flags: Flags): Promise<void> {
-  const settings = {
-    virtual_igpu: flags.virtualIgpu,
-    timing: flags.timing,
-    inputs: flags.inputs,
-    keep_going: flags.keepGoing,
-  };
-  const options = resolveOptions({ ...settings, report: flags.report });
+async function run(program: string, args: string[], flags: AttachFlags): Promise<void> {
+  const { settings, options } = readAttachFlags(flags);
   const checking = options.sanitize ?? true;
-  const save = (report: Report): void => {
+  const save = (report: RunReport): void => {
     const text = `${JSON.stringify(report, undefined, 2)}\n`;
     if (options.report) onFile('write', options.report, () => writeFileSync(options.report, text));
   };
@@ -69,29 +57,14 @@ async function run(program: string, args: string[], flags: Flags): Promise<void>
   conclude(outcome, report, options, checking);
 }
 
-function optionsHelp(help: Help): string {
-  const specs = describeOptions();
-  const width = Math.max(...specs.map(({ key }) => key.length));
-  const items = specs.map(({ key, values, fallback, help: text }) => {
-    const description = `${text} (${values}${fallback && `; default ${fallback}`})`;
-    return help.formatItem(key, width, description, help);
-  });
-  return `\nChecks unless SANITIZE=0. Keys of HOSTFENCE_OPTIONS=key=value:key=value:\n${items.join('\n')}`;
-}
-
 export function addRunCommand(program: Command): void {
-  program
+  const command = program
     .command('run')
     .description('check an unmodified, dynamically linked ggml program, such as llama.cpp')
     .usage('[options] -- <program> [args...]')
     .argument('<program>')
-    .argument('[args...]')
-    .option('--virtual-igpu', 'add a virtual integrated GPU that computes on host buffers')
-    .option('--timing <timing>', 'when it runs work: late (default), threaded or random:SEED')
-    .option('--inputs <policy>', 'direct (default), copy, sync or ring')
-    .option('--keep-going', 'count findings instead of stopping at the first')
-    .option('--report <file>', 'write the JSON report, also when the program is stopped')
+    .argument('[args...]');
+  addAttachFlags(command, 'direct (default), copy, sync or ring', 'Checks unless SANITIZE=0.')
     .passThroughOptions()
-    .addHelpText('after', ({ command }) => optionsHelp(command.createHelp()))
     .action(run);
 }

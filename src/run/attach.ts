@@ -1,11 +1,19 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { builtFile, notBuilt, type OptionOverrides } from '../addon.js';
+import { type OptionOverrides, packageRoot } from '../addon.js';
 import { UsageError } from '../errors.js';
 import { fileError, onFile } from '../files.js';
+import { Descendants, inForeground } from './descendants.js';
+import {
+  attachingVariables,
+  builtLibrary,
+  joined,
+  libraryName,
+  preloadSeparators,
+} from './environment.js';
 import { type ProcessReport, readProcessReports } from './reports.js';
 
 export interface Outcome {
@@ -13,15 +21,15 @@ export interface Outcome {
   signal: NodeJS.Signals | null;
   /** One for each process that used ggml. */
   reports: ProcessReport[];
+  /** Those of processes that the program left running. */
+  unfinished: ProcessReport[];
 }
 
-const libraryName = 'libhostfence_preload.so';
-/** The loader splits LD_PRELOAD at these, and has no quoting. */
-const preloadSeparators = /[\s:]/;
+/** A harness may signal its server and leave at once. */
+const shutdownMs = 2000;
 
 function preloadPath(folder: string): string {
-  const library = builtFile(libraryName);
-  if (!existsSync(library)) throw notBuilt(`${libraryName} is missing`);
+  const library = builtLibrary();
   if (!preloadSeparators.test(library)) return library;
   const link = join(folder, libraryName);
   if (preloadSeparators.test(link)) {
@@ -32,34 +40,20 @@ function preloadPath(folder: string): string {
 }
 
 function environmentFor(settings: OptionOverrides, folder: string): NodeJS.ProcessEnv {
-  const { env } = process;
-  const joined = (...parts: (string | undefined)[]): string => parts.filter(Boolean).join(':');
-  // Processes report into the folder, and only their merged report goes to the user's file.
-  const pairs = Object.entries({ ...settings, report: '', report_dir: folder })
-    .filter(([, value]) => value !== undefined)
-    .map(([key, value]) =>
-      String(value).includes('"') ? `${key}='${value}'` : `${key}="${value}"`,
-    );
   return {
-    ...env,
-    LD_PRELOAD: joined(env.LD_PRELOAD, preloadPath(folder)),
-    HOSTFENCE_OPTIONS: joined(env.HOSTFENCE_OPTIONS, ...pairs),
+    ...process.env,
+    // Processes report into the folder, and only their merged report goes to the user's file.
+    ...attachingVariables(preloadPath(folder), { ...settings, report: '', report_dir: folder }),
     // AddressSanitizer otherwise refuses to start behind a preloaded library.
-    ASAN_OPTIONS: joined('verify_asan_link_order=0', env.ASAN_OPTIONS),
+    ASAN_OPTIONS: joined('verify_asan_link_order=0', process.env.ASAN_OPTIONS),
   };
 }
 
-/** Whether a key such as Ctrl-C reaches the program from the terminal as well. */
-function inForeground(): boolean {
-  const fields = readFileSync('/proc/self/stat', 'utf8').replace(/.*\) /s, '').split(' ');
-  const [group, terminalsGroup] = [fields[2], fields[5]];
-  return group === terminalsGroup;
-}
-
-/** Returns the function that stops it. */
-function forwardSignals(child: ChildProcess): () => void {
+/** Passes signals on to the program, and returns the function that stops that. */
+function forwardSignals(child: ChildProcess, onSignal: () => void): () => void {
   const signals = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP'] as const;
   const forward = (signal: NodeJS.Signals): void => {
+    onSignal();
     // Servers take a second Ctrl-C as an order to quit at once.
     const cameFromKeyboard = (signal === 'SIGINT' || signal === 'SIGQUIT') && inForeground();
     if (!cameFromKeyboard) child.kill(signal);
@@ -70,6 +64,48 @@ function forwardSignals(child: ChildProcess): () => void {
   };
 }
 
+/**
+ * SIGKILL cannot be caught, but it does close a pipe. A shell waits on that pipe, and runs the
+ * watchdog unless it is dismissed with a second line.
+ */
+function startWatchdog(folder: string): { watch(pid?: number): void; dismiss(): void } {
+  const script = 'read -r pid && read -r _ || exec "$@" "$pid"';
+  const command = [process.execPath, `${packageRoot}dist/run/watchdog.js`, folder];
+  const shell = spawn('/bin/sh', ['-c', script, 'sh', ...command], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  shell.stdin.on('error', () => {}); // A suite may kill every shell that it finds.
+  return {
+    watch: (pid) => shell.stdin.write(`${pid ?? ''}\n`),
+    dismiss: () => shell.stdin.end('\n\n'),
+  };
+}
+
+async function supervise(child: ChildProcess, folder: string): Promise<Outcome> {
+  const descendants = new Descendants(folder, child.pid);
+  let interrupted = false;
+  const stopForwarding = forwardSignals(child, () => {
+    interrupted = true;
+    descendants.find(); // While they still have their parents.
+  });
+  try {
+    const [code, signal] = await once(child, 'exit');
+    if (interrupted) await descendants.end();
+    const others = readProcessReports(folder).flatMap(({ pid }) => (pid === child.pid ? [] : pid));
+    const running = await descendants.outlasting(others, shutdownMs);
+    const reports = readProcessReports(folder);
+    return {
+      code,
+      signal,
+      reports,
+      unfinished: reports.filter(({ pid }) => running.includes(pid)),
+    };
+  } finally {
+    stopForwarding();
+  }
+}
+
 /** Runs a program, and all that it starts, with hostfence preloaded. */
 export async function runAttached(
   program: string,
@@ -78,16 +114,15 @@ export async function runAttached(
 ): Promise<Outcome> {
   if (program === '') throw new UsageError("the program's name is empty");
   const folder = onFile('write', tmpdir(), () => mkdtempSync(resolve(tmpdir(), 'hostfence-')));
-  let stopForwarding = (): void => {};
+  const watchdog = startWatchdog(folder);
   try {
     const child = spawn(program, args, { stdio: 'inherit', env: environmentFor(settings, folder) });
-    stopForwarding = forwardSignals(child);
-    const [code, signal] = await once(child, 'exit');
-    return { code, signal, reports: readProcessReports(folder) };
+    watchdog.watch(child.pid);
+    return await supervise(child, folder);
   } catch (error) {
     throw fileError('run', program, error);
   } finally {
-    stopForwarding();
-    rmSync(folder, { recursive: true, force: true });
+    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    watchdog.dismiss();
   }
 }

@@ -1,11 +1,29 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Options } from '../sanitize/options.js';
-import type { Finding, Report } from '../sanitize/report.js';
+import type { Finding, GuardKind, Report } from '../sanitize/report.js';
+
+/** All asynchronous backends of one device. */
+export interface BackendReport {
+  name: string;
+  acceptsHostBuffers: boolean;
+  graphs: number;
+  /** Those with an operand or a result in host memory, weights aside. */
+  graphsOnHost: number;
+  /** Those that were submitted while the one before was pending. */
+  graphsAhead: number;
+  /** The host memory that its work used. Empty with checking off. */
+  guards: { buffer: string; guard: GuardKind }[];
+}
+
+export interface RunReport extends Report {
+  backends: BackendReport[];
+}
 
 /** What one process of a run leaves behind. */
-export interface ProcessReport extends Report {
+export interface ProcessReport extends RunReport {
   program: string;
+  pid: number;
   /** Why hostfence could not attach to its ggml. */
   notAttached?: string;
 }
@@ -16,8 +34,25 @@ export function readProcessReports(folder: string): ProcessReport[] {
   return names.sort().map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
 }
 
+function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
+  return [...new Set(backends.map(({ name }) => name))].sort().map((name) => {
+    const same = backends.filter((backend) => backend.name === name);
+    const sum = (count: 'graphs' | 'graphsOnHost' | 'graphsAhead'): number =>
+      same.reduce((total, backend) => total + backend[count], 0);
+    const guards = same.flatMap((backend) => backend.guards);
+    return {
+      name,
+      acceptsHostBuffers: same.some(({ acceptsHostBuffers }) => acceptsHostBuffers),
+      graphs: sum('graphs'),
+      graphsOnHost: sum('graphsOnHost'),
+      graphsAhead: sum('graphsAhead'),
+      guards: [...new Map(guards.map((entry) => [JSON.stringify(entry), entry])).values()],
+    };
+  });
+}
+
 /** Counts add up, and peaks are those of the largest process. */
-export function mergeReports(reports: readonly Report[]): Report {
+export function mergeReports(reports: readonly RunReport[]): RunReport {
   const findings = new Map<string, Finding>();
   for (const finding of reports.flatMap((report) => report.findings)) {
     const sides = [finding.earlier, finding.later].map(({ on, label, stack }) => [
@@ -44,20 +79,24 @@ export function mergeReports(reports: readonly Report[]): Report {
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
     },
+    backends: mergeBackends(reports.flatMap(({ backends }) => backends)),
   };
 }
 
 /** Why a run must not pass as clean, if it must not. */
 export function whyNothingWasChecked(
   reports: readonly ProcessReport[],
-  { virtualIgpu, inputs = 'direct' }: Options,
+  { virtualIgpu, hostCompute, inputs = 'direct' }: Options,
   checking: boolean,
 ): string | undefined {
-  const askedForNothing = !checking && !virtualIgpu && inputs === 'direct';
+  const askedForNothing = !checking && !virtualIgpu && !hostCompute && inputs === 'direct';
   if (askedForNothing || reports.some(({ stats }) => stats.submits > 0)) return undefined;
   if (reports.some(({ notAttached }) => notAttached)) return 'could not attach';
   if (reports.length === 0) {
-    return "the program never used ggml's backend registry; it has no ggml, or links it statically";
+    return (
+      'the program never called a shared ggml; it has no ggml, or links it statically ' +
+      '(build it with -DBUILD_SHARED_LIBS=ON)'
+    );
   }
   if (!checking) return undefined;
   const advice = virtualIgpu ? 'is any of its work offloaded?' : 'with no GPU, add --virtual-igpu';

@@ -1,36 +1,64 @@
-import { readFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { inject } from 'vitest';
+import { sampleText } from '../../src/demo/sample-text.js';
 import { compileC, hostfence, scratchFolder } from '../support/processes.js';
 
 export const prefix = inject('llamaPrefix');
 export const file = scratchFolder();
+export const text = file('long text', sampleText.repeat(4));
 
-export function compileAgainstEngine(name, output, ...flags) {
-  const libraries = ['llama', 'ggml', 'ggml-base'].map(
-    (library) => `${prefix}/lib/lib${library}.so`,
+export function compileAgainst(engine, name, output, ...flags) {
+  const libraries = ['llama', 'ggml', 'ggml-cpu', 'ggml-base'].map(
+    (library) => `${engine}/lib/lib${library}.so`,
   );
   // The engine's libraries find their own, newer, C++ runtime when they load.
   const link = [
     ...libraries,
-    `-Wl,-rpath,${prefix}/lib`,
+    `-Wl,-rpath,${engine}/lib`,
     '-Wl,--allow-shlib-undefined',
     '-pthread',
   ];
   return compileC(
     `test/engines/programs/${name}.c`,
     file(output),
-    `-I${prefix}/include`,
+    `-I${engine}/include`,
     ...flags,
     ...link,
   );
 }
 
-/** Runs a command on the virtual device. */
-export function underHostfence(flags, command, env) {
+export const compileAgainstEngine = (...args) => compileAgainst(prefix, ...args);
+
+/** Runs a command under `hostfence run`, and adds its report to the result. */
+export function reported(flags, command, env, options) {
   const path = file('report.json');
-  const result = hostfence(
-    ['run', '--virtual-igpu', '--report', path, ...flags, '--', ...command],
-    env,
-  );
+  const result = hostfence(['run', '--report', path, ...flags, '--', ...command], env, options);
   return { ...result, ...JSON.parse(readFileSync(path, 'utf8')) };
 }
+
+/** Runs a command on the virtual device. */
+export const underHostfence = (flags, ...rest) => reported(['--virtual-igpu', ...flags], ...rest);
+
+/**
+ * Runs llama-perplexity in 64-token chunks. `output` is a hash of the log-probabilities of every
+ * token, which unlike its last log lines it never loses.
+ */
+export function perplexity(model, flags, args = '', { engine = prefix, env, ...options } = {}) {
+  const saved = file('log-probabilities');
+  rmSync(saved, { force: true });
+  const command = [
+    `${engine}/bin/llama-perplexity`,
+    ...['-m', model, '-f', text, '--kl-divergence-base', saved],
+    ...`-c 512 -b 512 -ub 64 --chunks 2 -t 1 ${args}`.trim().split(' '),
+  ];
+  const result = reported(flags, command, env, options);
+  const bytes = existsSync(saved) ? readFileSync(saved) : '';
+  return {
+    ...result,
+    output: bytes.length > 10_000 && createHash('sha256').update(bytes).digest('hex'),
+  };
+}
+
+/** What a clean run of a small program gives. */
+export const passes = (value) => ({ status: 0, stdout: `${value}\n`, findings: [] });

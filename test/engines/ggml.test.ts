@@ -1,12 +1,11 @@
 // Small programs on llama.cpp's own ggml. Each is described in programs/scenarios.c.
 import { describe, expect, test } from 'vitest';
 import { compileC } from '../support/processes.js';
-import { compileAgainstEngine, file, underHostfence } from './engine.js';
+import { compileAgainstEngine, file, passes, underHostfence } from './engine.js';
 
 const program = compileAgainstEngine('scenarios', 'scenarios');
 const run = (name, twin, flags = [], env = {}) => underHostfence(flags, [program, name, twin], env);
 const ring = ['--inputs', 'ring'];
-const passes = (value) => ({ status: 0, stdout: `${value}\n`, findings: [] });
 
 const deviceRead = { on: 'Virtual0', access: 'read' };
 const deviceWrite = { on: 'Virtual0', access: 'write' };
@@ -165,7 +164,7 @@ test("a real crash stays a crash, or goes to the program's own handler", () => {
 test('a ggml that is loaded privately is checked too', () => {
   const library = compileAgainstEngine('scenarios', 'libscenarios.so', '-shared', '-fPIC');
   const loader = compileC('test/engines/programs/loader.c', file('loader'), '-ldl');
-  const command = [loader, library, 'rawStore', 'racy'];
+  const command = [loader, 'rawStore', 'racy', library];
   expect(underHostfence([], command)).toMatchObject({ status: 66, findings: [rawStore] });
   expect(underHostfence(ring, command)).toMatchObject(passes(1111));
 });

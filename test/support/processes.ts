@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -27,6 +27,21 @@ export function execute(program, args, env = {}, options = {}) {
 
 export function hostfence(args, env, options) {
   return execute(process.execPath, [cliPath, ...args], env, options);
+}
+
+/** The variables that `hostfence env` prints. */
+export function printedVariables(flags, env) {
+  const lines = hostfence(['env', ...flags], env)
+    .stdout.trim()
+    .split('\n');
+  return Object.fromEntries(lines.map((line) => line.split(/=(.*)/, 2)));
+}
+
+/** The same for a copy of the library in a scratch folder, as the checkout's path may have a space. */
+export function deployedVariables(file, flags, env) {
+  const library = file('libhostfence_preload.so');
+  if (!existsSync(library)) copyFileSync(`${root}build/Release/libhostfence_preload.so`, library);
+  return printedVariables([...flags, '--library', library], env);
 }
 
 /** Runs a module that imports the built package as a user would. */

@@ -1,8 +1,8 @@
 // `hostfence run` on programs with no ggml. test/engines has the rest.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
 import { cliPath, compileC, hostfence, scratchFolder } from '../support/processes.js';
 
 const file = scratchFolder();
@@ -13,7 +13,7 @@ test('a program with no ggml exits 69 and says why', () => {
   const { status, stdout, stderr } = shell('echo ran', { LD_BIND_NOW: '1' }, '--virtual-igpu');
   expect([status, stdout]).toEqual([69, 'ran\n']);
   expect(stderr).toMatch(
-    /^hostfence: nothing was checked: .*it has no ggml, or links it statically\n$/,
+    /^hostfence: nothing was checked: .*it has no ggml, or links it statically .*BUILD_SHARED_LIBS=ON\)\n$/,
   );
 });
 
@@ -23,6 +23,17 @@ test('an unknown ggml keeps working, and the run exits 69 with the way forward',
   const { status, stderr } = hostfence(['run', '--', compileC(source, file('program'), library)]);
   expect(status).toBe(69);
   expect(stderr).toMatch(/cannot attach to program: its ggml 9.9 has a layout .* use a build with/);
+});
+
+test('a static ggml keeps working, and the run exits 69 with the way forward', () => {
+  const program = compileC('test/support/programs/static_ggml.c', file('static'), '-s');
+  expect(hostfence(['run', '--', program])).toMatchObject({
+    status: 69,
+    stdout: 'ran\n',
+    stderr: expect.stringMatching(
+      /cannot attach to static: it links ggml statically; .*BUILD_SHARED_LIBS=ON/,
+    ),
+  });
 });
 
 test.each([
@@ -54,6 +65,33 @@ test.each(['SIGTERM', 'SIGINT'])('%s reaches the program', async (signal) => {
   expect(await once(child, 'exit')).toEqual([5, null]);
 });
 
+test.each(['SIGTERM', 'SIGKILL'])(
+  'after %s, it leaves no process and no file behind',
+  async (signal) => {
+    const folder = file(`left by ${signal}`);
+    mkdirSync(folder);
+    // A child, an orphan in a session of its own, and a child with no environment.
+    const idle = `sh -c 'echo $$; exec sleep 50'`;
+    const script = `${idle} & (setsid ${idle} &); env -i PATH="$PATH" ${idle} & echo $$; wait`;
+    const child = spawn(process.execPath, [cliPath, 'run', '--', 'sh', '-c', script], {
+      env: { ...process.env, TMPDIR: folder },
+    });
+    const pids = [];
+    child.stdout.on('data', (data) => pids.push(...String(data).trim().split('\n').map(Number)));
+    const isRunning = (pid) => existsSync(`/proc/${pid}/exe`);
+    onTestFinished(() => {
+      for (const pid of pids.filter(isRunning)) process.kill(pid);
+    });
+    await expect.poll(() => pids.filter(isRunning).length, { timeout: 20_000 }).toBe(4);
+
+    child.kill(signal);
+    expect(await once(child, 'exit')).toEqual([null, signal]);
+    await expect
+      .poll(() => [...pids.filter(isRunning), ...readdirSync(folder)], { timeout: 20_000 })
+      .toEqual([]);
+  },
+);
+
 test('arguments, input and an existing preload reach the program untouched', () => {
   const script = 'cat; printf "%s|" "$@" "$SANITIZE" "$LD_PRELOAD"';
   const args = ['run', 'sh', '-c', script, 'sh', '--help', '$(echo a b)', '--'];
@@ -82,6 +120,8 @@ test.each([
     /inputs must be direct, copy, sync or ring, not 'rign'/,
     ['run', '--inputs', 'rign', '--', 'echo'],
   ],
+  [/virtual_count must be 1 to 8/, ['run', '--virtual-devices', '9', '--', 'echo']],
+  [/the copy policy refuses/, ['run', '--host-compute', '--inputs', 'copy', '--', 'echo']],
   [/timing must be/, ['run', '--timing', 'random', '--', 'echo']],
   [/cannot write .*absent/, ['run', '--report', 'absent/report.json', '--', 'echo']],
   [/unknown option 'colour'/, ['run', '--', 'echo'], { HOSTFENCE_OPTIONS: 'colour=1' }],
@@ -92,7 +132,7 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-test.each(['run', 'demo', 'selftest', 'model'])('%s has help', (command) => {
+test.each(['run', 'env', 'fuzz', 'demo', 'selftest', 'model'])('%s has help', (command) => {
   expect(hostfence([command, '--help'])).toMatchObject({
     status: 0,
     stdout: expect.stringContaining(`Usage: hostfence ${command}`),

@@ -22,7 +22,8 @@ class Driver {
   virtual ~Driver() = default;
   virtual const DeviceInfo& info() const = 0;
 
-  // For every GPU of the runtime. Coherent: what one writes is visible once a later event has fired.
+  // For every GPU of the runtime. Coherent: what one writes is visible once a later event has
+  // fired.
   virtual void* allocatePinned(uint64_t size) = 0;
   virtual void* deviceAddressOf(void* pinned) = 0;
   virtual void* allocateDevice(uint64_t size) = 0;

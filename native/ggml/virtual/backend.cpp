@@ -6,6 +6,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "ggml/layout.h"
+#include "ggml/process.h"
 #include "ggml/tensors.h"
 #include "ggml/virtual/captured_graph.h"
 #include "ggml/virtual/memory.h"
@@ -17,7 +19,7 @@ constexpr std::array<uint8_t, 16> kGuid{'h', 'o', 's', 't', 'f', 'e', 'n', 'c',
                                         'e', '-', 'v', 'i', 'r', 't', 'u', 'a'};
 
 struct VirtualBackend {
-  Backend backend;
+  Owned<Backend> backend;
   Backend* cpu;
   std::shared_ptr<VirtualStream> stream;
   GraphCache graphs;
@@ -30,7 +32,9 @@ struct VirtualEvent {
   std::shared_ptr<Fence> latest;
 };
 
-VirtualBackend& selfOf(Backend* backend) { return *static_cast<VirtualBackend*>(backend->context); }
+VirtualBackend& selfOf(Backend* backend) {
+  return *static_cast<VirtualBackend*>(fieldsOf(backend).context);
+}
 VirtualEvent& selfOf(Event* event) { return *static_cast<VirtualEvent*>(event->context); }
 
 std::shared_ptr<Fence> latestRecording(Event* event) {
@@ -53,12 +57,12 @@ void synchronize(Backend* backend) { waitOrAbort(*selfOf(backend).stream->record
 void freeBackend(Backend* backend) {
   synchronize(backend);
   VirtualBackend* self = &selfOf(backend);
-  self->cpu->table.free(self->cpu);
+  tableOf(self->cpu).free(self->cpu);
   delete self;
 }
 
 void setThreads(Backend* cpu, int threads) {
-  Registry* registry = cpu->device->registry;
+  Registry* registry = fieldsOf(cpu).device->registry;
   void* setter = registry->table.extension(registry, "ggml_backend_set_n_threads");
   if (setter && threads > 0) reinterpret_cast<void (*)(Backend*, int)>(setter)(cpu, threads);
 }
@@ -100,6 +104,22 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
               toDeviceAddress(virtualHostBufferAt(target), target), size);
 }
 
+bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
+  const bool isPeer = fieldsOf(source).device->registry == fieldsOf(target).device->registry;
+  const bool onTarget = Process::get().options().virtualCopies == VirtualCopies::Target;
+  const bool areOurs = virtualAllocationOf(bufferOf(*from)) && virtualAllocationOf(bufferOf(*to));
+  if (!areOurs || isOnHost(*to) || (!onTarget && (!isPeer || isOnHost(*from)))) return false;
+
+  const auto orderTargetAfterSource = [&] {
+    if (isPeer) selfOf(target).stream->wait(selfOf(source).stream->record());
+  };
+  if (onTarget) orderTargetAfterSource();
+  enqueueCopy(onTarget ? target : source, toDeviceAddress(bufferOf(*from), from->data),
+              toDeviceAddress(bufferOf(*to), to->data), footprintOf(*from).span().size());
+  if (!onTarget) orderTargetAfterSource();
+  return true;
+}
+
 void recordEvent(Backend* backend, Event* event) {
   std::shared_ptr<Fence> fence = selfOf(backend).stream->record();
   const std::lock_guard lock(selfOf(event).mutex);
@@ -114,18 +134,22 @@ void waitEvent(Backend* backend, Event* event) {
 
 Backend* createVirtualBackend(Dev* device, Backend* cpu) {
   BackendTable table{};
-  table.name = [](Backend* backend) { return backend->device->table.name(backend->device); };
+  table.name = [](Backend* backend) {
+    Dev* own = fieldsOf(backend).device;
+    return own->table.name(own);
+  };
   table.free = freeBackend;
   table.setAsync = setAsync;
   table.getAsync = getAsync;
+  table.copyAsync = copyAsync;
   table.synchronize = synchronize;
   table.compute = compute;
   table.recordEvent = recordEvent;
   table.waitEvent = waitEvent;
 
   auto* self = new VirtualBackend{{}, cpu, virtualDevice().createVirtualStream(), {}};
-  self->backend = {kGuid.data(), table, device, self};
-  return &self->backend;
+  setGuid(self->backend.get(), kGuid.data());
+  return self->backend.fill(table, {device, self});
 }
 
 void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "ggml/layout.h"
 #include "ggml/tensors.h"
 #include "ggml/virtual/memory.h"
 
 namespace hostfence::ggml {
 
-CapturedGraph::CapturedGraph(const Graph& graph) : uid_(graph.uid) {
+CapturedGraph::CapturedGraph(const Graph& graph) : uid_(uidOf(graph)) {
   std::unordered_map<const Tensor*, Tensor*> copies;
   for (const Tensor* node : nodesOf(graph)) {
     Tensor* copy = nodes_.emplace_back(capture(node, copies));
@@ -52,14 +53,14 @@ Status CapturedGraph::computeOn(Backend* cpu) {
   graph.nodes = nodes_.data();
   graph.hashSize = 1;
   graph.hashUsed = &noneUsed;
-  return cpu->table.compute(cpu, &graph);
+  return tableOf(cpu).compute(cpu, &graph);
 }
 
 std::shared_ptr<CapturedGraph> GraphCache::lookUp(const Graph& graph) {
   constexpr size_t kMostGraphs = 256;
   if (graphs_.size() > kMostGraphs) graphs_.clear();
   std::shared_ptr<CapturedGraph>& cached = graphs_[graph.nodeCount > 0 ? graph.nodes[0] : nullptr];
-  if (!cached || graph.uid == 0 || graph.uid != cached->uid()) {
+  if (!cached || uidOf(graph) == 0 || uidOf(graph) != cached->uid()) {
     cached = std::make_shared<CapturedGraph>(graph);
   }
   return cached;

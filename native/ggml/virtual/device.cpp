@@ -1,18 +1,38 @@
 #include "ggml/virtual/device.h"
 
+#include <array>
+#include <cstdio>
 #include <string_view>
 
-#include "ggml/api.h"
+#include "ggml/hooks.h"
+#include "ggml/process.h"
 #include "ggml/virtual/backend.h"
 #include "ggml/virtual/memory.h"
 
 namespace hostfence::ggml {
 namespace {
 
+struct VirtualDev {
+  Dev device{};
+  Owned<BufferType> bufferType;
+  std::array<char, 16> name{};
+};
+
 constinit Dev* cpuDevice = nullptr;
 constinit DevTable cpuTable{};
-constinit Dev device{};
+constinit std::array<VirtualDev, kMostVirtualDevices> devices{};
+constinit Owned<BufferType> hostBufferType;  // As in CUDA, all devices share one.
 constinit Registry registry{};
+
+VirtualDev& selfOf(Dev* device) { return *static_cast<VirtualDev*>(device->context); }
+VirtualKind kind() { return Process::get().options().virtualKind; }
+bool isDiscrete() { return kind() == VirtualKind::Discrete; }
+
+// Accepting host buffers is what lets the race happen.
+bool supportsBufferType(Dev* device, BufferType* type) {
+  return type == selfOf(device).bufferType.get() ||
+         (type == hostBufferType.get() && kind() == VirtualKind::Integrated);
+}
 
 void memory(Dev* /*device*/, size_t* free, size_t* total) {
   *total = virtualDevice().capacity();
@@ -23,7 +43,7 @@ void properties(Dev* self, DevProperties* result) {
   result->name = self->table.name(self);
   result->description = self->table.description(self);
   memory(self, &result->freeMemory, &result->totalMemory);
-  result->type = DevType::IntegratedGpu;
+  result->type = self->table.type(self);
   result->busId = nullptr;
   result->isAsync = result->hasHostBuffers = result->hasEvents = true;
   result->wrapsHostPointers = false;
@@ -43,18 +63,21 @@ bool wantsOp(Dev* /*device*/, const Tensor* node) {
 }
 
 constexpr DevTable kDeviceTable{
-    .name = [](Dev*) { return "Virtual0"; },
-    .description = [](Dev*) { return "hostfence virtual integrated GPU"; },
+    .name = [](Dev* self) -> const char* { return selfOf(self).name.data(); },
+    .description =
+        [](Dev*) {
+          return isDiscrete() ? "hostfence virtual discrete GPU"
+                              : "hostfence virtual integrated GPU";
+        },
     .memory = memory,
-    .type = [](Dev*) { return DevType::IntegratedGpu; },
+    .type = [](Dev*) { return isDiscrete() ? DevType::Gpu : DevType::IntegratedGpu; },
     .properties = properties,
     .createBackend = createBackend,
-    .bufferType = virtualBufferType,
-    .hostBufferType = virtualHostBufferType,
+    .bufferType = [](Dev* self) { return selfOf(self).bufferType.get(); },
+    .hostBufferType = [](Dev*) { return hostBufferType.get(); },
     .wrapHostPointer = nullptr,
     .supportsOp = [](Dev*, const Tensor* node) { return cpuTable.supportsOp(cpuDevice, node); },
-    // Accepting its own host buffers is what makes it an integrated GPU, and lets the race happen.
-    .supportsBufferType = [](Dev* self, BufferType* type) { return type->device == self; },
+    .supportsBufferType = supportsBufferType,
     .wantsOp = wantsOp,
     .createEvent = createVirtualEvent,
     .freeEvent = freeVirtualEvent,
@@ -68,20 +91,27 @@ void* extension(Registry* /*registry*/, const char* name) {
 
 constexpr RegistryTable kRegistryTable{
     .name = [](Registry*) { return "Virtual"; },
-    .deviceCount = [](Registry*) -> size_t { return 1; },
-    .device = [](Registry*, size_t) { return &device; },
+    .deviceCount = [](Registry*) -> size_t { return Process::get().options().virtualCount; },
+    .device = [](Registry*, size_t index) { return &devices.at(index).device; },
     .extension = extension,
 };
 
 }  // namespace
 
-void registerVirtualDevice(Dev* cpu) {
+void registerVirtualDevices(Dev* cpu, const RegistryApi& ggml) {
   if (cpuDevice) return;
   cpuDevice = cpu;
-  cpuTable = cpu->table;
-  device = {kDeviceTable, &registry, nullptr};
-  registry = {kApiVersion, kRegistryTable, nullptr};
-  api().registerBackend(&registry);
+  // Not hooked: the work that they give it is theirs, and not the host's.
+  cpuTable = originalTableOf(cpu);
+  int ordinal = 0;
+  for (VirtualDev& each : devices) {
+    each.device = {kDeviceTable, &registry, &each};
+    std::snprintf(each.name.data(), each.name.size(), "Virtual%d", ordinal++);
+    describeVirtualBufferType(each.bufferType, &each.device);
+  }
+  describeVirtualHostBufferType(hostBufferType, &devices[0].device);
+  registry = {layout.apiVersion, kRegistryTable, nullptr};
+  ggml.registerBackend(&registry);
 }
 
 }  // namespace hostfence::ggml

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "ggml/abi.h"
+#include "ggml/api.h"
 
 namespace hostfence::ggml {
 
-// Adds the virtual integrated GPU to ggml's registry, once. It computes with `cpu`, which must not
-// be hooked yet.
-void registerVirtualDevice(Dev* cpu);
+// Adds the virtual GPUs that the options ask for to ggml's registry, once. They compute with `cpu`.
+void registerVirtualDevices(Dev* cpu, const RegistryApi& ggml);
 
 }  // namespace hostfence::ggml

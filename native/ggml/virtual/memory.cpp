@@ -22,8 +22,8 @@ struct Backing {
 
 using Backings = SideTable<Buffer, Backing>;
 
-const Backing& backingOf(const Buffer* buffer) {
-  return *static_cast<const Backing*>(buffer->context);
+const Backing& backingOf(Buffer* buffer) {
+  return *static_cast<const Backing*>(fieldsOf(buffer).context);
 }
 
 void freeBuffer(Buffer* buffer) {
@@ -46,9 +46,14 @@ constexpr BufferTable kBufferTable{
     .set2d = nullptr,
     .get2d = nullptr,
     .copy = nullptr,
-    .clear = [](Buffer* buffer,
-                uint8_t value) { std::memset(backingOf(buffer).base, value, buffer->size); },
+    .clear =
+        [](Buffer* buffer, uint8_t value) {
+          std::memset(backingOf(buffer).base, value, fieldsOf(buffer).size);
+        },
     .reset = nullptr,
+    .setMany = nullptr,
+    .getMany = nullptr,
+    .copyMany = nullptr,
 };
 
 Buffer* allocate(BufferType* type, size_t size) {
@@ -56,15 +61,18 @@ Buffer* allocate(BufferType* type, size_t size) {
   const bool trappable = process.sanitizer() && process.options().guard == GuardKind::Trap;
   auto backing = std::make_shared<Backing>();
   try {
-    const MemoryKind kind = isHost(type) ? MemoryKind::Pinned : MemoryKind::Device;
+    const MemoryKind kind = api().isHost(type) ? MemoryKind::Pinned : MemoryKind::Device;
     backing->allocation = virtualDevice().allocate(kind, size, trappable);
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
   const auto mapping = backing->allocation->hostMapping();
   backing->base = mapping ? mapping->host() : backing->allocation->deviceAddress();
-  backing->buffer = api().createBuffer(type, kBufferTable, backing.get(), size);
+  Owned<Buffer> table;
+  setTable(table.get(), kBufferTable);
+  backing->buffer = api().createBuffer(type, table, backing.get(), size);
   Backings::get().put(backing->buffer, backing);
+  hookBuffer(backing->buffer);  // ggml's exported allocation may have been inlined.
   return backing->buffer;
 }
 
@@ -75,32 +83,28 @@ VirtualDevice& virtualDevice() {
   return *device;
 }
 
-BufferType* virtualBufferType(Dev* device) {
-  static BufferType type{{.name = [](BufferType*) { return "Virtual0"; },
-                          .allocate = allocate,
-                          .alignment = [](BufferType*) { return kDeviceAlignment; },
-                          .maxSize = nullptr,
-                          .allocatedSize = nullptr,
-                          .isHost = nullptr},
-                         device,
-                         nullptr};
-  return &type;
+void describeVirtualBufferType(Owned<BufferType>& type, Dev* device) {
+  BufferTypeTable table{};
+  table.name = [](BufferType* self) {
+    Dev* own = fieldsOf(self).device;
+    return own->table.name(own);
+  };
+  table.allocate = allocate;
+  table.alignment = [](BufferType*) { return kDeviceAlignment; };
+  type.fill(table, {device, nullptr});
 }
 
-BufferType* virtualHostBufferType(Dev* device) {
-  static BufferType type{{.name = [](BufferType*) { return "Virtual_Host"; },
-                          .allocate = allocate,
-                          .alignment = [](BufferType*) -> size_t { return pageSize(); },
-                          .maxSize = nullptr,
-                          .allocatedSize = nullptr,
-                          .isHost = [](BufferType*) { return true; }},
-                         device,
-                         nullptr};
-  return &type;
+void describeVirtualHostBufferType(Owned<BufferType>& type, Dev* device) {
+  BufferTypeTable table{};
+  table.name = [](BufferType*) { return "Virtual_Host"; };
+  table.allocate = allocate;
+  table.alignment = [](BufferType*) -> size_t { return pageSize(); };
+  table.isHost = [](BufferType*) { return true; };
+  type.fill(table, {device, nullptr});
 }
 
-std::shared_ptr<Allocation> virtualAllocationOf(const Buffer* buffer) {
-  return buffer && buffer->table.free == freeBuffer ? backingOf(buffer).allocation : nullptr;
+std::shared_ptr<Allocation> virtualAllocationOf(Buffer* buffer) {
+  return buffer && tableOf(buffer).free == freeBuffer ? backingOf(buffer).allocation : nullptr;
 }
 
 Buffer* virtualHostBufferAt(const std::byte* address) {

@@ -3,19 +3,19 @@
 #include <memory>
 
 #include "device/virtual/virtual_device.h"
-#include "ggml/abi.h"
+#include "ggml/layout.h"
 
 // The virtual device's buffer types, as ggml sees them.
 namespace hostfence::ggml {
 
 VirtualDevice& virtualDevice();
 
-BufferType* virtualBufferType(Dev* device);
+void describeVirtualBufferType(Owned<BufferType>& type, Dev* device);
 // Pinned host memory. Each tensor gets pages of its own, so that the trap guard is exact.
-BufferType* virtualHostBufferType(Dev* device);
+void describeVirtualHostBufferType(Owned<BufferType>& type, Dev* device);
 
 // Null for a buffer that is not the virtual device's.
-std::shared_ptr<Allocation> virtualAllocationOf(const Buffer* buffer);
+std::shared_ptr<Allocation> virtualAllocationOf(Buffer* buffer);
 // The pinned buffer that holds a host address, or null.
 Buffer* virtualHostBufferAt(const std::byte* address);
 

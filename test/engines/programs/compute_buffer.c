@@ -21,9 +21,13 @@ static Tensor* weight(int64_t columns, int64_t rows) {
   return elsewhere(ggml_new_tensor_2d(ctx, GGML_TYPE_F16, columns, rows));
 }
 
-static Tensor* linear(Tensor* x, int64_t size) { return ggml_mul_mat(ctx, weight(x->ne[0], size), x); }
+static Tensor* linear(Tensor* x, int64_t size) {
+  return ggml_mul_mat(ctx, weight(x->ne[0], size), x);
+}
 
-static Tensor* norm(Tensor* x) { return ggml_mul(ctx, ggml_rms_norm(ctx, x, 1e-5F), weight(width, 1)); }
+static Tensor* norm(Tensor* x) {
+  return ggml_mul(ctx, ggml_rms_norm(ctx, x, 1e-5F), weight(width, 1));
+}
 
 static Tensor* splitHeads(Tensor* x) {
   const int64_t size = width / heads;
@@ -41,8 +45,9 @@ static Tensor* attend(Tensor* x, Tensor* positions, Tensor* mask) {
   Tensor* values = ggml_set_rows(ctx, weight(kvWidth, context), linear(x, kvWidth), positions);
   Tensor* queries = ggml_permute(ctx, turn(linear(x, width), positions), 0, 2, 1, 3);
   Tensor* scores = ggml_mul_mat(ctx, ggml_permute(ctx, splitHeads(keys), 0, 2, 1, 3), queries);
-  Tensor* mixed = ggml_mul_mat(ctx, ggml_cont(ctx, ggml_permute(ctx, splitHeads(values), 1, 2, 0, 3)),
-                               ggml_soft_max_ext(ctx, scores, mask, 1.0F, 0.0F));
+  Tensor* mixed =
+      ggml_mul_mat(ctx, ggml_cont(ctx, ggml_permute(ctx, splitHeads(values), 1, 2, 0, 3)),
+                   ggml_soft_max_ext(ctx, scores, mask, 1.0F, 0.0F));
   return linear(ggml_cont_2d(ctx, ggml_permute(ctx, mixed, 0, 2, 1, 3), width, tokens), width);
 }
 
@@ -74,7 +79,8 @@ static size_t bytesNeeded(bool withInputs) {
 }
 
 int main(int argc, char** argv) {
-  int64_t* shape[] = {&vocabulary, &width, &feedForward, &heads, &kvHeads, &layers, &context, &tokens};
+  int64_t* shape[] = {&vocabulary, &width,  &feedForward, &heads,
+                      &kvHeads,    &layers, &context,     &tokens};
   if (argc != 9) return 2;
   for (int i = 0; i < 8; ++i) *shape[i] = strtoll(argv[i + 1], NULL, 10);
   printf("%zu %zu\n", bytesNeeded(false), bytesNeeded(true));

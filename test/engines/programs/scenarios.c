@@ -1,70 +1,11 @@
-// scenarios NAME racy|clean: a small ggml program, or its twin that has one more wait.
-#include <ggml-backend.h>
+// Races on what graphs read and write, and the lives of processes.
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-typedef struct ggml_tensor Tensor;
-
-// One backend, and a graph that adds an input to a total in device memory.
-typedef struct {
-  ggml_backend_dev_t device;
-  ggml_backend_t backend;
-  struct ggml_context* context;
-  Tensor* input;
-  Tensor* total;
-  struct ggml_cgraph* graph;
-} Rig;
-
-static bool clean;
-
-static Tensor* zeros(const Rig* rig, ggml_backend_buffer_type_t type, const char* name, int count) {
-  Tensor* tensor = ggml_set_name(ggml_new_tensor_1d(rig->context, GGML_TYPE_F32, count), name);
-  ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(type, 4096);
-  ggml_backend_buffer_clear(buffer, 0);
-  ggml_backend_tensor_alloc(buffer, tensor, ggml_backend_buffer_get_base(buffer));
-  return tensor;
-}
-
-static struct ggml_cgraph* adding(const Rig* rig, Tensor* total, Tensor* term) {
-  Tensor* sum = ggml_add_inplace(rig->context, total, term);
-  ggml_backend_view_init(sum);
-  struct ggml_cgraph* graph = ggml_new_graph(rig->context);
-  ggml_build_forward_expand(graph, sum);
-  return graph;
-}
-
-static Rig newRig(bool pinned) {
-  Rig rig = {.device = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_IGPU)};
-  rig.backend = ggml_backend_dev_init(rig.device, NULL);
-  rig.context = ggml_init((struct ggml_init_params){.mem_size = 1 << 20, .no_alloc = true});
-  rig.input = zeros(
-      &rig, pinned ? ggml_backend_dev_host_buffer_type(rig.device) : ggml_backend_cpu_buffer_type(),
-      "input", 1);
-  rig.total = zeros(&rig, ggml_backend_dev_buffer_type(rig.device), "total", 1);
-  rig.graph = adding(&rig, rig.total, rig.input);
-  return rig;
-}
-
-// Exported, so that tests can look for it in a stack.
-__attribute__((noinline)) void store(const Tensor* tensor, int index, float value) {
-  ((volatile float*)tensor->data)[index] = value;
-}
-
-static void submit(const Rig* rig) { ggml_backend_graph_compute_async(rig->backend, rig->graph); }
-
-static void waitIfClean(const Rig* rig) {
-  if (clean) ggml_backend_synchronize(rig->backend);
-}
-
-static void print(const Rig* rig, const Tensor* tensor) {
-  float value = 0;
-  ggml_backend_synchronize(rig->backend);
-  ggml_backend_tensor_get(tensor, &value, 0, sizeof value);
-  printf("%g\n", value);
-}
+#include "rig.h"
 
 static void accumulate(const Rig* rig, int index) {
   for (int value = 1; value <= 1000; value *= 10) {
@@ -222,22 +163,41 @@ static void ownHandler(Rig rig) {
   crash(rig);
 }
 
-#define SCENARIO(name) {#name, name}
+// Submits, races if it is to, says so, and then serves until it is killed.
+static void server(Rig rig) {
+  submit(&rig);
+  waitIfClean(&rig);
+  store(rig.input, 0, 1);
+  print(&rig, rig.total);
+  fflush(stdout);
+  pause();
+}
+
+// Forks as a death test does. The child has a copy of everything, and must not report it again.
+static void forking(Rig rig) {
+  accumulate(&rig, 0);
+  fflush(stdout);
+  if (fork() == 0) exit(0);
+  wait(NULL);
+}
+
+static void manyBackends(Rig rig) {
+  store(rig.input, 0, 1);
+  for (int i = 0; i < 5000; ++i) {
+    ggml_backend_free(rig.backend);
+    rig.backend = ggml_backend_dev_init(rig.device, NULL);
+    submit(&rig);
+    if (clean || i != 4000) ggml_backend_synchronize(rig.backend);
+  }
+  print(&rig, rig.total);
+}
 
 int main(int argc, char** argv) {
-  const struct {
-    const char* name;
-    void (*run)(Rig);
-  } scenarios[] = {SCENARIO(rawStore),   SCENARIO(pageable),   SCENARIO(view),
-                   SCENARIO(besideView), SCENARIO(hostResult), SCENARIO(downloadedInput),
-                   SCENARIO(upload),     SCENARIO(earlyFree),  SCENARIO(staleEvent),
-                   SCENARIO(twoStreams), SCENARIO(threads),    SCENARIO(reusedGraph),
-                   SCENARIO(movedInput), SCENARIO(crash),      SCENARIO(ownHandler)};
-  for (size_t i = 0; argc == 3 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
-    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
-    clean = strcmp(argv[2], "clean") == 0;
-    scenarios[i].run(newRig(true));
-    return 0;
-  }
-  return 2;
+  const Scenario all[] = {
+      SCENARIO(rawStore),   SCENARIO(pageable),        SCENARIO(view),       SCENARIO(besideView),
+      SCENARIO(hostResult), SCENARIO(downloadedInput), SCENARIO(upload),     SCENARIO(earlyFree),
+      SCENARIO(staleEvent), SCENARIO(twoStreams),      SCENARIO(threads),    SCENARIO(reusedGraph),
+      SCENARIO(movedInput), SCENARIO(crash),           SCENARIO(ownHandler), SCENARIO(server),
+      SCENARIO(forking),    SCENARIO(manyBackends),    {NULL, NULL}};
+  return runScenario(all, argc, argv);
 }

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "core/access.h"
+#include "ggml/buffers.h"
+
+// Turns ggml's tensors and pointers into the sanitizer's accesses. With checking off, into none.
+namespace hostfence::ggml {
+
+enum class Actor : uint8_t { Host, Stream };
+
+class AccessList {
+ public:
+  explicit AccessList(Actor actor) : actor_(actor) {}
+
+  AccessList& graph(const Graph& graph);
+  AccessList& tensor(const Tensor& tensor, Mode mode);
+  // `size` bytes at `offset` into the tensor's data.
+  AccessList& part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size);
+  AccessList& bytes(Buffer* buffer, Mode mode, const Footprint& footprint, std::string label);
+  // The caller's side of a transfer of `tensor`.
+  AccessList& pointer(const void* address, Mode mode, uint64_t size, const Tensor& tensor);
+  AccessList& add(Access access);
+
+  const std::vector<Access>& accesses() const { return accesses_; }
+  // Each buffer that the accesses are in, once.
+  const std::vector<std::shared_ptr<const Tracked>>& buffers() const { return buffers_; }
+
+ private:
+  // Nothing if an access to it cannot race.
+  std::optional<BufferId> idOf(Buffer* buffer);
+  std::optional<BufferId> idOf(KnownBuffer* known);
+  std::optional<BufferId> use(std::shared_ptr<const Tracked> tracked);
+
+  Actor actor_;
+  std::vector<Access> accesses_;
+  std::vector<std::shared_ptr<const Tracked>> buffers_;
+  std::vector<std::pair<Buffer*, std::optional<BufferId>>> ids_;  // A graph has few buffers.
+};
+
+// Checks accesses that the host is about to make.
+void checkHost(const char* call, const AccessList& list);
+
+}  // namespace hostfence::ggml

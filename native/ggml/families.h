@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ggml/abi.h"
+
+// What is known of each of ggml's backends, by their source, and cannot be asked of them.
+namespace hostfence::ggml {
+
+// Which stream runs an asynchronous copy between two backends.
+enum class CopyStream : uint8_t {
+  Unknown,
+  Source,  // The target's later work then waits for it.
+  Target,  // After the source's queued work.
+};
+
+CopyStream copyStreamOf(Dev* device);
+// Whether it can compute on its pinned memory even while it says that it cannot.
+bool hidesHostCompute(Dev* device);
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,26 @@
+#pragma once
+
+// Finding the program's ggml among its libraries. Nothing links against ggml: an undefined symbol
+// in a preloaded library would break every child process that has none.
+namespace hostfence::ggml {
+
+// Tells one loaded ggml from another. Bindings for Node and Python each load their own, privately
+// and under any name.
+using Copy = const void*;
+
+struct Definition {
+  void* function = nullptr;
+  Copy copy = nullptr;
+};
+
+// What every caller would have reached without hostfence, if that is the same for all.
+Definition globalDefinition(const char* name);
+// What the code at `caller` would have reached, when there is no global definition.
+Definition privateDefinition(const char* name, const void* caller);
+// Null if no library of that copy has it.
+void* findSymbol(Copy copy, const char* name);
+
+// Whether the executable has ggml's code inside it, where no preloaded library can get in front.
+bool linksGgmlStatically();
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "core/access.h"
+#include "core/clock.h"
+#include "ggml/abi.h"
+
+namespace hostfence::ggml {
+
+// The memory that one backend's pending work uses, for the policies, which run with checking off
+// too. Thread-safe.
+class PendingMemory {
+ public:
+  void noteBuffer(Tick tick, const Buffer* buffer) {
+    const std::lock_guard lock(mutex_);
+    buffers_[buffer] = tick;
+  }
+
+  // The caller's side of a transfer.
+  void noteTransfer(Tick tick, Range addresses, Mode mode) {
+    const std::lock_guard lock(mutex_);
+    transfers_.push_back({tick, addresses, mode});
+  }
+
+  void retire(Tick waited) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(buffers_, [&](const auto& use) { return use.second <= waited; });
+    std::erase_if(transfers_, [&](const Transfer& done) { return done.tick <= waited; });
+  }
+
+  bool hasDownload(Range addresses) const {
+    const std::lock_guard lock(mutex_);
+    return std::any_of(transfers_.begin(), transfers_.end(), [&](const Transfer& transfer) {
+      return transfer.mode == Mode::Write && transfer.addresses.overlaps(addresses);
+    });
+  }
+
+  // An upload is done with a pageable source at once, and those addresses may be another's by now.
+  bool uses(const Buffer* buffer, Range hostAddresses, bool isPinned) const {
+    const std::lock_guard lock(mutex_);
+    return buffers_.contains(buffer) ||
+           std::any_of(transfers_.begin(), transfers_.end(), [&](const Transfer& transfer) {
+             return (isPinned || transfer.mode == Mode::Write) &&
+                    transfer.addresses.overlaps(hostAddresses);
+           });
+  }
+
+ private:
+  struct Transfer {
+    Tick tick;
+    Range addresses;
+    Mode mode;
+  };
+
+  mutable std::mutex mutex_;
+  std::unordered_map<const Buffer*, Tick> buffers_;
+  std::vector<Transfer> transfers_;
+};
+
+}  // namespace hostfence::ggml

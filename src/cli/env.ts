@@ -1,0 +1,52 @@
+import { isAbsolute, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { UsageError } from '../errors.js';
+import { attachingVariables, builtLibrary, preloadSeparators } from '../run/environment.js';
+import { show } from '../validate.js';
+import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
+
+/** What a shell, systemd and Docker all read as itself. */
+const plain = /^[\p{L}\p{N}_./+@:=,-]*$/u;
+
+function printSettings(flags: AttachFlags & { library?: string }): void {
+  const { settings, options } = readAttachFlags(flags);
+  const { inputs = 'ring', sanitize = false } = options;
+  if (inputs === 'direct' && !sanitize) {
+    throw new UsageError('with inputs direct and checking off, nothing would protect the program');
+  }
+  const library = flags.library ?? builtLibrary();
+  if (!isAbsolute(library) || preloadSeparators.test(library)) {
+    throw new UsageError(
+      `LD_PRELOAD needs an absolute path with no space or colon, not ${show(library)}; ` +
+        'copy the library to one, and name that with --library',
+    );
+  }
+  const report = flags.report && resolve(flags.report);
+  const variables = attachingVariables(library, {
+    ...settings,
+    inputs,
+    sanitize,
+    protect: true,
+    report,
+  });
+  const lines = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+  const needsQuotes = lines.find((line) => !plain.test(line));
+  if (needsQuotes) {
+    throw new UsageError(
+      `${needsQuotes} would need quotes, which a shell, systemd and Docker each read differently; ` +
+        'use paths of letters, digits and ./_-',
+    );
+  }
+  console.log(lines.join('\n'));
+}
+
+export function addEnvCommand(program: Command): void {
+  const command = program
+    .command('env')
+    .description(
+      'print the variables that load the ring into a ggml server, with no Node in between',
+    );
+  addAttachFlags(command, 'ring (default), sync or copy', 'Checking is off unless SANITIZE=1.')
+    .option('--library <path>', 'where the server will find libhostfence_preload.so, if not here')
+    .action(printSettings);
+}

@@ -1,0 +1,83 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+
+/** How long a process may take to shut down before it is killed. */
+const graceMs = 10_000;
+
+/** Empty if the process has gone, or is another user's. */
+function readOf(pid: number | 'self', file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+function statusOf(pid: number | 'self') {
+  const fields = readOf(pid, 'stat').replace(/.*\) /s, '').split(' ');
+  const [state, parent, group, , , terminalsGroup] = fields;
+  return { isLive: !!state && state !== 'Z', parent, group, terminalsGroup, started: fields[19] };
+}
+
+/** Whether a key such as Ctrl-C reaches the program from the terminal as well. */
+export function inForeground(): boolean {
+  const { group, terminalsGroup } = statusOf('self');
+  return group === terminalsGroup;
+}
+
+/**
+ * The processes of one run. An orphan is known by the run's `marker` in its environment, and a
+ * process that has cleared its environment by its parent.
+ */
+export class Descendants {
+  readonly #marker: string;
+  /** With the time at which each started, because an id can be given out again. */
+  readonly #seen = new Map<number, string | undefined>();
+
+  constructor(marker: string, first: number | undefined) {
+    this.#marker = marker;
+    if (first) this.#seen.set(first, statusOf(first).started);
+  }
+
+  /** Those that are running now. */
+  find(): number[] {
+    const live = readdirSync('/proc')
+      .filter((name) => /^\d+$/.test(name))
+      .map((name) => ({ pid: Number(name), ...statusOf(Number(name)) }))
+      .filter(({ pid, isLive }) => isLive && pid !== process.pid);
+    const isKnown = ({ pid, started }: (typeof live)[number]): boolean =>
+      this.#seen.get(pid) === started || readOf(pid, 'environ').includes(this.#marker);
+    const found = new Set(live.filter(isKnown));
+    for (const { pid, started } of found) {
+      this.#seen.set(pid, started);
+      for (const child of live) if (Number(child.parent) === pid) found.add(child);
+    }
+    return [...found].map(({ pid }) => pid);
+  }
+
+  /** Gives those of `pids` that still run after `limitMs`. */
+  async outlasting(pids: readonly number[], limitMs: number): Promise<number[]> {
+    const deadline = performance.now() + limitMs;
+    const left = (): number[] => this.find().filter((pid) => pids.includes(pid));
+    while (pids.length > 0 && left().length > 0 && performance.now() < deadline)
+      await setTimeout(20);
+    return pids.length > 0 ? left() : [];
+  }
+
+  /** Asks all of them to end, and kills what is left. */
+  async end(): Promise<void> {
+    await this.outlasting(this.#signal('SIGTERM'), graceMs);
+    // A process may have forked between the look and the signal.
+    for (let round = 0; round < 3; round++) await this.outlasting(this.#signal('SIGKILL'), 1000);
+  }
+
+  #signal(signal: NodeJS.Signals): number[] {
+    return this.find().filter((pid) => {
+      try {
+        return process.kill(pid, signal);
+      } catch {
+        return false; // It has just gone, or has become another user's.
+      }
+    });
+  }
+}

@@ -1,0 +1,44 @@
+import { counted } from '../text.js';
+import type { BackendReport, RunReport } from './reports.js';
+
+function describeBackend(
+  backend: BackendReport,
+  { findings }: RunReport,
+  checking: boolean,
+): string {
+  const { name, acceptsHostBuffers, graphs, graphsOnHost, graphsAhead, guards } = backend;
+  if (graphs === 0) return `${name}: ran no graph`;
+  const unused = acceptsHostBuffers
+    ? 'accepts host buffers, but computed on none'
+    : 'does not compute on host buffers';
+  const memory =
+    graphsOnHost > 0
+      ? `computes on host buffers (${graphsOnHost} of ${counted(graphs, 'graph')})`
+      : unused;
+  // The first finding stops the program before it can submit the graph that would be counted.
+  const raced = findings.some(
+    ({ earlier, later }) => earlier.on.replace(/#\d+$/, '') === name && later.on === 'host',
+  );
+  const times = graphsAhead > 0 ? ` (${counted(graphsAhead, 'time')})` : '';
+  const lead =
+    graphsAhead > 0 || raced
+      ? `the host ran ahead of it${times}`
+      : 'the host never ran ahead of it';
+  const guarded = guards.map(({ buffer, guard }) => `${guard} on ${buffer}`).join(', ');
+  const watch = `guards: ${guarded || 'it used no host memory'}`;
+  return `${name}: ${[memory, lead, ...(checking ? [watch] : [])].join('; ')}`;
+}
+
+/** The lines that close a run: one for each device, and then the totals. */
+export function summarize(report: RunReport, checking: boolean): string[] {
+  const { findings, stats, backends } = report;
+  const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
+  const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
+  const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
+  return [
+    ...backends.map((backend) => describeBackend(backend, report, checking)),
+    checking
+      ? `${counted(findings.length, 'finding')} in ${work}${ring}; peak bytes by guard: ${guards}`
+      : `checking was off; ${work}${ring}`,
+  ];
+}

@@ -1,0 +1,133 @@
+// Each program is described in programs/transfers.c.
+import { describe, expect, test } from 'vitest';
+import { compileAgainstEngine, passes, underHostfence } from './engine.js';
+
+const program = compileAgainstEngine('transfers', 'transfers');
+
+function run(name, twin, options = '') {
+  const HOSTFENCE_OPTIONS = `check_device_clears=1:${options}`;
+  return underHostfence(['--virtual-devices', '2'], [program, name, twin], { HOSTFENCE_OPTIONS });
+}
+
+const side = (on, access, call, label) => ({
+  on,
+  access,
+  ...(call && { call: `ggml_backend_${call}` }),
+  ...(label && { label }),
+});
+const race = (kind, earlier, later) => ({ kind, earlier, later });
+const overwrites = (earlier, later) => race('write-after-read', earlier, later);
+const readsEarly = (earlier, later) => race('read-after-write', earlier, later);
+const addReads = (label) => side('Virtual0', 'read', 'graph_compute_async', label);
+const addWrites = side('Virtual0', 'write', 'graph_compute_async');
+const download = (label) => side('Virtual0', 'write', 'tensor_get_async', `host copy of ${label}`);
+const host = (access, call, label) => side('host', access, call, label);
+const onTarget = 'virtual_copies=target';
+
+describe.each([
+  ['blockingSet', '', 5, 1, overwrites(addReads('term'), host('write', 'tensor_set'))],
+  ['blockingGet', '', 0, 1, readsEarly(addWrites, host('read', 'tensor_get'))],
+  ['blockingCopy', '', 0, 1, readsEarly(addWrites, host('read', 'tensor_get', 'total'))],
+  ['memsetTensor', '', 0, 1, overwrites(addReads('term'), host('write', 'tensor_memset'))],
+  ['clearDevice', '', 0, 1, overwrites(addReads('term'), host('write', 'buffer_clear'))],
+  ['clearHost', '', 0, 1, overwrites(addReads('input'), host('write', 'buffer_clear'))],
+  [
+    'getIntoSource',
+    '',
+    7,
+    1,
+    overwrites(
+      side('Virtual0', 'read', 'tensor_set_async'),
+      host('write', 'tensor_get', 'host copy of other'),
+    ),
+  ],
+  [
+    'setFromDownload',
+    '',
+    0,
+    1,
+    readsEarly(download('one'), host('read', 'tensor_set', 'host copy of total')),
+  ],
+  [
+    'readDownload',
+    '',
+    0,
+    1,
+    { ...readsEarly(download('one'), host('read')), raw: true, guard: 'trap' },
+  ],
+  [
+    'getUnderUpload',
+    '',
+    0,
+    1,
+    readsEarly(side('Virtual0', 'write', 'tensor_set_async'), host('read', 'tensor_get')),
+  ],
+  [
+    'copySource',
+    '',
+    5,
+    1,
+    overwrites(side('Virtual0', 'read', 'tensor_copy_async'), host('write', 'tensor_set')),
+  ],
+  [
+    'copySource',
+    onTarget,
+    5,
+    1,
+    overwrites(side('Virtual1', 'read', 'tensor_copy_async'), host('write', 'tensor_set')),
+  ],
+  [
+    'copyTarget',
+    '',
+    5,
+    1,
+    overwrites(side('Virtual1', 'read'), side('Virtual0', 'write', 'tensor_copy_async')),
+  ],
+  [
+    'copyFromHost',
+    onTarget,
+    5,
+    1,
+    { ...overwrites(side('Virtual0', 'read', 'tensor_copy_async'), host('write')), raw: true },
+  ],
+  [
+    'freeDownloadTarget',
+    '',
+    0,
+    0,
+    race('free-in-flight', download('logits'), host('free', 'buffer_free')),
+  ],
+  ['freeBackend', '', 1, 1, race('free-in-flight', addReads('the backend'), host('free', 'free'))],
+])('%s %s', (name, options, unchecked, right, finding) => {
+  test(`gives ${unchecked} unchecked, and stops at a ${finding.kind} checked`, () => {
+    expect(run(name, 'racy', `${options}:sanitize=0`)).toMatchObject(passes(unchecked));
+    expect(run(name, 'racy', options)).toMatchObject({
+      status: 66,
+      stdout: '',
+      findings: [finding],
+    });
+  });
+
+  test(`has a clean twin that gives ${right}`, () => {
+    expect(run(name, 'clean', options)).toMatchObject(passes(right));
+  });
+});
+
+test.each([
+  ['copyTarget', onTarget],
+  ['copyFromHost', ''],
+])('%s is no race when the copies run elsewhere', (name, options) => {
+  expect(run(name, 'racy', options)).toMatchObject(passes(1));
+});
+
+test.each([
+  ['copyFromHost', 1],
+  ['freeDownloadTarget', 0],
+  ['freeBackend', 1],
+])('the ring adds the wait that %s lacks', (name, right) => {
+  for (const sanitize of [0, 1]) {
+    expect(run(name, 'racy', `${onTarget}:inputs=ring:sanitize=${sanitize}`)).toMatchObject(
+      passes(right),
+    );
+  }
+});
