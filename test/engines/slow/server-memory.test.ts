@@ -29,8 +29,8 @@ test("a server's memory overhead after 2,000 requests is what it was after 200",
   for (const SANITIZE of ['0', '1']) {
     const attached = await memoryOf(deployedVariables(file, ['--virtual-igpu'], { SANITIZE }));
     const [early, late] = attached.map((size, i) => size - alone[i]);
-    console.log(`SANITIZE=${SANITIZE}: ${early} KiB over the server alone, and then ${late} KiB`);
-    // malloc's own slack moves by this much. One leaked stack a submit would be several times that.
-    expect(late - early).toBeLessThan(2048);
+    console.log(`With SANITIZE=${SANITIZE}, the overhead grew by ${late - early} KiB`);
+    // Room for malloc's own slack. That is under 300 bytes a request.
+    expect(late - early).toBeLessThan(512);
   }
 });
