@@ -84,6 +84,12 @@ target_compile_options(hostfence_preload PRIVATE -fno-strict-aliasing)
 target_link_options(hostfence_preload PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map LINKER:-z,defs)
 
+# Parsing these is a third of the time that a build takes.
+foreach(target IN ITEMS hostfence_core hostfence_device hostfence_preload)
+  target_precompile_headers(${target} PRIVATE
+    <algorithm> <atomic> <functional> <map> <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+endforeach()
+
 # Runs hiprtc in a process of its own.
 add_executable(hostfence_hiprtc native/device/gpu/hiprtc_main.cpp)
 target_link_libraries(hostfence_hiprtc PRIVATE hostfence_device)

@@ -27,11 +27,13 @@ export default defineConfig({
   test: {
     maxWorkers: '100%',
     projects: [
-      project('quick:core', ['test/{unit,property,repro}/**/*.test.ts'], buildStandIns),
+      project('quick:core', ['test/{unit,property,repro}/**/*.test.ts']),
       project('quick:examples', ['examples/**/*.test.ts']),
       deviceSuite('quick:virtual', 'virtual', {}),
-      deviceSuite('quick:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
-      deviceSuite('quick:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
+
+      project('extra:core', ['test/extra/*.test.ts'], buildStandIns),
+      deviceSuite('extra:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
+      deviceSuite('extra:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
       project('engines', ['test/engines/*.test.ts'], {
         globalSetup: ['test/engines/install.ts'],

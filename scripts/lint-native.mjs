@@ -1,6 +1,6 @@
 // Checks the format of all C and C++, tests too, and lints it. With --write, only formats it.
 import { execFile, execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { promisify } from 'node:util';
 import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
@@ -22,6 +22,14 @@ async function check(program, args) {
 // conda's clang looks for conda's GCC; the code is built against the system's.
 const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
 
+/** The build's commands without its precompiled headers, which only its own compiler can read. */
+function writeCommands() {
+  const commands = readFileSync('build/compile_commands.json', 'utf8');
+  mkdirSync('build/lint', { recursive: true });
+  const precompiled = / -Winvalid-pch .*?cmake_pch\.hxx(\\")?(?= -o )/g;
+  writeFileSync('build/lint/compile_commands.json', commands.replace(precompiled, ''));
+}
+
 function tidyArguments(file) {
   const common = [
     '--quiet',
@@ -29,7 +37,7 @@ function tidyArguments(file) {
     '--extra-arg=--gcc-toolchain=/usr',
     file,
   ];
-  if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build'];
+  if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
   if (file.endsWith('.cpp')) return [...common, '--', ...headerFlags()];
   return [...common, '--', '-isystem', `${llamaPrefix()}/include`];
 }
@@ -38,6 +46,7 @@ if (process.argv.includes('--write')) {
   await check('clang-format', ['-i', ...files]);
 } else {
   await check('clang-format', ['--dry-run', '--Werror', ...files]);
+  writeCommands();
   const queue = files.filter((file) => !file.endsWith('.h')).values();
   const work = async () => {
     for (const file of queue) await check('clang-tidy', tidyArguments(file));

@@ -68,7 +68,7 @@ test.each(['SIGTERM', 'SIGINT'])('%s reaches the program', async (signal) => {
 test.each(['SIGTERM', 'SIGKILL'])(
   'after %s, it leaves no process and no file behind',
   async (signal) => {
-    const folder = file(`left by ${signal}`);
+    const folder = file(signal);
     mkdirSync(folder);
     // A child, an orphan in a session of its own, and a child with no environment.
     const idle = `sh -c 'echo $$; exec sleep 50'`;
