@@ -39,7 +39,7 @@ struct Options {
   VirtualCopies virtualCopies = VirtualCopies::Source;
   uint64_t virtualCount = 0;
   bool protect = false;
-  bool checkDeviceClears = false;
+  bool checkLlamaClears = false;
   bool hostCompute = false;
   GuardKind guard = GuardKind::None;
   uint64_t compareLimit = 0;

@@ -45,11 +45,19 @@ bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
   return true;
 }
 
+// llama.cpp clears its KV cache under its own warm-up, whose results it then discards. That is a
+// race by the rules, and would be the first finding of every run.
+bool isCalledByLlama() {
+  const std::vector<std::string> frames = Stack::capture().describe();
+  return std::any_of(frames.begin(), frames.end(), [](const std::string& frame) {
+    return frame.find("libllama.") != std::string::npos;
+  });
+}
+
 void clear(Buffer* buffer, uint8_t value) {
   const BufferFields& fields = fieldsOf(buffer);
-  // llama.cpp clears its KV cache under its own warm-up, whose results it then discards. That is
-  // a race by the rules, and would be the first finding of every run.
-  if (api().isHost(fields.type) || Process::get().options().checkDeviceClears) {
+  if (api().isHost(fields.type) || Process::get().options().checkLlamaClears ||
+      !isCalledByLlama()) {
     checkHost("ggml_backend_buffer_clear",
               AccessList(Actor::Host).bytes(buffer, Mode::Write, {0, fields.size}, "the buffer"));
   }

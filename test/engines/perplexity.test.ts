@@ -97,8 +97,8 @@ test('copy and an unchunked prompt are right, with no finding', () => {
   expect(run([], ['-ub', '1024'])).toMatchObject(close);
 });
 
-test("check_device_clears shows llama.cpp's warm-up clearing its cache under pending work", () => {
-  const env = { HOSTFENCE_OPTIONS: 'check_device_clears=1' };
+test("check_llama_clears shows llama.cpp's warm-up clearing its cache under pending work", () => {
+  const env = { HOSTFENCE_OPTIONS: 'check_llama_clears=1' };
   const { status, findings } = run(['--inputs', 'ring'], [], env);
   expect(status).toBe(66);
   expect(findings).toMatchObject([

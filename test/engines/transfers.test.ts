@@ -4,8 +4,7 @@ import { compileAgainstEngine, passes, underHostfence } from './engine.js';
 
 const program = compileAgainstEngine('transfers', 'transfers');
 
-function run(name, twin, options = '') {
-  const HOSTFENCE_OPTIONS = `check_device_clears=1:${options}`;
+function run(name, twin, HOSTFENCE_OPTIONS = '') {
   return underHostfence(['--virtual-devices', '2'], [program, name, twin], { HOSTFENCE_OPTIONS });
 }
 
