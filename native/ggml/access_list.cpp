@@ -98,7 +98,7 @@ std::optional<BufferId> AccessList::use(std::shared_ptr<const Tracked> tracked) 
 
 void checkHost(const char* call, const AccessList& list) {
   const Process& process = Process::get();
-  if (list.accesses().empty()) return;
+  if (list.accesses().empty() || DeclaredWork::depth > 0) return;
   process.sanitizer()->access(kHost, list.accesses(), process.call(call));
 }
 

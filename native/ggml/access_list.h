@@ -39,6 +39,18 @@ class AccessList {
   std::vector<std::pair<Buffer*, std::optional<BufferId>>> ids_;  // A graph has few buffers.
 };
 
+// While one lives, this thread is carrying out work that has been declared. A backend may do that
+// with ggml's blocking calls, which must not count as the host racing with that very work.
+class DeclaredWork {
+ public:
+  DeclaredWork() { ++depth; }
+  ~DeclaredWork() { --depth; }
+  DeclaredWork(const DeclaredWork&) = delete;
+  DeclaredWork& operator=(const DeclaredWork&) = delete;
+
+  static inline constinit thread_local int depth = 0;
+};
+
 // Checks accesses that the host is about to make.
 void checkHost(const char* call, const AccessList& list);
 

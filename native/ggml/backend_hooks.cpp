@@ -52,6 +52,7 @@ Status compute(Backend* backend, Graph* graph) {
   const auto submit = [&](Graph& submitted) {
     hooked->timeline->submitGraph(submitted, usesHost);
     for (const Buffer* buffer : operands.buffers()) hooked->timeline->noteUse(buffer);
+    const DeclaredWork declared;
     return hooked->original.compute(backend, &submitted);
   };
 
@@ -78,6 +79,7 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
                                .part(*tensor, Mode::Write, offset, size));
   hooked->timeline->noteUse(bufferOf(*tensor));
   hooked->timeline->noteTransfer(from, size, Mode::Read);
+  const DeclaredWork declared;
   hooked->original.setAsync(backend, tensor, from, offset, size);
 }
 
@@ -89,6 +91,7 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
                                .pointer(to, Mode::Write, size, *tensor));
   hooked->timeline->noteUse(bufferOf(*tensor));
   hooked->timeline->noteTransfer(to, size, Mode::Write);
+  const DeclaredWork declared;
   hooked->original.getAsync(backend, tensor, to, offset, size);
 }
 
@@ -104,6 +107,7 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   // A wrong guess at the stream would give false findings.
   const bool isKnown = receiver->copyStream != CopyStream::Unknown && (sending || !onSource);
   if (!isKnown && Process::get().sanitizer()) return false;
+  const DeclaredWork declared;  // Below, once it is known not to be refused.
   if (!receiver->original.copyAsync(source, target, from, to)) return false;
 
   const char* call = "ggml_backend_tensor_copy_async";
@@ -134,11 +138,14 @@ void waitEvent(Backend* backend, Event* event) {
 
 void freeBackend(Backend* backend) {
   const auto hooked = hookedOf(backend);
-  if (hooked->timeline) {
-    if (Process::get().addsWaits()) synchronize(backend);
-    hooked->timeline->end();
+  if (Timeline* timeline = hooked->timeline.get()) {
+    const auto drain = [&] {
+      if (timeline->isPending(timeline->submitted())) synchronize(backend);
+    };
+    if (Process::get().addsWaits()) drain();
+    timeline->end();
     // If that was a finding, it is not to be reported again for each buffer.
-    synchronize(backend);
+    if (Process::get().sanitizer()) drain();
   }
   hooked->ring.reset();
   hooked->original.free(backend);

@@ -14,6 +14,7 @@ export function compileAgainst(engine, name, output, ...flags) {
   );
   // The engine's libraries find their own, newer, C++ runtime when they load.
   const link = [
+    '-Wl,--no-as-needed',
     ...libraries,
     `-Wl,-rpath,${engine}/lib`,
     '-Wl,--allow-shlib-undefined',

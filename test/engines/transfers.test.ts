@@ -96,6 +96,13 @@ describe.each([
     0,
     race('free-in-flight', download('logits'), host('free', 'buffer_free')),
   ],
+  [
+    'ownBackend',
+    '',
+    1,
+    1,
+    readsEarly(side('CPU', 'write', 'tensor_set_async'), host('read', 'tensor_get')),
+  ],
   ['freeBackend', '', 1, 1, race('free-in-flight', addReads('the backend'), host('free', 'free'))],
 ])('%s %s', (name, options, unchecked, right, finding) => {
   test(`gives ${unchecked} unchecked, and stops at a ${finding.kind} checked`, () => {

@@ -1,4 +1,6 @@
 // Races on ggml's calls that move, clear and free memory.
+#include <ggml-cpu.h>
+
 #include "rig.h"
 
 static const float kOne = 1;
@@ -140,14 +142,44 @@ static void freeBackend(Rig rig) {
   print(&rig, rig.total);
 }
 
+static void uploadAtOnce(ggml_backend_t backend, Tensor* tensor, const void* from, size_t offset,
+                         size_t size) {
+  (void)backend;
+  ggml_backend_tensor_set(tensor, from, offset, size);
+}
+
+static void nothingToWaitFor(ggml_backend_t backend) { (void)backend; }
+
+// Not every build links its CPU backend.
+#pragma weak ggml_backend_cpu_init
+
+// An asynchronous backend that the registry never saw, and that uploads with ggml's blocking call.
+// It is a CPU backend with two slots replaced, where ggml 0.10 and later have them.
+static void ownBackend(Rig rig) {
+  void** words = (void**)ggml_backend_cpu_init();
+  words[3] = (void*)uploadAtOnce;
+  words[8] = (void*)nothingToWaitFor;
+  rig.backend = (ggml_backend_t)words;
+  getUnderUpload(rig);
+}
+
 int main(int argc, char** argv) {
-  const Scenario all[] = {SCENARIO(blockingSet),   SCENARIO(blockingGet),
-                          SCENARIO(blockingCopy),  SCENARIO(memsetTensor),
-                          SCENARIO(clearDevice),   SCENARIO(clearHost),
-                          SCENARIO(getIntoSource), SCENARIO(setFromDownload),
-                          SCENARIO(readDownload),  SCENARIO(getUnderUpload),
-                          SCENARIO(copySource),    SCENARIO(copyTarget),
-                          SCENARIO(copyFromHost),  SCENARIO(freeDownloadTarget),
-                          SCENARIO(freeBackend),   {NULL, NULL}};
+  const Scenario all[] = {SCENARIO(blockingSet),
+                          SCENARIO(blockingGet),
+                          SCENARIO(blockingCopy),
+                          SCENARIO(memsetTensor),
+                          SCENARIO(clearDevice),
+                          SCENARIO(clearHost),
+                          SCENARIO(getIntoSource),
+                          SCENARIO(setFromDownload),
+                          SCENARIO(readDownload),
+                          SCENARIO(getUnderUpload),
+                          SCENARIO(copySource),
+                          SCENARIO(copyTarget),
+                          SCENARIO(copyFromHost),
+                          SCENARIO(freeDownloadTarget),
+                          SCENARIO(freeBackend),
+                          SCENARIO(ownBackend),
+                          {NULL, NULL}};
   return runScenario(all, argc, argv);
 }
