@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "ggml/api.h"
 #include "ggml/hooks.h"

@@ -1,3 +1,4 @@
+import { throwFirstRejection } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
 import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
@@ -65,6 +66,6 @@ export class Device {
     waits.push(...(await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()))));
     for (const buffer of this.#buffers) buffer.release();
     await this.context.runtime.close();
-    for (const wait of waits) if (wait.status === 'rejected') throw wait.reason;
+    throwFirstRejection(waits);
   }
 }

@@ -1,4 +1,4 @@
-import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
+import { DisposedError, OutOfMemoryError, throwFirstRejection, UsageError } from '../errors.js';
 import { resolveOptions } from '../sanitize/options.js';
 import { requireCount, requireFunction, requireOptions, show } from '../validate.js';
 import { Fence } from './fence.js';
@@ -125,7 +125,7 @@ export class FencedRing<Slot> {
         this.#budget.release(slot);
       }),
     );
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    throwFirstRejection(outcomes);
   }
 
   #requireReady(call: string): void {

@@ -25,7 +25,7 @@ export interface Counterexample extends Failure {
   case: FuzzCase;
 }
 
-export function caseAt(cases: fc.Arbitrary<FuzzCase>, seed: number, number: number): FuzzCase {
+function caseAt(cases: fc.Arbitrary<FuzzCase>, seed: number, number: number): FuzzCase {
   const own = createHash('sha256').update(`${seed} ${number}`).digest().readInt32LE();
   return fc.sample(cases, { seed: own, numRuns: 1, unbiased: true })[0] as FuzzCase;
 }

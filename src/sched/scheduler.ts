@@ -3,7 +3,7 @@ import type { Device } from '../device/device.js';
 import { type ElementArray, type ElementType, elementTypes } from '../device/elements.js';
 import { openCpu } from '../device/open.js';
 import { RingBudget } from '../device/ring.js';
-import { ShapeError } from '../errors.js';
+import { ShapeError, throwFirstRejection } from '../errors.js';
 import type { InputPolicy } from '../sanitize/options.js';
 import { chosenSanitizer } from '../sanitize/shared.js';
 import { requireChoice, requireInstance, requireOptions, requireString } from '../validate.js';
@@ -191,7 +191,7 @@ export class Scheduler {
       this.#heap.freeAll();
       await cpu.device.dispose();
       for (const { device } of backends) device.dependents.delete(this.#close);
-      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+      throwFirstRejection(ends);
     });
 
   #leaf<Type extends ElementType>(
