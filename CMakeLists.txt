@@ -1,24 +1,45 @@
 cmake_minimum_required(VERSION 3.18)
-project(hostfence LANGUAGES CXX)
+project(hostfence VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "A race sanitizer and host-buffer safety layer for GPU inference schedulers")
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(isTopLevel ON)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+else()
+  set(isTopLevel OFF)
 endif()
+option(HOSTFENCE_INSTALL "Build all of hostfence's libraries, and install them" ${isTopLevel})
+if(NOT HOSTFENCE_INSTALL)
+  # A parent project then builds only what it links.
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict) # GCC 12 warns falsely inside std::string's operator+.
+  # GCC 12 warns falsely inside std::string's operator+.
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow)
 endif()
+include_directories(BEFORE native native/include)
 
-find_package(Threads REQUIRED)
+# ---- The sources, compiled once for every library that has them
 
-add_library(hostfence_core STATIC
+add_library(hostfence_objects OBJECT
+  native/capi/address_book.cpp
+  native/capi/callback_ring.cpp
+  native/capi/checking.cpp
+  native/capi/context.cpp
+  native/capi/entry.cpp
+  native/capi/host_memory.cpp
+  native/capi/virtual_device.cpp
   native/core/checker.cpp
   native/core/compare_guard.cpp
   native/core/finding.cpp
@@ -29,35 +50,31 @@ add_library(hostfence_core STATIC
   native/core/json.cpp
   native/core/linux/faults.cpp
   native/core/linux/mapping.cpp
+  native/core/linux/reporter.cpp
   native/core/linux/stack.cpp
+  native/core/linux/symbols.cpp
+  native/core/linux/trace_file.cpp
   native/core/options.cpp
   native/core/range_set.cpp
   native/core/report_json.cpp
   native/core/report_text.cpp
   native/core/ring.cpp
   native/core/sanitizer.cpp
-  native/core/trap_guard.cpp)
-target_include_directories(hostfence_core PUBLIC native)
-target_link_libraries(hostfence_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+  native/core/suppressions.cpp
+  native/core/text.cpp
+  native/core/trace_writer.cpp
+  native/core/trap_guard.cpp
+  native/device/virtual/engine.cpp)
 
-add_library(hostfence_device STATIC
+add_library(hostfence_virtual_objects OBJECT
   native/device/device.cpp
-  native/device/gpu/cuda_driver.cpp
-  native/device/gpu/gpu.cpp
-  native/device/gpu/gpu_device.cpp
-  native/device/gpu/gpu_stream.cpp
-  native/device/gpu/hip_driver.cpp
-  native/device/gpu/reaper.cpp
   native/device/shared_library.cpp
-  native/device/virtual/engine.cpp
   native/device/virtual/host_kernels.cpp
   native/device/virtual/virtual_device.cpp)
-target_link_libraries(hostfence_device PUBLIC hostfence_core)
 # Kernels read the same memory as several types, and must round alike on every processor.
-target_compile_options(hostfence_device PRIVATE -fno-strict-aliasing -ffp-contract=off)
+target_compile_options(hostfence_virtual_objects PRIVATE -fno-strict-aliasing -ffp-contract=off)
 
-# What `hostfence run` preloads.
-add_library(hostfence_preload MODULE
+add_library(hostfence_ggml_objects OBJECT
   native/ggml/access_list.cpp
   native/ggml/api.cpp
   native/ggml/attachment.cpp
@@ -65,11 +82,11 @@ add_library(hostfence_preload MODULE
   native/ggml/backend_summary.cpp
   native/ggml/buffers.cpp
   native/ggml/device_hooks.cpp
+  native/ggml/entry_points.cpp
   native/ggml/families.cpp
   native/ggml/host_operands.cpp
   native/ggml/input_ring.cpp
   native/ggml/linux/libraries.cpp
-  native/ggml/preload.cpp
   native/ggml/probe.cpp
   native/ggml/process.cpp
   native/ggml/tensors.cpp
@@ -78,53 +95,86 @@ add_library(hostfence_preload MODULE
   native/ggml/virtual/captured_graph.cpp
   native/ggml/virtual/device.cpp
   native/ggml/virtual/memory.cpp)
-target_link_libraries(hostfence_preload PRIVATE hostfence_device)
 # ggml's tables are read as arrays of words.
-target_compile_options(hostfence_preload PRIVATE -fno-strict-aliasing)
-target_link_options(hostfence_preload PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map LINKER:-z,defs)
+target_compile_options(hostfence_ggml_objects PRIVATE -fno-strict-aliasing)
 
 # Parsing these is a third of the time that a build takes.
-foreach(target IN ITEMS hostfence_core hostfence_device hostfence_preload)
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <atomic> <functional> <map> <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
-endforeach()
+function(hostfence_precompile)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <atomic> <functional> <map> <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+  endforeach()
+endfunction()
+hostfence_precompile(hostfence_objects hostfence_ggml_objects)
 
-# Runs hiprtc in a process of its own.
-add_executable(hostfence_hiprtc native/device/gpu/hiprtc_main.cpp)
-target_link_libraries(hostfence_hiprtc PRIVATE hostfence_device)
-set_target_properties(hostfence_hiprtc PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+# ---- The C library
+
+# Named as libraries, so that a project with only C enabled can link the static one.
+set(systemLibraries pthread ${CMAKE_DL_LIBS})
+set(cxxRuntime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER cxxRuntime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|c\\+\\+abi|m)$")
+list(REMOVE_DUPLICATES cxxRuntime)
+
+add_library(hostfence_static STATIC $<TARGET_OBJECTS:hostfence_objects>)
+target_link_libraries(hostfence_static
+  INTERFACE ${systemLibraries} "$<$<NOT:$<LINK_LANGUAGE:CXX>>:${cxxRuntime}>")
+
+add_library(hostfence_shared SHARED $<TARGET_OBJECTS:hostfence_objects>)
+target_link_libraries(hostfence_shared PRIVATE ${systemLibraries})
+target_link_options(hostfence_shared PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/capi/exports.map)
+set_target_properties(hostfence_shared PROPERTIES SOVERSION 1)
+
+foreach(kind IN ITEMS static shared)
+  set_target_properties(hostfence_${kind} PROPERTIES OUTPUT_NAME hostfence EXPORT_NAME ${kind})
+  target_include_directories(hostfence_${kind} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/native/include>)
+  add_library(hostfence::${kind} ALIAS hostfence_${kind})
+endforeach()
+if(BUILD_SHARED_LIBS)
+  add_library(hostfence::hostfence ALIAS hostfence_shared)
+else()
+  add_library(hostfence::hostfence ALIAS hostfence_static)
+endif()
+
+# ---- Attaching to ggml
+
+add_library(hostfence_ggml STATIC native/ggml/linked.cpp
+  $<TARGET_OBJECTS:hostfence_ggml_objects> $<TARGET_OBJECTS:hostfence_virtual_objects>)
+add_library(hostfence::ggml ALIAS hostfence_ggml)
+set_target_properties(hostfence_ggml PROPERTIES EXPORT_NAME ggml)
+target_link_libraries(hostfence_ggml INTERFACE hostfence_static)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS native/ggml/entry_points.h)
+file(READ native/ggml/entry_points.h entryPoints)
+string(REGEX MATCHALL "ENTRY\\(ggml_[a-z0-9_]+" wrapFlags "${entryPoints}")
+list(TRANSFORM wrapFlags REPLACE "ENTRY\\(" "--wrap=")
+list(JOIN wrapFlags "," wrapFlags)
+set(wrapFlags "-Wl,${wrapFlags},-u,__wrap_ggml_backend_dev_count")
+# The wrappers must come before ggml's archives, whatever order the project lists them in, and link
+# options come first.
+target_link_options(hostfence_ggml INTERFACE ${wrapFlags}
+  $<BUILD_INTERFACE:$<TARGET_FILE:hostfence_ggml>>)
+
+# What `hostfence run` preloads.
+add_library(hostfence_preload MODULE native/ggml/preload.cpp $<TARGET_OBJECTS:hostfence_objects>
+  $<TARGET_OBJECTS:hostfence_ggml_objects> $<TARGET_OBJECTS:hostfence_virtual_objects>)
+target_link_libraries(hostfence_preload PRIVATE ${systemLibraries})
+target_link_options(hostfence_preload PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map)
 
 # The first C++ runtime to load is the one that a whole process gets, and ours may be too old for
-# llama.cpp or ROCm. So these two carry their own, wherever the toolchain has a static one.
+# llama.cpp or ROCm. So what loads before those carries its own, wherever the toolchain has a static
+# one.
 include(CheckLinkerFlag)
 check_linker_flag(CXX "-static-libstdc++;-static-libgcc" HOSTFENCE_HAS_STATIC_RUNTIME)
 if(HOSTFENCE_HAS_STATIC_RUNTIME)
-  target_link_options(hostfence_preload PRIVATE -static-libstdc++ -static-libgcc)
-  target_link_options(hostfence_hiprtc PRIVATE -static-libstdc++ -static-libgcc)
+  set(ownRuntime -static-libstdc++ -static-libgcc)
 endif()
+target_link_options(hostfence_preload PRIVATE ${ownRuntime})
 
 if(CMAKE_JS_VERSION)
-  add_library(hostfence_addon MODULE
-    native/addon/addon.cpp
-    native/addon/device_glue.cpp
-    native/addon/launch_glue.cpp
-    native/addon/options_glue.cpp
-    native/addon/sanitizer_glue.cpp)
-  set_target_properties(hostfence_addon PROPERTIES OUTPUT_NAME hostfence PREFIX "" SUFFIX ".node")
-  target_include_directories(hostfence_addon SYSTEM PRIVATE ${CMAKE_JS_INC})
-  target_compile_definitions(hostfence_addon PRIVATE
-    NAPI_VERSION=8
-    NAPI_CPP_EXCEPTIONS
-    NODE_ADDON_API_ENABLE_TYPE_CHECK_ON_AS
-    # A worker can be terminated in the middle of a call.
-    NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
-  target_link_libraries(hostfence_addon PRIVATE hostfence_device)
-  # The signal handler must outlive a worker thread that loaded the addon.
-  target_link_options(hostfence_addon PRIVATE LINKER:-z,nodelete)
-endif()
-
-if(EXISTS "${PROJECT_SOURCE_DIR}/test/stand-in")
-  add_subdirectory(test/stand-in EXCLUDE_FROM_ALL)
+  include(cmake/node.cmake)
+elseif(HOSTFENCE_INSTALL)
+  include(cmake/install.cmake)
 endif()

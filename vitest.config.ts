@@ -2,6 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { standInEnv } from './test/stand-in/paths.js';
 
 const buildStandIns = { globalSetup: ['test/stand-in/build.ts'] };
+const installLibrary = { globalSetup: ['test/c-library/install.ts'] };
 
 function project(name, include, settings = {}) {
   const common = {
@@ -32,11 +33,12 @@ export default defineConfig({
       deviceSuite('quick:virtual', 'virtual', {}),
 
       project('extra:core', ['test/extra/*.test.ts'], buildStandIns),
+      project('extra:c-library', ['test/c-library/*.test.ts'], installLibrary),
       deviceSuite('extra:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
       deviceSuite('extra:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
       project('engines', ['test/engines/*.test.ts'], {
-        globalSetup: ['test/engines/install.ts'],
+        globalSetup: ['test/engines/install.ts', ...installLibrary.globalSetup],
         testTimeout: 120_000,
         // ggml's threads spin while they wait, so two engines at once slow each other badly.
         fileParallelism: false,
@@ -48,6 +50,13 @@ export default defineConfig({
         ...slow,
         fileParallelism: false,
       }),
+      ...['address,undefined', 'thread'].map((NATIVE_SANITIZERS) =>
+        project(`full:${NATIVE_SANITIZERS}`, ['test/c-library/{races,manners,ring}.test.ts'], {
+          env: { NATIVE_SANITIZERS },
+          ...installLibrary,
+          ...slow,
+        }),
+      ),
       project('full:fuzz', ['test/full/**/*.test.ts'], { ...slow, fileParallelism: false }),
       deviceSuite('full:virtual', 'virtual', scaled(15), slow),
       deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {

@@ -6,9 +6,9 @@ import { promisify } from 'node:util';
 import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
 
 const bin = `${clangPrefix()}/bin`;
-const files = ['native', 'test']
+const files = ['native', 'test', 'examples']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`))
-  .filter((file) => /\.(c|cpp|h)$/.test(file));
+  .filter((file) => /\.(c|cpp|h|hpp)$/.test(file));
 
 async function check(program, args) {
   try {
@@ -38,6 +38,7 @@ function tidyArguments(file) {
     file,
   ];
   if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
+  if (/^(examples|test\/c-library)\//.test(file)) return [...common, '--', '-Inative/include'];
   if (file.endsWith('.cpp')) return [...common, '--', ...headerFlags()];
   return [...common, '--', '-isystem', `${llamaPrefix()}/include`];
 }
@@ -47,7 +48,7 @@ if (process.argv.includes('--write')) {
 } else {
   await check('clang-format', ['--dry-run', '--Werror', ...files]);
   writeCommands();
-  const queue = files.filter((file) => !file.endsWith('.h')).values();
+  const queue = files.filter((file) => !/\.h(pp)?$/.test(file)).values();
   const work = async () => {
     for (const file of queue) await check('clang-tidy', tidyArguments(file));
   };

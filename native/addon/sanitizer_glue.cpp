@@ -116,10 +116,11 @@ void exportSanitizer(Napi::Object exports) {
     sanitizerOf(info).free(toBuffer(info[1]), unwrap<Call>(info[2]));
   });
   define(exports, "recordClock", [](const Info& info) {
-    return wrap(info.Env(), std::make_shared<Clock>(sanitizerOf(info).record(toStream(info[1]))));
+    return wrap(info.Env(),
+                std::make_shared<Recording>(sanitizerOf(info).record(toStream(info[1]))));
   });
   define(exports, "waitClock", [](const Info& info) {
-    sanitizerOf(info).wait(toStream(info[1]), *unwrap<Clock>(info[2]), unwrap<Call>(info[3]));
+    sanitizerOf(info).wait(toStream(info[1]), *unwrap<Recording>(info[2]), unwrap<Call>(info[3]));
   });
 
   define(exports, "addRingBytes", [](const Info& info) {

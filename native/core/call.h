@@ -18,8 +18,12 @@ class Stack {
   // From inside a signal handler: the stack of the code that the signal interrupted.
   static Stack captureInterrupted();
 
-  // One line a frame, demangled, without hostfence's own frames.
-  std::vector<std::string> describe() const;
+  // Source lines come from another program, which can take seconds on a large library.
+  enum class Detail : uint8_t { Names, Lines };
+
+  // One line a frame, without hostfence's own: `FUNCTION at FILE:LINE (LIBRARY+OFFSET)`, as far as
+  // those are known.
+  std::vector<std::string> describe(Detail detail = Detail::Lines) const;
 
   auto operator<=>(const Stack&) const = default;
 

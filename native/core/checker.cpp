@@ -71,13 +71,14 @@ std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesse
       finding.buffer = buffer.name;
       finding.overlap = overlap;
       finding.earlier = std::move(earlier);
-      finding.later = sideOf(on, access, call);
+      finding.later = sideOf(on, access, call, line_);
       return finding;
     };
 
     if (buffer.freedBy) add(*buffer.freedBy, span).approximate = access.footprint.approximate();
     for (const auto& [earlier, overlap] : history_.conflicts(access, ordered)) {
-      Finding& finding = add(sideOf(earlier->stream, earlier->access, earlier->call), overlap);
+      Finding& finding =
+          add(sideOf(earlier->stream, earlier->access, earlier->call, earlier->line), overlap);
       finding.approximate =
           access.footprint.approximate() || earlier->access.footprint.approximate();
       finding.submit = earlier->tick;
@@ -93,10 +94,10 @@ void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRe
     Buffer& buffer = buffers_.at(access.buffer);
     if (buffer.freedBy) continue;
     if (access.mode == Mode::Free) {
-      buffer.freedBy = sideOf(on, access, call);
+      buffer.freedBy = sideOf(on, access, call, line_);
       history_.dropBuffer(access.buffer);
     } else if (on != kHost && !access.footprint.empty()) {
-      history_.add(on, tick, access, call);
+      history_.add(on, tick, access, call, line_);
     }
   }
 }
@@ -158,14 +159,15 @@ Tick Checker::orderedThrough(StreamId on, StreamId other) const {
   return std::max(earlier.retired, streams_.at(on).after.at(other));
 }
 
-Side Checker::sideOf(StreamId on, const Access& access, const CallRef& call) const {
+Side Checker::sideOf(StreamId on, const Access& access, const CallRef& call, uint64_t line) const {
   return {.on = on == kHost ? "host" : streams_.at(on).name,
           .onHost = on == kHost,
           .mode = access.mode,
           .label = access.label,
           .op = access.op,
           .range = access.footprint.span(),
-          .call = call};
+          .call = call,
+          .line = line};
 }
 
 }  // namespace hostfence

@@ -45,6 +45,9 @@ class Checker {
   // Whether the host has yet to wait for some of the work before `event`.
   bool isPending(const Clock& event) const;
 
+  // Where a trace has the accesses that follow. Findings give it for both of their sides.
+  void setLine(uint64_t line) { line_ = line; }
+
   const History& history() const { return history_; }
 
  private:
@@ -66,13 +69,14 @@ class Checker {
   const Stream& streamAt(StreamId id) const;
   bool isRetired(Clock::Entry entry) const;
   Tick orderedThrough(StreamId on, StreamId other) const;
-  Side sideOf(StreamId on, const Access& access, const CallRef& call) const;
+  Side sideOf(StreamId on, const Access& access, const CallRef& call, uint64_t line) const;
 
   std::unordered_map<BufferId, Buffer> buffers_;
   std::unordered_map<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
   History history_;
   uint64_t lastBuffer_ = 0;
   uint32_t lastStream_ = 0;
+  uint64_t line_ = 0;
 };
 
 }  // namespace hostfence

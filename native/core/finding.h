@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ struct Side {
   std::string op;
   Range range;  // The span of the whole access.
   CallRef call;
+  uint64_t line = 0;  // In the finding's trace.
 };
 
 struct Finding {
@@ -47,6 +49,7 @@ struct Finding {
   // `later.call`.
   CallRef previousCall;
   uint64_t count = 1;
+  std::string trace;  // The file that has both sides, if there is one.
 };
 
 struct Stats {
@@ -59,9 +62,19 @@ struct Stats {
   uint64_t unguardedBytes = 0;
 };
 
+// A line of a suppressions file.
+struct Suppression {
+  std::optional<Kind> kind;  // Nothing stands for all.
+  std::string pattern;
+  uint64_t line = 0;
+  uint64_t hits = 0;
+};
+
 struct Report {
   std::vector<Finding> findings;
   Stats stats;
+  std::vector<Suppression> suppressions;
+  std::string trace;  // The file that is being written, if any.
 };
 
 const char* nameOf(Kind kind);

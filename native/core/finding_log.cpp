@@ -1,10 +1,14 @@
 #include "core/finding_log.h"
 
-#include <utility>
+#include "core/suppressions.h"
 
 namespace hostfence {
 
-size_t FindingLog::add(Finding finding) {
+std::optional<size_t> FindingLog::add(Finding finding) {
+  if (const std::optional<size_t> rule = ruleFor(finding)) {
+    ++suppressions_[*rule].hits;
+    return std::nullopt;
+  }
   const auto keyOf = [](const Side& side) {
     return SideKey{side.on, side.label, side.call->stack};
   };
@@ -16,6 +20,13 @@ size_t FindingLog::add(Finding finding) {
     ++findings_[entry->second].count;
   }
   return entry->second;
+}
+
+std::optional<size_t> FindingLog::ruleFor(const Finding& finding) const {
+  for (size_t rule = 0; rule < suppressions_.size(); ++rule) {
+    if (suppresses(suppressions_[rule], finding)) return rule;
+  }
+  return std::nullopt;
 }
 
 }  // namespace hostfence

@@ -58,7 +58,7 @@ void Footprint::appendPieces(std::vector<Range>& pieces) const {
   if (empty()) return;
   const size_t first = pieces.size();
   pieces.push_back({offset_, offset_ + size_});
-  for (const Stride stride : std::span(strides_).first(rank_)) {
+  for (const Stride stride : strides()) {
     const size_t last = pieces.size();
     for (uint64_t repeat = 1; repeat < stride.count; ++repeat) {
       const uint64_t shift = repeat * stride.step;

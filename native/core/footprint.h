@@ -36,6 +36,8 @@ class Footprint {
   bool empty() const { return size_ == 0; }
   bool approximate() const { return approximate_; }
   Range span() const { return {offset_, end_}; }
+  uint64_t pieceSize() const { return size_; }
+  std::span<const Stride> strides() const { return std::span(strides_).first(rank_); }
   void appendPieces(std::vector<Range>& pieces) const;
   // The span of the bytes that both touch; empty if they share none.
   Range overlap(const Footprint& other) const;

@@ -8,7 +8,8 @@ History::Key History::keyOf(const Footprint& footprint) {
   return {static_cast<int>(std::bit_width(footprint.span().size())), footprint};
 }
 
-void History::add(StreamId stream, Tick tick, const Access& access, const CallRef& call) {
+void History::add(StreamId stream, Tick tick, const Access& access, const CallRef& call,
+                  uint64_t line) {
   Queue& queue = queues_[stream];
   Index& index = buffers_[access.buffer][{stream, access.mode}];
   const auto [entry, isNew] = index.try_emplace(keyOf(access.footprint));
@@ -17,7 +18,7 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
   } else {
     queue.splice(queue.end(), queue, entry->second);
   }
-  *entry->second = {access, call, stream, tick, ++sequence_};
+  *entry->second = {access, call, line, stream, tick, ++sequence_};
 }
 
 void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched) {

@@ -23,6 +23,7 @@ class History {
   struct Record {
     Access access;
     CallRef call;
+    uint64_t line = 0;
     StreamId stream{};
     Tick tick = 0;
     uint64_t sequence = 0;  // Orders the accesses within one submit as well.
@@ -34,7 +35,7 @@ class History {
   };
 
   // Ticks of one stream must not decrease.
-  void add(StreamId stream, Tick tick, const Access& access, const CallRef& call);
+  void add(StreamId stream, Tick tick, const Access& access, const CallRef& call, uint64_t line);
   // Forgets a stream's records up to `tick`, and appends the buffers that they were in.
   void retire(StreamId stream, Tick tick, std::vector<BufferId>& touched);
   void dropBuffer(BufferId buffer);

@@ -15,6 +15,9 @@ enum class Protection : uint8_t { NoAccess, ReadOnly, ReadWrite };
 uint64_t pageSize();
 uint64_t physicalMemory();
 
+// Set while a thread runs a user's kernel, whose accesses are the device's at whatever address.
+inline constinit thread_local bool isRunningKernel = false;
+
 // Zeroed pages that hostfence allocated. Trappable ones are mapped twice: the host's addresses
 // can then be protected while the device, and any driver, uses addresses that never change.
 class Mapping {

@@ -7,6 +7,8 @@
 #include <initializer_list>
 #include <stdexcept>
 
+#include "core/text.h"
+
 namespace hostfence {
 namespace {
 
@@ -14,20 +16,6 @@ using Text = std::string_view;
 
 // Thrown by an option's parser. setOption knows the key and the values to name.
 struct BadValue : std::exception {};
-
-std::string lowered(Text text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return result;
-}
-
-Text trimmed(Text text) {
-  constexpr Text kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kBlanks)));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 std::optional<bool> toSwitch(Text text) {
   const std::string value = lowered(trimmed(text));
@@ -119,7 +107,7 @@ constexpr auto kTable = std::to_array<OptionSpec>({
     {"ring_depth", "1 to 64", "2", "Slots in a ring.",
      [](Options& o, Text v) { o.ringDepth = parseNumber(v, 1, 64); }},
     {"ring_cap", "bytes, with optional K, M or G", "256M",
-     "The most that rings add for one scheduler or ggml backend. At the cap they wait.",
+     "The most that rings add for one scheduler, ggml backend or C ring. At the cap they wait.",
      [](Options& o, Text v) { o.ringCap = parseBytes(v); }},
     {"host_compute", "0 or 1", "0",
      "Computes on pinned memory: a scheduler on a discrete GPU, or ggml on an integrated CUDA or "
@@ -140,7 +128,11 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.cacheDir = v; }},
     {"report", "a file", "", "Where to write the JSON report.",
      [](Options& o, Text v) { o.report = v; }},
-    {"report_dir", "a folder", "", "Where each ggml process writes a report. Set by hostfence run.",
+    {"trace", "a file", "", "Where to write a trace. A further process adds its id to the name.",
+     [](Options& o, Text v) { o.trace = v; }},
+    {"suppressions", "a file", "", "The findings to pass over.",
+     [](Options& o, Text v) { o.suppressions = v; }},
+    {"report_dir", "a folder", "", "Where each process writes a report. Set by hostfence run.",
      [](Options& o, Text v) { o.reportDir = v; }},
 });
 
@@ -161,22 +153,6 @@ Text takeValue(Text key, Text& rest) {
   const Text value = rest.substr(0, end);
   rest.remove_prefix(value.size());
   return trimmed(value);
-}
-
-void applyList(Options& options, Text rest) {
-  while (!(rest = trimmed(rest)).empty()) {
-    if (rest.front() == ':') {
-      rest.remove_prefix(1);
-      continue;
-    }
-    const size_t equals = rest.find_first_of("=:");
-    const std::string key = lowered(trimmed(rest.substr(0, equals)));
-    if (equals == Text::npos || rest[equals] != '=') {
-      throw std::invalid_argument("expected key=value, not '" + key + "'");
-    }
-    rest = trimmed(rest.substr(equals + 1));
-    setOption(options, key, takeValue(key, rest));
-  }
 }
 
 void applySwitch(Options& options, Text name, const std::optional<std::string>& text) {
@@ -219,6 +195,22 @@ void setOption(Options& options, Text key, Text value) {
                               known);
 }
 
+void setOptions(Options& options, Text rest) {
+  while (!(rest = trimmed(rest)).empty()) {
+    if (rest.front() == ':') {
+      rest.remove_prefix(1);
+      continue;
+    }
+    const size_t equals = rest.find_first_of("=:");
+    const std::string key = lowered(trimmed(rest.substr(0, equals)));
+    if (equals == Text::npos || rest[equals] != '=') {
+      throw std::invalid_argument("expected key=value, not '" + key + "'");
+    }
+    rest = trimmed(rest.substr(equals + 1));
+    setOption(options, key, takeValue(key, rest));
+  }
+}
+
 Options parseOptions(const Environment& environment) {
   Options options;
   for (const OptionSpec& spec : kTable) {
@@ -227,7 +219,7 @@ Options parseOptions(const Environment& environment) {
   applySwitch(options, "SANITIZE", environment.sanitize);
   applySwitch(options, "GGML_SCHED_SANITIZE", environment.sanitizeAlias);
   try {
-    applyList(options, environment.options.value_or(""));
+    setOptions(options, environment.options.value_or(""));
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(std::string("HOSTFENCE_OPTIONS: ") + error.what());
   }

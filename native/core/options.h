@@ -52,6 +52,8 @@ struct Options {
   std::string cacheDir;
   std::string report;
   std::string reportDir;
+  std::string trace;
+  std::string suppressions;
   // A switch that was meant for another tool, to be told to the user once.
   std::string notice;
 };
@@ -78,6 +80,8 @@ struct Environment {
 // These throw std::invalid_argument, with a message that names the option.
 Options parseOptions(const Environment& environment);
 void setOption(Options& options, std::string_view key, std::string_view value);
+// Takes a list in the form of HOSTFENCE_OPTIONS.
+void setOptions(Options& options, std::string_view list);
 
 const char* nameOf(Inputs inputs);
 const char* nameOf(VirtualKind kind);

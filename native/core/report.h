@@ -1,7 +1,7 @@
 #pragma once
 
 #include <string>
-#include <string_view>
+#include <vector>
 
 #include "core/finding.h"
 #include "core/json.h"
@@ -11,10 +11,14 @@ namespace hostfence {
 // The keys are a contract: add to them, never change them.
 json::Object toJson(const Finding& finding);
 json::Object toJson(const Report& report);
+json::Object& addCall(json::Object& object, const Call& call);
 
-std::string toText(const Finding& finding);
+enum class Style : uint8_t { Plain, Colour };
+// Colour if standard error is a terminal that wants it.
+Style styleOfStandardError();
 
-// Escapes control characters, so that a name cannot steer a terminal or forge a line of a report.
-std::string printable(std::string_view text);
+std::string toText(const Finding& finding, Style style = Style::Plain);
+// The lines that close a process's output: repeated findings, and the use of each suppression.
+std::vector<std::string> closingLines(const Report& report);
 
 }  // namespace hostfence

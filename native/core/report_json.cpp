@@ -1,22 +1,17 @@
 #include "core/report.h"
+#include "core/suppressions.h"
 
 namespace hostfence {
 namespace {
 
 constexpr uint64_t kReportVersion = 1;
 
-json::Object& addCall(json::Object& object, const Call& call) {
-  std::vector<std::string> frames = call.stack.describe();
-  for (std::string& frame : frames) frame = json::quote(frame);
-  if (!call.name.empty()) object.text("call", call.name);
-  return object.nested("stack", json::array(frames));
-}
-
 json::Object toJson(const Side& side) {
   json::Object object;
   object.text("on", side.on).text("access", nameOf(side.mode)).text("label", side.label);
   if (!side.op.empty()) object.text("op", side.op);
   object.number("offset", side.range.begin).number("size", side.range.size());
+  if (side.line != 0) object.number("line", side.line);
   return addCall(object, *side.call);
 }
 
@@ -32,6 +27,13 @@ json::Object toJson(const Stats& stats) {
 
 }  // namespace
 
+json::Object& addCall(json::Object& object, const Call& call) {
+  std::vector<std::string> frames = call.stack.describe();
+  for (std::string& frame : frames) frame = json::quote(frame);
+  if (!call.name.empty()) object.text("call", call.name);
+  return object.nested("stack", json::array(frames));
+}
+
 json::Object toJson(const Finding& finding) {
   json::Object earlier = toJson(finding.earlier);
   json::Object later = toJson(finding.later);
@@ -43,8 +45,8 @@ json::Object toJson(const Finding& finding) {
     json::Object previous;
     later.nested("after", addCall(previous, *finding.previousCall).str());
   }
-  return json::Object()
-      .text("kind", nameOf(finding.kind))
+  json::Object object;
+  object.text("kind", nameOf(finding.kind))
       .text("buffer", finding.buffer)
       .number("offset", finding.overlap.begin)
       .number("size", finding.overlap.size())
@@ -54,16 +56,29 @@ json::Object toJson(const Finding& finding) {
       .flag("approximate", finding.approximate)
       .nested("earlier", earlier.str())
       .nested("later", later.str());
+  if (!finding.trace.empty()) object.text("trace", finding.trace);
+  return object;
 }
 
 json::Object toJson(const Report& report) {
   std::vector<std::string> findings;
   findings.reserve(report.findings.size());
   for (const Finding& finding : report.findings) findings.push_back(toJson(finding).str());
-  return json::Object()
-      .number("version", kReportVersion)
+  json::Object object;
+  object.number("version", kReportVersion)
       .nested("findings", json::array(findings))
       .nested("stats", toJson(report.stats).str());
+  std::vector<std::string> rules;
+  rules.reserve(report.suppressions.size());
+  for (const Suppression& rule : report.suppressions) {
+    rules.push_back(json::Object()
+                        .text("rule", textOf(rule))
+                        .number("line", rule.line)
+                        .number("hits", rule.hits)
+                        .str());
+  }
+  if (!rules.empty()) object.nested("suppressions", json::array(rules));
+  return object;
 }
 
 }  // namespace hostfence

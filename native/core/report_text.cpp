@@ -1,4 +1,11 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string_view>
+
 #include "core/report.h"
+#include "core/suppressions.h"
+#include "core/text.h"
 
 namespace hostfence {
 namespace {
@@ -27,16 +34,20 @@ std::string describe(const Side& side) {
   return text + " on " + actorOf(side);
 }
 
-std::string inCall(const Call& call) {
-  return (call.name.empty() ? "" : ", in " + printable(call.name)) + ":\n" + framesOf(call);
+std::string inCall(const Side& side) {
+  const Call& call = *side.call;
+  std::string text = call.name.empty() ? "" : ", in " + printable(call.name);
+  if (side.line != 0) text += ", at trace line " + to_string(side.line);
+  const std::string frames = framesOf(call);
+  return text + (frames.empty() ? "\n" : ":\n") + frames;
 }
 
 std::string laterSide(const Finding& finding) {
   const Side& later = finding.later;
-  if (!finding.raw) return "  Later: " + describe(later) + inCall(*later.call);
+  if (!finding.raw) return "  Later: " + describe(later) + inCall(later);
 
   const std::string text = std::string("  Later: raw ") + nameOf(later.mode) + " on the host";
-  if (!finding.previousCall) return text + inCall(*later.call);
+  if (!finding.previousCall) return text + inCall(later);
   return text + ", after " + printable(finding.previousCall->name) + ":\n" +
          framesOf(*finding.previousCall) + "  and before " + printable(later.call->name) + ":\n" +
          framesOf(*later.call);
@@ -60,36 +71,64 @@ std::string advice(const Finding& finding) {
   return text;
 }
 
+std::string headline(const Finding& finding) {
+  const std::string text = std::string(nameOf(finding.kind)) + " on " + printable(finding.buffer) +
+                           ", " + describe(finding.overlap);
+  return finding.count > 1 ? text + ", " + to_string(finding.count) + " times" : text;
+}
+
+// Users' text has no line breaks by now, so it cannot start a line.
+std::string coloured(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::string_view line = takeLine(text);
+    const char* code = result.empty()                   ? "1;31"
+                       : line.starts_with("  Later:")   ? "1;34"
+                       : line.starts_with("  Earlier:") ? "1;35"
+                       : line.starts_with("  Fix:")     ? "1;32"
+                                                        : nullptr;
+    result += code ? "\x1b[" + std::string(code) + "m" + std::string(line) + "\x1b[0m"
+                   : std::string(line);
+    result += '\n';
+  }
+  return result;
+}
+
 }  // namespace
 
-std::string toText(const Finding& finding) {
-  std::string text = std::string(nameOf(finding.kind)) + " on " + printable(finding.buffer) + ", " +
-                     describe(finding.overlap);
-  if (finding.count > 1) text += ", " + to_string(finding.count) + " times";
-  text += "\n" + laterSide(finding);
-  text += "  Earlier: " + describe(finding.earlier) + inCall(*finding.earlier.call);
+Style styleOfStandardError() {
+  const auto variable = [](const char* name) -> std::string_view {
+    const char* value = std::getenv(name);
+    return value ? value : "";
+  };
+  const bool isRefused = !variable("NO_COLOR").empty() || variable("TERM") == "dumb";
+  return isatty(STDERR_FILENO) != 0 && !isRefused ? Style::Colour : Style::Plain;
+}
+
+std::string toText(const Finding& finding, Style style) {
+  std::string text = headline(finding) + "\n" + laterSide(finding);
+  text += "  Earlier: " + describe(finding.earlier) + inCall(finding.earlier);
   text += advice(finding);
   if (finding.approximate) {
     text += "  Approximate: one side counts as its enclosing span, so the bytes may not meet.\n";
   }
-  return text + "  Guard: " + nameOf(finding.guard) + "\n";
+  text += std::string("  Guard: ") + nameOf(finding.guard) + "\n";
+  if (!finding.trace.empty()) text += "  Trace: " + printable(finding.trace) + "\n";
+  return style == Style::Colour ? coloured(text) : text;
 }
 
-std::string printable(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    auto byte = static_cast<unsigned char>(text[i]);
-    // U+0080 to U+009F are controls too, and take two bytes.
-    const bool isWideControl = byte == 0xc2 && i + 1 < text.size() && (text[i + 1] & 0xe0) == 0x80;
-    if (isWideControl) byte = static_cast<unsigned char>(text[++i]);
-    if (isWideControl || byte < 0x20 || byte == 0x7f) {
-      result += {'\\', 'x', kDigits[byte >> 4], kDigits[byte & 15]};
-    } else {
-      result += text[i];
-    }
+std::vector<std::string> closingLines(const Report& report) {
+  std::vector<std::string> lines;
+  for (const Finding& finding : report.findings) {
+    if (finding.count > 1) lines.push_back(headline(finding));
   }
-  return result;
+  for (const Suppression& rule : report.suppressions) {
+    const std::string name = printable(textOf(rule)) + " (line " + to_string(rule.line) + ")";
+    lines.push_back(rule.hits == 0 ? "unused suppression " + name
+                                   : "suppression " + name + " had " + to_string(rule.hits) +
+                                         (rule.hits == 1 ? " hit" : " hits"));
+  }
+  return lines;
 }
 
 }  // namespace hostfence

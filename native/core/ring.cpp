@@ -33,9 +33,11 @@ bool Ring::fit(size_t slot, uint64_t bytes) {
   // A mask grows with the context. Rounding up spares most reallocations, but it must not take
   // the other slots' share of the cap.
   const uint64_t generous = std::min({std::bit_ceil(bytes), cap_ / sizes_.size(), room});
-  const uint64_t size = std::max(bytes, generous);
+  uint64_t size = std::max(bytes, generous);
   release(slot);
-  if (!slots_.allocate(slot, size)) return false;
+  while (!slots_.allocate(slot, size)) {
+    if (std::exchange(size, bytes) == bytes) return false;
+  }
   sizes_[slot] = size;
   total_ += size;
   return true;

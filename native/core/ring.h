@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,6 +29,8 @@ class Ring {
   // A slot of at least `bytes` that the host may fill now; the caller then fences it. With none,
   // there is no memory for even one, and the caller must use its operands in place and wait.
   std::optional<size_t> acquire(uint64_t bytes);
+  // Never lowers it, so the slots that there are stay within it.
+  void raiseCap(uint64_t cap) { cap_ = std::max(cap_, cap); }
   // Waits for every slot and releases it.
   void clear();
 

@@ -3,18 +3,29 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/suppressions.h"
+
 namespace hostfence {
 
 Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Listener listener)
-    : options_(options), rawAccesses_(rawAccesses), listener_(std::move(listener)) {}
-
-BufferId Sanitizer::addBuffer(std::string name, uint64_t size) {
-  const std::lock_guard lock(mutex_);
-  return checker_.addBuffer(std::move(name), size);
+    : options_(options),
+      rawAccesses_(rawAccesses),
+      listener_(std::move(listener)),
+      log_(readSuppressions(options.suppressions)) {
+  // The processes of one run come and go, and none may replace the trace of another.
+  if (!options.trace.empty()) trace_.emplace(TraceFile(options.trace, !options.reportDir.empty()));
 }
 
-void Sanitizer::guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping) {
-  const bool trap = mapping->trappable() && options_.guard == GuardKind::Trap;
+BufferId Sanitizer::addBuffer(const std::string& name, uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  const BufferId buffer = checker_.addBuffer(name, size);
+  if (trace_) trace_->addBuffer(buffer, name, size);
+  return buffer;
+}
+
+void Sanitizer::guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping,
+                      GuardKind strongest) {
+  const bool trap = mapping->trappable() && std::min(strongest, options_.guard) == GuardKind::Trap;
   if (trap) {
     mapping->setFaultListener([self = weak_from_this(), buffer](uint64_t offset, auto mode) {
       // A sanitizer on its way out opens every page, so the access only has to be retried.
@@ -35,26 +46,41 @@ void Sanitizer::guard(BufferId buffer, ByteSource source) {
 void Sanitizer::addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable,
                          ByteSource source) {
   const std::lock_guard lock(mutex_);
+  removeGuard(buffer);
   guards_.try_emplace(buffer, trappable,
                       options_.guard == GuardKind::None ? nullptr : std::move(source));
+  rearm(buffer);
+}
+
+void Sanitizer::removeGuard(BufferId buffer) {
+  const auto node = guards_.extract(buffer);
+  if (!node) return;
+  const Guard::Coverage covered = node.mapped().coverage();
+  coverage_.trap -= covered.trap;
+  coverage_.compare -= covered.compare;
+  coverage_.unguarded -= covered.unguarded;
+  toVisit_.erase(buffer);
 }
 
 void Sanitizer::forgetBuffer(BufferId buffer) {
   const std::lock_guard lock(mutex_);
   checker_.forgetBuffer(buffer);
-  rearm(buffer);  // Takes its bytes out of the coverage.
-  guards_.erase(buffer);
-  toVisit_.erase(buffer);
+  removeGuard(buffer);
+  // A deferred access has yet to be written, under its buffer's key.
+  if (trace_ && deferred_.empty()) trace_->forgetBuffer(buffer);
 }
 
-StreamId Sanitizer::addStream(std::string name) {
+StreamId Sanitizer::addStream(const std::string& name) {
   const std::lock_guard lock(mutex_);
-  return checker_.addStream(std::move(name));
+  const StreamId stream = checker_.addStream(name);
+  if (trace_) trace_->addStream(stream, name);
+  return stream;
 }
 
 void Sanitizer::closeStream(StreamId stream) {
   const std::lock_guard lock(mutex_);
   checker_.closeStream(stream);
+  if (trace_) trace_->closeStream(stream);
 }
 
 void Sanitizer::enter(const CallRef& call) {
@@ -67,13 +93,18 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
   const bool sawRawAccess = reportRawAccesses(call);
   if (sawRawAccess && !options_.keepGoing) return false;
 
+  if (trace_) checker_.setLine(trace_->nextLine());
   std::vector<Finding> findings = checker_.check(on, accesses, call);
+  bool refused = false;
   for (Finding& finding : findings) {
     const auto guard = guards_.find(finding.bufferId);
     if (guard != guards_.end()) finding.guard = guard->second.kind();
-    emit(finding);
+    refused = refused || (!options_.keepGoing && !log_.isSuppressed(finding));
   }
-  if (!findings.empty() && !options_.keepGoing) return false;
+  // First, because a finding may end the process.
+  if (trace_) trace_->access(on, accesses, *call, {findings, refused, false, nullptr});
+  for (const Finding& finding : findings) emit(finding);
+  if (refused) return false;
   checker_.commit(on, accesses, call);
 
   std::vector<BufferId> changed;
@@ -103,16 +134,24 @@ bool Sanitizer::free(BufferId buffer, const CallRef& call) {
   return true;
 }
 
-Clock Sanitizer::record(StreamId stream) const {
+Recording Sanitizer::record(StreamId stream) {
   const std::lock_guard lock(mutex_);
-  return checker_.record(stream);
+  return {checker_.record(stream), trace_ ? trace_->record(stream) : 0};
 }
 
-void Sanitizer::wait(StreamId on, const Clock& event, const CallRef& call) {
+bool Sanitizer::isPending(const Recording& event) const {
+  const std::lock_guard lock(mutex_);
+  return checker_.isPending(event.clock);
+}
+
+bool Sanitizer::wait(StreamId on, const Recording& event, const CallRef& call) {
   const std::lock_guard lock(mutex_);
   reportRawAccesses(call);
-  if (on == kHost && checker_.isPending(event)) ++stats_.waits;
-  rearm(checker_.wait(on, event));
+  const bool counts = on == kHost && checker_.isPending(event.clock);
+  if (counts) ++stats_.waits;
+  rearm(checker_.wait(on, event.clock));
+  if (trace_) trace_->wait(on, event.event);
+  return counts;
 }
 
 void Sanitizer::addRingBytes(int64_t bytes) {
@@ -123,7 +162,7 @@ void Sanitizer::addRingBytes(int64_t bytes) {
 
 Report Sanitizer::report() const {
   const std::lock_guard lock(mutex_);
-  return {log_.findings(), stats_};
+  return {log_.findings(), stats_, log_.suppressions(), trace_ ? trace_->path() : ""};
 }
 
 Finding Sanitizer::findingAt(size_t position) const {
@@ -138,11 +177,8 @@ size_t Sanitizer::pendingRanges() const {
 
 bool Sanitizer::reportRawAccesses(const CallRef& call) {
   const uint64_t emittedBefore = emitted_;
-  for (Finding& finding : std::exchange(deferred_, {})) {
-    finding.previousCall = previousCall_;
-    finding.later.call = call;
-    emit(std::move(finding));
-  }
+  for (RawAccess& raw : std::exchange(deferred_, {}))
+    reportRaw(std::move(raw), call, previousCall_);
   for (const BufferId buffer : std::vector(toVisit_.begin(), toVisit_.end())) {
     const bool hadExceptions = guards_.at(buffer).endExceptions();
     reportChanges(buffer, call);
@@ -152,36 +188,49 @@ bool Sanitizer::reportRawAccesses(const CallRef& call) {
   return emitted_ != emittedBefore;
 }
 
-std::vector<Finding> Sanitizer::checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard,
-                                         const CallRef& call) const {
-  const Access raw{buffer, mode, Footprint(bytes.begin, bytes.size()), "raw access", {}};
-  std::vector<Finding> findings = checker_.check(kHost, {&raw, 1}, call);
-  for (Finding& finding : findings) {
+Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, Range bytes,
+                                         GuardKind guard) const {
+  RawAccess raw{{buffer, mode, Footprint(bytes.begin, bytes.size()), "raw access", {}}, {}};
+  raw.findings = checker_.check(kHost, {&raw.access, 1}, nullptr);
+  for (Finding& finding : raw.findings) {
     finding.guard = guard;
     finding.raw = true;
   }
-  return findings;
+  return raw;
+}
+
+void Sanitizer::reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall) {
+  if (raw.findings.empty()) return;
+  const uint64_t line = trace_ ? trace_->nextLine() : 0;
+  if (trace_)
+    trace_->access(kHost, {&raw.access, 1}, *call, {raw.findings, false, true, previousCall});
+  for (Finding& finding : raw.findings) {
+    finding.later.call = call;
+    finding.later.line = line;
+    finding.previousCall = previousCall;
+    emit(std::move(finding));
+  }
 }
 
 void Sanitizer::reportChanges(BufferId buffer, const CallRef& call) {
+  const auto check = [&](Range bytes) {
+    return checkRaw(buffer, Mode::Write, bytes, GuardKind::Compare);
+  };
   // Rewriting a tensor leaves some of its bytes as they were. So the changes within one pending
-  // access are one finding, and they stretch its range.
-  std::vector<Finding> findings;
+  // access count as one write.
+  std::vector<Range> writes;
+  uint64_t reach = 0;
   for (const Range bytes : guards_.at(buffer).takeChanges()) {
-    const auto stretches = [&](const Finding& finding) {
-      return bytes.end <= finding.earlier.range.end;
-    };
-    const auto open = std::find_if(findings.begin(), findings.end(), stretches);
-    if (open != findings.end()) {
-      open->overlap.end = open->later.range.end = bytes.end;
+    if (bytes.end <= reach) {
+      writes.back().end = bytes.end;
       continue;
     }
-    for (Finding& finding : checkRaw(buffer, Mode::Write, bytes, GuardKind::Compare, call)) {
-      finding.previousCall = previousCall_;
-      findings.push_back(std::move(finding));
+    writes.push_back(bytes);
+    for (const Finding& finding : check(bytes).findings) {
+      reach = std::max(reach, finding.earlier.range.end);
     }
   }
-  for (Finding& finding : findings) emit(std::move(finding));
+  for (const Range bytes : writes) reportRaw(check(bytes), call, previousCall_);
 }
 
 void Sanitizer::onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode) {
@@ -196,15 +245,15 @@ void Sanitizer::onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mo
 
   // Several threads may have faulted before the first one got here. And the last page runs on
   // past the end of the buffer.
-  if (!guard.isExcused(offset) && offset < checker_.freeOf(buffer).footprint.span().end) {
+  const bool isInside = offset < checker_.freeOf(buffer).footprint.span().end;
+  if (!guard.isExcused(offset) && isInside && !isRunningKernel) {
     const Mode seen = mode.value_or(guard.isReadOnly(offset) ? Mode::Write : Mode::Read);
-    for (Finding& finding : checkRaw(buffer, seen, {offset, offset + 1}, GuardKind::Trap, site)) {
-      guard.excuse(finding.earlier.range);
-      if (atFault) {
-        emit(std::move(finding));
-      } else {
-        deferred_.push_back(std::move(finding));
-      }
+    RawAccess raw = checkRaw(buffer, seen, {offset, offset + 1}, GuardKind::Trap);
+    for (const Finding& finding : raw.findings) guard.excuse(finding.earlier.range);
+    if (atFault) {
+      reportRaw(std::move(raw), site, nullptr);
+    } else if (!raw.findings.empty()) {
+      deferred_.push_back(std::move(raw));
     }
   }
   guard.openPage(offset);
@@ -243,9 +292,11 @@ void Sanitizer::rearm(std::vector<BufferId> buffers) {
 }
 
 void Sanitizer::emit(Finding finding) {
+  if (trace_) finding.trace = trace_->path();
+  const std::optional<size_t> position = log_.add(std::move(finding));
+  if (!position) return;
   ++emitted_;
-  const size_t position = log_.add(std::move(finding));
-  listener_(log_.findings()[position], position);
+  listener_(log_.findings()[*position], *position);
 }
 
 }  // namespace hostfence

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -13,8 +14,15 @@
 #include "core/finding_log.h"
 #include "core/guard.h"
 #include "core/options.h"
+#include "core/trace_writer.h"
 
 namespace hostfence {
+
+// A point in a stream.
+struct Recording {
+  Clock clock;
+  uint64_t event = 0;  // Its number in the trace, if one is being written.
+};
 
 // The checker together with the guards that feed it raw accesses. Thread-safe: all host threads
 // share its one host clock. Must be owned by a shared_ptr.
@@ -33,16 +41,18 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // perhaps in a signal handler, and may ask for the report or end the process.
   using Listener = std::function<void(const Finding& finding, size_t position)>;
 
+  // Throws std::invalid_argument if the options name suppressions or a trace that cannot be used.
   Sanitizer(const Options& options, RawAccesses rawAccesses, Listener listener);
 
-  BufferId addBuffer(std::string name, uint64_t size);
-  // Guards memory that hostfence allocated.
-  void guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping);
+  BufferId addBuffer(const std::string& name, uint64_t size);
+  // Guards memory that hostfence allocated. Both replace a guard that the buffer has.
+  void guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping,
+             GuardKind strongest = GuardKind::Trap);
   // Guards other host memory. With no source, its pending bytes are counted as unguarded.
   void guard(BufferId buffer, ByteSource source);
   void forgetBuffer(BufferId buffer);
 
-  StreamId addStream(std::string name);
+  StreamId addStream(const std::string& name);
   void closeStream(StreamId stream);
 
   // Reports the raw accesses since the previous call. Every method that takes a call does this.
@@ -51,8 +61,10 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   bool access(StreamId on, std::span<const Access> accesses, const CallRef& call);
   bool free(BufferId buffer, const CallRef& call);
 
-  Clock record(StreamId stream) const;
-  void wait(StreamId on, const Clock& event, const CallRef& call);
+  Recording record(StreamId stream);
+  bool isPending(const Recording& event) const;
+  // Returns whether the host had pending work to wait for.
+  bool wait(StreamId on, const Recording& event, const CallRef& call);
 
   // For the report: the ring's memory grew or shrank.
   void addRingBytes(int64_t bytes);
@@ -61,10 +73,16 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   size_t pendingRanges() const;
 
  private:
+  struct RawAccess {
+    Access access;
+    std::vector<Finding> findings;
+  };
+
+  void removeGuard(BufferId buffer);
   void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
   bool reportRawAccesses(const CallRef& call);
-  std::vector<Finding> checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard,
-                                const CallRef& call) const;
+  RawAccess checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard) const;
+  void reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall);
   void reportChanges(BufferId buffer, const CallRef& call);
   void onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode);
   void rearm(BufferId buffer);
@@ -78,10 +96,11 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   mutable std::recursive_mutex mutex_;
   Checker checker_;
   std::unordered_map<BufferId, Guard> guards_;
-  std::set<BufferId> toVisit_;     // The guards that have work to do at the next call.
-  std::vector<Finding> deferred_;  // Trapped, and waiting to learn the next call.
+  std::set<BufferId> toVisit_;       // The guards that have work to do at the next call.
+  std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.
   CallRef previousCall_;
   FindingLog log_;
+  std::optional<TraceWriter> trace_;
   uint64_t emitted_ = 0;
   Guard::Coverage coverage_;  // The sum over `guards_`.
   int64_t ringBytes_ = 0;

@@ -52,7 +52,7 @@ bool attachTo(Copy copy) {
     attached = problem.empty();
     firstCopy = copy;
     if (attached) {
-      Process::get().noteAttached();
+      Process::get().reporter().save();
     } else {
       Process::get().noteNotAttached(problem);
     }

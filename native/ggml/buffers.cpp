@@ -48,9 +48,11 @@ bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
 // llama.cpp clears its KV cache under its own warm-up, whose results it then discards. That is a
 // race by the rules, and would be the first finding of every run.
 bool isCalledByLlama() {
-  const std::vector<std::string> frames = Stack::capture().describe();
+  const std::vector<std::string> frames = Stack::capture().describe(Stack::Detail::Names);
   return std::any_of(frames.begin(), frames.end(), [](const std::string& frame) {
-    return frame.find("libllama.") != std::string::npos;
+    // Linked statically, it is known only by its functions.
+    return frame.find("libllama.") != std::string::npos ||
+           (frame.starts_with("llama_") && frame.find("::clear(") != std::string::npos);
   });
 }
 

@@ -66,13 +66,13 @@ bool InputRing::allocate(size_t slot, uint64_t bytes) {
   const bool hasEvents = device_->table.createEvent && tableOf(backend_).recordEvent;
   slots_[slot] = {buffer, hasEvents ? device_->table.createEvent(device_) : nullptr, 0,
                   ++lastSerial_};
-  Process::get().countRingBytes(static_cast<int64_t>(fieldsOf(buffer).size));
+  Process::get().reporter().countRingBytes(static_cast<int64_t>(fieldsOf(buffer).size));
   return true;
 }
 
 void InputRing::release(size_t slot) {
   const Slot released = std::exchange(slots_[slot], {});
-  Process::get().countRingBytes(-static_cast<int64_t>(fieldsOf(released.buffer).size));
+  Process::get().reporter().countRingBytes(-static_cast<int64_t>(fieldsOf(released.buffer).size));
   if (released.fence) device_->table.freeEvent(device_, released.fence);
   onBufferFree(released.buffer);
   api().freeBuffer(released.buffer);

@@ -28,7 +28,7 @@ void Timeline::submit(const char* call, AccessList& list) {
   for (const auto& buffer : list.buffers()) {
     if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
   }
-  process.countSubmit(isNews);
+  process.reporter().countSubmit(isNews);
   if (!process.sanitizer()) return;
   list.add({itself_, Mode::Read, {0, 1}, "the backend", {}});
   process.sanitizer()->access(stream_, list.accesses(), process.call(call));
@@ -38,7 +38,7 @@ void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
   submit("ggml_backend_graph_compute_async", AccessList(Actor::Stream).graph(graph));
   lastGraph_ = submitted();
-  if (isNews) Process::get().save();
+  if (isNews) Process::get().reporter().save();
 }
 
 void Timeline::end() {
@@ -56,23 +56,23 @@ void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) {
 }
 
 Timeline::Point Timeline::record() {
-  const Sanitizer* sanitizer = Process::get().sanitizer();
-  return {shared_from_this(), submitted_, sanitizer ? sanitizer->record(stream_) : Clock()};
+  Sanitizer* sanitizer = Process::get().sanitizer();
+  return {shared_from_this(), submitted_, sanitizer ? sanitizer->record(stream_) : Recording()};
 }
 
 void Timeline::waitOnStream(const char* call, const Point& point) const {
   const Process& process = Process::get();
-  if (process.sanitizer()) process.sanitizer()->wait(stream_, point.clock, process.call(call));
+  if (process.sanitizer()) process.sanitizer()->wait(stream_, point.recording, process.call(call));
 }
 
 void Timeline::waitedOnHost(const char* call, const Point& point) {
   Process& process = Process::get();
-  if (process.sanitizer()) process.sanitizer()->wait(kHost, point.clock, process.call(call));
+  if (process.sanitizer()) process.sanitizer()->wait(kHost, point.recording, process.call(call));
 
   Timeline& timeline = *point.timeline;
   const std::lock_guard lock(timeline.mutex_);
   if (!timeline.isPending(point.tick)) return;
-  process.countWait();
+  process.reporter().countWait();
   timeline.waited_ = point.tick;
   timeline.pending_.retire(point.tick);
 }

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <string>
 
-#include "core/clock.h"
 #include "core/range_set.h"
+#include "core/sanitizer.h"
 #include "ggml/access_list.h"
 #include "ggml/backend_summary.h"
 #include "ggml/pending_memory.h"
@@ -20,7 +20,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   struct Point {
     std::shared_ptr<Timeline> timeline;
     Tick tick;
-    Clock clock;  // Empty with checking off.
+    Recording recording;  // Empty with checking off.
   };
 
   Timeline(std::string name, BackendSummary& summary);

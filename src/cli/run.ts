@@ -60,7 +60,7 @@ async function run(program: string, args: string[], flags: AttachFlags): Promise
 export function addRunCommand(program: Command): void {
   const command = program
     .command('run')
-    .description('check an unmodified, dynamically linked ggml program, such as llama.cpp')
+    .description('check an unmodified ggml program, such as llama.cpp, or one that links hostfence')
     .usage('[options] -- <program> [args...]')
     .argument('<program>')
     .argument('[args...]');

@@ -21,7 +21,9 @@ export interface RunReport extends Report {
 }
 
 /** What one process of a run leaves behind. */
-export interface ProcessReport extends RunReport {
+export interface ProcessReport extends Report {
+  /** Absent if it has only used the C API. */
+  backends?: BackendReport[];
   program: string;
   pid: number;
   /** Why hostfence could not attach to its ggml. */
@@ -52,7 +54,7 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
 }
 
 /** Counts add up, and peaks are those of the largest process. */
-export function mergeReports(reports: readonly RunReport[]): RunReport {
+export function mergeReports(reports: readonly ProcessReport[]): RunReport {
   const findings = new Map<string, Finding>();
   for (const finding of reports.flatMap((report) => report.findings)) {
     const sides = [finding.earlier, finding.later].map(({ on, label, stack }) => [
@@ -79,7 +81,7 @@ export function mergeReports(reports: readonly RunReport[]): RunReport {
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
     },
-    backends: mergeBackends(reports.flatMap(({ backends }) => backends)),
+    backends: mergeBackends(reports.flatMap(({ backends = [] }) => backends)),
   };
 }
 
@@ -95,10 +97,11 @@ export function whyNothingWasChecked(
   if (reports.length === 0) {
     return (
       'the program never called a shared ggml; it has no ggml, or links it statically ' +
-      '(build it with -DBUILD_SHARED_LIBS=ON)'
+      '(link hostfence::ggml into it, or build it with -DBUILD_SHARED_LIBS=ON)'
     );
   }
   if (!checking) return undefined;
+  if (reports.every(({ backends }) => !backends)) return 'the program declared no work on a stream';
   const advice = virtualIgpu ? 'is any of its work offloaded?' : 'with no GPU, add --virtual-igpu';
   return `ggml ran no asynchronous work; ${advice}`;
 }

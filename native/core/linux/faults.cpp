@@ -6,6 +6,16 @@
 #include <cerrno>
 #include <csignal>
 
+// Null unless the program has ThreadSanitizer.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" {
+[[gnu::weak]] void* __tsan_get_current_fiber();
+[[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
+[[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
+[[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
 namespace hostfence {
 namespace {
 
@@ -77,13 +87,26 @@ void forward(int signal, siginfo_t* info, void* context) {
 
 // A fault of ours is synchronous, and comes from a load or store of tensor data. The thread is
 // therefore not inside the allocator or the checker, and the listener may lock and allocate.
+//
+// ThreadSanitizer cannot know that, and would report each allocation. On a fiber of its own the
+// listener counts as ordinary code, and is still checked for data races.
+void notify(Mapping& mapping, uint64_t offset, std::optional<Mode> mode) {
+  if (!__tsan_create_fiber) return mapping.notifyFault(offset, mode);
+  void* interrupted = __tsan_get_current_fiber();
+  void* fiber = __tsan_create_fiber(0);
+  __tsan_switch_to_fiber(fiber, 0);
+  mapping.notifyFault(offset, mode);
+  __tsan_switch_to_fiber(interrupted, 0);
+  __tsan_destroy_fiber(fiber);
+}
+
 void onSignal(int signal, siginfo_t* info, void* context) {
   const int savedErrno = errno;
   const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
   const Cause cause = causeOf(context);
   const bool mayBeOurs = info->si_code == SEGV_ACCERR && !cause.instructionFetch;
   if (Mapping* mapping = mayBeOurs ? mappingAt(address) : nullptr) {
-    mapping->notifyFault(address - reinterpret_cast<uintptr_t>(mapping->host()), cause.mode);
+    notify(*mapping, address - reinterpret_cast<uintptr_t>(mapping->host()), cause.mode);
   } else {
     forward(signal, info, context);
   }

@@ -1,14 +1,15 @@
 #include <cxxabi.h>
-#include <dlfcn.h>
 #include <unwind.h>
 
-#include <array>
-#include <cinttypes>
-#include <cstdio>
+#include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <string_view>
+#include <thread>
 
 #include "core/call.h"
+#include "core/linux/symbols.h"
 
 namespace hostfence {
 namespace {
@@ -38,19 +39,104 @@ std::vector<uintptr_t> walkStack(bool skipHandler) {
   return std::move(walk.addresses);
 }
 
-std::string demangle(const char* symbol) {
+std::string demangle(const std::string& symbol) {
   // Anything else would be read as a type: a C function named `f` would become `float`.
-  if (!std::string_view(symbol).starts_with("_Z")) return symbol;
+  if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
   return name ? name.get() : symbol;
 }
 
-std::string hex(uintptr_t value) {
-  std::array<char, 24> text{};
-  std::snprintf(text.data(), text.size(), "0x%" PRIxPTR, value);
-  return text.data();
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
 }
+
+// Linked statically, hostfence shares a file with the program, so only names tell them apart.
+bool isOwnSymbol(std::string_view symbol) {
+  if (symbol.starts_with("hostfence_") || symbol.starts_with("__wrap_ggml_")) return true;
+  if (!symbol.starts_with("_Z")) return false;
+  symbol.remove_prefix(std::min(symbol.size(), symbol.find_first_not_of("_ZNK")));
+  // The standard library's templates are ours if they are made for our types. A type of the public
+  // header, in hostfence::v1, may be in one of the program's.
+  return symbol.starts_with("9hostfence") ||
+         (symbol.starts_with("St") && contains(symbol, "9hostfence") &&
+          !contains(symbol, "9hostfence2v1"));
+}
+
+bool isOwnLibrary(std::string_view name) {
+  return name.starts_with("libhostfence.so") || name == "libhostfence_preload.so";
+}
+
+std::vector<std::string> framesOf(const std::string& symbol, const std::vector<SourceLine>& lines,
+                                  const std::string& site) {
+  if (isOwnSymbol(symbol)) return {};
+  if (lines.empty()) return {symbol.empty() ? site : demangle(symbol) + " (" + site + ")"};
+  std::vector<std::string> frames;
+  for (const SourceLine& line : lines) {
+    if (contains(line.place, "/hostfence.hpp:")) continue;
+    // Debug information may have only the bare name. And for an inlined function that has no
+    // linker's name, addr2line gives that of the function that holds it.
+    const bool isOutermost = &line == &lines.back() && !symbol.empty();
+    const std::string name = isOutermost             ? symbol
+                             : line.symbol == symbol ? "inlined code"
+                                                     : line.symbol;
+    frames.push_back(demangle(name) + " at " + line.place + " (" + site + ")");
+  }
+  return frames;
+}
+
+// The frames at each address that has been asked for, since a lookup takes milliseconds or more.
+class FrameCache {
+ public:
+  explicit FrameCache(Stack::Detail detail) : detail_(detail) {}
+
+  std::vector<std::string> describe(std::span<const uintptr_t> addresses) {
+    std::vector<Site> sites;
+    for (const uintptr_t address : addresses) {
+      CodeFile file = codeFileAt(address);
+      sites.emplace_back(std::move(file.path), address - file.bias);
+    }
+
+    const std::lock_guard lock(mutex_);
+    std::map<std::string, std::vector<uintptr_t>> unknown;
+    for (const Site& site : sites) {
+      if (frames_.try_emplace(site).second) unknown[site.first].push_back(site.second);
+    }
+    // The caller may be a signal handler on a small stack, and demangling needs a large one.
+    if (!unknown.empty()) {
+      std::thread([&] {
+        for (const auto& [path, offsets] : unknown) lookUp(path, offsets);
+      }).join();
+    }
+
+    std::vector<std::string> result;
+    for (const Site& site : sites) {
+      const std::vector<std::string>& frames = frames_.at(site);
+      result.insert(result.end(), frames.begin(), frames.end());
+    }
+    return result;
+  }
+
+ private:
+  // A file and an offset. An address may be another library's after a dlclose.
+  using Site = std::pair<std::string, uintptr_t>;
+
+  void lookUp(const std::string& path, std::span<const uintptr_t> offsets) {
+    const std::string name = path.substr(path.rfind('/') + 1);
+    if (isOwnLibrary(name)) return;
+    const std::vector<std::string> symbols = symbolsAt(path, offsets);
+    std::map<uintptr_t, std::vector<SourceLine>> lines;
+    if (detail_ == Stack::Detail::Lines && !path.empty()) lines = sourceLinesAt(path, offsets);
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      const std::string site = (name.empty() ? "" : name + "+") + hex(offsets[i]);
+      frames_[{path, offsets[i]}] = framesOf(symbols[i], lines[offsets[i]], site);
+    }
+  }
+
+  const Stack::Detail detail_;
+  std::mutex mutex_;
+  std::map<Site, std::vector<std::string>> frames_;
+};
 
 }  // namespace
 
@@ -66,23 +152,12 @@ Stack Stack::captureInterrupted() {
   return stack;
 }
 
-std::vector<std::string> Stack::describe() const {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&walkStack), &self);
-
-  std::vector<std::string> lines = frames_;
-  for (const uintptr_t address : addresses_) {
-    Dl_info found{};
-    if (dladdr(reinterpret_cast<void*>(address), &found) == 0) {
-      lines.push_back(hex(address));
-    } else if (found.dli_fbase != self.dli_fbase) {
-      const std::string path = found.dli_fname;
-      const std::string place = path.substr(path.rfind('/') + 1) + "+" +
-                                hex(address - reinterpret_cast<uintptr_t>(found.dli_fbase));
-      lines.push_back(found.dli_sname ? demangle(found.dli_sname) + " (" + place + ")" : place);
-    }
-  }
-  return lines;
+std::vector<std::string> Stack::describe(Detail detail) const {
+  if (addresses_.empty()) return frames_;
+  // Never destroyed, because the last report is written at exit.
+  static auto* const names = new FrameCache(Detail::Names);
+  static auto* const lines = new FrameCache(Detail::Lines);
+  return (detail == Detail::Names ? names : lines)->describe(addresses_);
 }
 
 }  // namespace hostfence

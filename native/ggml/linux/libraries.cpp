@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@ namespace {
 
 // Every ggml has this, in the library that all its others need.
 constexpr const char* kAnchor = "ggml_backend_buffer_init";
+
+constinit std::atomic<LookUp> linked{nullptr};
 
 Dl_info libraryAt(const void* address) {
   Dl_info library{};
@@ -72,7 +75,13 @@ Definition privateDefinition(const char* name, const void* caller) {
   return {};
 }
 
+void addLinkedCopy(LookUp lookUp) {
+  LookUp none = nullptr;
+  linked.compare_exchange_strong(none, lookUp);
+}
+
 void* findSymbol(Copy copy, const char* name) {
+  if (const LookUp lookUp = linked; lookUp && lookUp(kAnchor) == copy) return lookUp(name);
   if (const Definition global = globalDefinition(name); global.function && global.copy == copy) {
     return global.function;
   }
@@ -83,6 +92,10 @@ void* findSymbol(Copy copy, const char* name) {
   return nullptr;
 }
 
+bool areInOneFile(const void* code, const void* otherCode) {
+  return libraryAt(code).dli_fbase == libraryAt(otherCode).dli_fbase;
+}
+
 bool linksGgmlStatically() {
   if (globalDefinition(kAnchor).function) return false;
   bool found = false;
@@ -90,7 +103,8 @@ bool linksGgmlStatically() {
       [](dl_phdr_info* executable, size_t, void* result) {
         // Messages of ggml-backend.cpp. Unlike symbols, they survive stripping.
         *static_cast<bool*>(result) = hasText(*executable, "tensor write out of bounds") &&
-                                      hasText(*executable, "tensor buffer not set");
+                                      hasText(*executable, "tensor buffer not set") &&
+                                      !hasText(*executable, "hostfence_ggml_link");
         return 1;  // The executable comes first.
       },
       &found);

@@ -17,10 +17,16 @@ struct Definition {
 Definition globalDefinition(const char* name);
 // What the code at `caller` would have reached, when there is no global definition.
 Definition privateDefinition(const char* name, const void* caller);
+// Makes a ggml that is linked beside hostfence::ggml known to `findSymbol`. Only the first counts.
+using LookUp = void* (*)(const char* name);
+void addLinkedCopy(LookUp lookUp);
 // Null if no library of that copy has it.
 void* findSymbol(Copy copy, const char* name);
 
-// Whether the executable has ggml's code inside it, where no preloaded library can get in front.
+bool areInOneFile(const void* code, const void* otherCode);
+
+// Whether the executable has ggml's code inside it, where no preloaded library can get in front,
+// and no hostfence::ggml beside it.
 bool linksGgmlStatically();
 
 }  // namespace hostfence::ggml

@@ -7,6 +7,7 @@ size_t ggml_backend_dev_count(void);
 #ifdef LIBRARY
 size_t ggml_backend_dev_count(void) { return 7; }
 void ggml_backend_buffer_init(void) {}
+void ggml_backend_reg_get(void) {}
 const char* ggml_version(void) { return "9.9"; }
 #else
 int main(void) { return ggml_backend_dev_count() == 7 ? 0 : 1; }

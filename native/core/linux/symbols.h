@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+// What the files of a running program say about its code addresses.
+namespace hostfence {
+
+// The executable or a shared library.
+struct CodeFile {
+  std::string path;    // Empty if the address is in none.
+  uintptr_t bias = 0;  // An address less this is the one that the file itself gives.
+};
+
+CodeFile codeFileAt(uintptr_t address);
+
+// The linker's names of the functions at `offsets`. One that the file has no name for is empty.
+std::vector<std::string> symbolsAt(const std::string& path, std::span<const uintptr_t> offsets);
+
+struct SourceLine {
+  std::string symbol;
+  std::string place;  // FILE:LINE
+};
+
+// For each offset, the functions that are inlined there, innermost first, and last the one that
+// holds them. Empty without debug information, or without addr2line.
+std::map<uintptr_t, std::vector<SourceLine>> sourceLinesAt(const std::string& path,
+                                                           std::span<const uintptr_t> offsets);
+
+std::string hex(uintptr_t value);
+
+}  // namespace hostfence
