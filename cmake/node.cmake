@@ -24,7 +24,10 @@ add_library(hostfence_addon MODULE
   native/addon/device_glue.cpp
   native/addon/launch_glue.cpp
   native/addon/options_glue.cpp
-  native/addon/sanitizer_glue.cpp)
+  native/addon/replay_glue.cpp
+  native/addon/sanitizer_glue.cpp
+  native/addon/verdict_glue.cpp
+  native/core/replay.cpp)
 set_target_properties(hostfence_addon PROPERTIES OUTPUT_NAME hostfence PREFIX "" SUFFIX ".node")
 target_include_directories(hostfence_addon SYSTEM PRIVATE ${CMAKE_JS_INC})
 target_compile_definitions(hostfence_addon PRIVATE
@@ -34,6 +37,7 @@ target_compile_definitions(hostfence_addon PRIVATE
   # A worker can be terminated in the middle of a call.
   NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(hostfence_addon PRIVATE hostfence_device)
+target_precompile_headers(hostfence_addon PRIVATE <napi.h> <map> <unordered_map>)
 # The signal handler must outlive a worker thread that loaded the addon.
 target_link_options(hostfence_addon PRIVATE LINKER:-z,nodelete)
 

@@ -49,6 +49,7 @@ export interface NativeLaunch<Memory> {
 }
 
 type Session = Handle<'sanitizer'>;
+type Replay = Handle<'replay'>;
 type Call = Handle<'call'>;
 
 /** What native/addon exports. Strings that it returns are JSON. */
@@ -74,7 +75,22 @@ interface Addon {
   addRingBytes(session: Session, change: number): void;
   takeHits(session: Session): string;
   report(session: Session): string;
+  tracePath(session: Session): string;
   pendingRanges(session: Session): number;
+  /** With no text the finding is claimed, and with an empty one it has been shown. */
+  setUnclaimed(key: string, text: string | undefined): void;
+
+  createReplay(suppressions: string): Replay;
+  startTrace(replay: Replay, name: string): void;
+  /** An error has the `line` that caused it. */
+  playBatch(
+    replay: Replay,
+    words: Float64Array,
+    texts: string[],
+    calls: string[][],
+    mostFindings: number,
+  ): boolean;
+  replayResult(replay: Replay): string;
 
   openVirtualDevice(
     overrides: OptionOverrides,
@@ -111,7 +127,7 @@ export function builtFile(name: string): string {
 export function notBuilt(cause: string): BuildError {
   return new BuildError(
     `the native part of hostfence is not usable (${cause}). With CMake and a C++20 compiler ` +
-      'installed, run `npm rebuild hostfence`, or `npm run build` in a checkout',
+      'installed, run `npm rebuild hostfence --ignore-scripts=false`, or `npm run build` in a checkout',
   );
 }
 
@@ -123,9 +139,9 @@ const errorsByKind = {
   timeout: DeviceTimeoutError,
 };
 
-function throwNamed(error: DeviceError & { kind?: keyof typeof errorsByKind }): never {
-  const { kind, message, call, code } = error;
-  throw kind ? Object.assign(new errorsByKind[kind](message), call && { call, code }) : error;
+function throwNamed(error: Error & { kind?: keyof typeof errorsByKind }): never {
+  const { kind, ...details } = error;
+  throw kind ? Object.assign(new errorsByKind[kind](error.message), details) : error;
 }
 
 type NativeFunction = (...args: unknown[]) => unknown;

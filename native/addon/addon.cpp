@@ -41,6 +41,8 @@ Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   });
   exportOptions(exports);
   exportSanitizer(exports);
+  exportReplay(exports);
+  exportVerdict(exports);
   exportDevice(exports);
   exportLaunches(exports);
   return exports;

@@ -33,6 +33,9 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
       .number("ringCap", options.ringCap)
       .number("waitTimeoutMs", options.waitTimeoutMs)
       .text("report", options.report)
+      .text("reportDir", options.reportDir)
+      .text("trace", options.trace)
+      .text("suppressions", options.suppressions)
       .text("notice", options.notice)
       .str();
 }

@@ -77,6 +77,7 @@ std::string takeHits(const Info& info) {
                        .number("position", position)
                        .nested("finding", toJson(finding).str())
                        .text("text", toText(finding))
+                       .text("forTerminal", toText(finding, styleOfStandardError()))
                        .str());
   }
   return json::array(hits);
@@ -129,6 +130,7 @@ void exportSanitizer(Napi::Object exports) {
   define(exports, "takeHits", takeHits);
   define(exports, "report",
          [](const Info& info) { return toJson(sanitizerOf(info).report()).str(); });
+  define(exports, "tracePath", [](const Info& info) { return sanitizerOf(info).report().trace; });
   define(exports, "pendingRanges",
          [](const Info& info) { return sanitizerOf(info).pendingRanges(); });
 }

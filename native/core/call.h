@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -24,8 +23,6 @@ class Stack {
   // One line a frame, without hostfence's own: `FUNCTION at FILE:LINE (LIBRARY+OFFSET)`, as far as
   // those are known.
   std::vector<std::string> describe(Detail detail = Detail::Lines) const;
-
-  auto operator<=>(const Stack&) const = default;
 
  private:
   std::vector<uintptr_t> addresses_;

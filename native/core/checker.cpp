@@ -39,7 +39,7 @@ StreamId Checker::addStream(std::string name) {
 }
 
 void Checker::closeStream(StreamId stream) {
-  if (isRetired({stream, streamAt(stream).submitted})) {
+  if (!hasPendingWork(stream)) {
     streams_.erase(stream);
   } else {
     streams_.at(stream).closed = true;

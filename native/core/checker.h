@@ -44,6 +44,9 @@ class Checker {
   std::vector<BufferId> wait(StreamId on, const Clock& event);
   // Whether the host has yet to wait for some of the work before `event`.
   bool isPending(const Clock& event) const;
+  bool hasPendingWork(StreamId stream) const {
+    return !isRetired({stream, streamAt(stream).submitted});
+  }
 
   // Where a trace has the accesses that follow. Findings give it for both of their sides.
   void setLine(uint64_t line) { line_ = line; }

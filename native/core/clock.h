@@ -23,21 +23,19 @@ class Clock {
   };
 
   Tick at(StreamId stream) const {
-    for (const Entry& entry : entries_) {
-      if (entry.stream == stream) return entry.tick;
-    }
-    return 0;
+    const auto found = std::lower_bound(begin(), end(), Entry{stream, 0}, isBefore);
+    return found != end() && found->stream == stream ? found->tick : 0;
   }
 
   // Never moves an entry back.
   void advance(StreamId stream, Tick tick) {
-    for (Entry& entry : entries_) {
-      if (entry.stream == stream) {
-        entry.tick = std::max(entry.tick, tick);
-        return;
-      }
+    const auto found =
+        std::lower_bound(entries_.begin(), entries_.end(), Entry{stream, 0}, isBefore);
+    if (found == entries_.end() || found->stream != stream) {
+      entries_.insert(found, {stream, tick});
+    } else {
+      found->tick = std::max(found->tick, tick);
     }
-    entries_.push_back({stream, tick});
   }
 
   void join(const Clock& other) {
@@ -53,7 +51,9 @@ class Clock {
   std::vector<Entry>::const_iterator end() const { return entries_.end(); }
 
  private:
-  std::vector<Entry> entries_;
+  static bool isBefore(Entry a, Entry b) { return a.stream < b.stream; }
+
+  std::vector<Entry> entries_;  // In order of stream.
 };
 
 }  // namespace hostfence

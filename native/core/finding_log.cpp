@@ -10,7 +10,7 @@ std::optional<size_t> FindingLog::add(Finding finding) {
     return std::nullopt;
   }
   const auto keyOf = [](const Side& side) {
-    return SideKey{side.on, side.label, side.call->stack};
+    return SideKey{side.on, side.label, side.call->stack.describe()};
   };
   Key key{finding.kind, finding.buffer, keyOf(finding.earlier), keyOf(finding.later)};
   const auto [entry, isNew] = positions_.try_emplace(std::move(key), findings_.size());

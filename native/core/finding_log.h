@@ -26,7 +26,8 @@ class FindingLog {
 
  private:
   // Ranges are left out: a loop over chunks hits the same bug at many offsets.
-  using SideKey = std::tuple<std::string, std::string, Stack>;
+  // Frames count as a report shows them, which is all that a trace has of them.
+  using SideKey = std::tuple<std::string, std::string, std::vector<std::string>>;
   using Key = std::tuple<Kind, std::string, SideKey, SideKey>;
 
   std::optional<size_t> ruleFor(const Finding& finding) const;

@@ -1,5 +1,6 @@
 #include "core/history.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace hostfence {
@@ -82,6 +83,10 @@ std::vector<History::Conflict> History::conflicts(
     const Conflict conflict = latestOverlap(index, access.footprint, ordered);
     if (conflict.record) result.push_back(conflict);
   }
+  // Not by stream: a trace numbers those by their first use, and must give the same report.
+  std::sort(result.begin(), result.end(), [](const Conflict& a, const Conflict& b) {
+    return a.record->sequence < b.record->sequence;
+  });
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/report.h"
+#include "core/text.h"
 
 namespace hostfence {
 namespace {
@@ -49,7 +50,7 @@ void TraceWriter::forgetBuffer(BufferId buffer) {
 
 void TraceWriter::addStream(StreamId stream, const std::string& name) {
   std::string key = name;
-  while (key.empty() || !streamKeys_.insert(key).second) {
+  while (lowered(key) == "host" || !streamKeys_.insert(key).second) {
     key += "~" + std::to_string(static_cast<uint32_t>(stream));
   }
   streams_[stream] = {std::move(key), name};

@@ -60,7 +60,7 @@ class TraceWriter {
   // A reader remembers each freed key until it is used again, so these are used first.
   std::vector<std::string> spareKeys_;
   std::unordered_map<StreamId, Stream> streams_;
-  std::unordered_set<std::string> streamKeys_{"host"};
+  std::unordered_set<std::string> streamKeys_;
   uint64_t events_ = 0;
 };
 

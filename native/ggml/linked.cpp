@@ -7,29 +7,26 @@
 #include "ggml/entry_points.h"
 
 // What api.cpp and probe.cpp look up, apart from entry points.
-#define HOSTFENCE_CALLED(FUNCTION)                                                                \
-  FUNCTION(ggml_add)                                                                              \
-  FUNCTION(ggml_backend_buffer_clear) FUNCTION(ggml_backend_buffer_get_base)                      \
-      FUNCTION(ggml_backend_buffer_get_size) FUNCTION(ggml_backend_buffer_get_type) FUNCTION(     \
-          ggml_backend_buffer_get_usage) FUNCTION(ggml_backend_buft_get_alignment)                \
-          FUNCTION(ggml_backend_buft_get_device) FUNCTION(ggml_backend_buft_is_host)              \
-              FUNCTION(ggml_backend_buft_name) FUNCTION(ggml_backend_dev_backend_reg) FUNCTION(   \
-                  ggml_backend_dev_host_buffer_type) FUNCTION(ggml_backend_dev_init)              \
-                  FUNCTION(ggml_backend_dev_supports_buft) FUNCTION(ggml_backend_dev_type)        \
-                      FUNCTION(ggml_backend_event_free) FUNCTION(ggml_backend_event_new)          \
-                          FUNCTION(ggml_backend_event_synchronize) FUNCTION(ggml_backend_free)    \
-                              FUNCTION(ggml_backend_get_device) FUNCTION(ggml_backend_register)   \
-                                  FUNCTION(ggml_backend_synchronize) FUNCTION(                    \
-                                      ggml_backend_tensor_memset) FUNCTION(ggml_blck_size)        \
-                                      FUNCTION(ggml_build_forward_expand) FUNCTION(ggml_free)     \
-                                          FUNCTION(ggml_get_data) FUNCTION(ggml_get_name)         \
-                                              FUNCTION(ggml_init) FUNCTION(ggml_new_graph_custom) \
-                                                  FUNCTION(ggml_new_tensor_1d)                    \
-                                                      FUNCTION(ggml_op_name)                      \
-                                                          FUNCTION(ggml_tensor_overhead)          \
-                                                              FUNCTION(ggml_type_size)            \
-                                                                  FUNCTION(ggml_version)          \
-                                                                      FUNCTION(ggml_view_1d)
+// clang-format off
+#define HOSTFENCE_CALLED(FUNCTION) \
+  FUNCTION(ggml_add) FUNCTION(ggml_backend_buffer_clear) \
+  FUNCTION(ggml_backend_buffer_get_base) FUNCTION(ggml_backend_buffer_get_size) \
+  FUNCTION(ggml_backend_buffer_get_type) FUNCTION(ggml_backend_buft_get_alignment) \
+  FUNCTION(ggml_backend_buft_get_device) FUNCTION(ggml_backend_buft_is_host) \
+  FUNCTION(ggml_backend_buft_name) FUNCTION(ggml_backend_dev_backend_reg) \
+  FUNCTION(ggml_backend_dev_init) FUNCTION(ggml_backend_dev_supports_buft) \
+  FUNCTION(ggml_backend_dev_type) FUNCTION(ggml_backend_event_free) \
+  FUNCTION(ggml_backend_event_new) FUNCTION(ggml_backend_event_synchronize) \
+  FUNCTION(ggml_backend_free) FUNCTION(ggml_backend_get_device) \
+  FUNCTION(ggml_backend_register) FUNCTION(ggml_backend_synchronize) \
+  FUNCTION(ggml_blck_size) FUNCTION(ggml_build_forward_expand) \
+  FUNCTION(ggml_free) FUNCTION(ggml_get_data) \
+  FUNCTION(ggml_get_name) FUNCTION(ggml_init) \
+  FUNCTION(ggml_new_graph_custom) FUNCTION(ggml_new_tensor_1d) \
+  FUNCTION(ggml_op_name) FUNCTION(ggml_tensor_overhead) \
+  FUNCTION(ggml_type_size) FUNCTION(ggml_version) \
+  FUNCTION(ggml_view_1d)
+// clang-format on
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's and
 // ggml's.

@@ -1,7 +1,9 @@
+import { resolve } from 'node:path';
 import { type Command, type Help, Option } from 'commander';
 import type { OptionOverrides } from '../addon.js';
 import { UsageError } from '../errors.js';
 import { describeOptions, type Options, resolveOptions } from '../sanitize/options.js';
+import { suppressionsFlag } from './report-flags.js';
 
 /** What `run` and `env` share. */
 export interface AttachFlags {
@@ -13,6 +15,8 @@ export interface AttachFlags {
   hostCompute?: boolean;
   keepGoing?: boolean;
   report?: string;
+  trace?: string;
+  suppressions?: string;
 }
 
 function optionsHelp(help: Help): string {
@@ -40,6 +44,11 @@ export function addAttachFlags(command: Command, policies: string, checking: str
     )
     .option('--keep-going', 'count findings instead of stopping at the first')
     .option('--report <file>', 'write the JSON report, also when the program is stopped')
+    .option(
+      '--trace <file>',
+      'write a trace for hostfence check; further processes add their id to the name',
+    )
+    .option(...suppressionsFlag)
     .addHelpText('after', () => `\n${checking} ${optionsHelp(command.createHelp())}`);
 }
 
@@ -58,9 +67,13 @@ export function readAttachFlags(flags: AttachFlags): {
     host_compute: flags.hostCompute,
     keep_going: flags.keepGoing,
   };
-  const options = resolveOptions({ ...settings, report: flags.report });
+  const { report, trace, suppressions } = flags;
+  const options = resolveOptions({ ...settings, report, trace, suppressions });
   if (options.hostCompute && options.inputs === 'copy') {
     throw new UsageError('host compute needs host buffers, which the copy policy refuses');
   }
-  return { settings, options };
+  // The program, or a child of it, may work in another folder.
+  const absolute = (path: string): string | undefined => (path ? resolve(path) : undefined);
+  const files = { trace: absolute(options.trace), suppressions: absolute(options.suppressions) };
+  return { settings: { ...settings, ...files }, options };
 }

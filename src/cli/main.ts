@@ -1,35 +1,37 @@
 #!/usr/bin/env node
-import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { packageRoot } from '../addon.js';
 import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
+import { addCheckCommand } from './check.js';
 import { addDemoCommand } from './demo.js';
 import { addEnvCommand } from './env.js';
 import { addFuzzCommand } from './fuzz.js';
+import { manifest } from './manifest.js';
 import { addModelCommand } from './model.js';
 import { tell } from './output.js';
 import { addRunCommand } from './run.js';
 import { addSelftestCommand } from './selftest.js';
 
-const { version, description } = JSON.parse(readFileSync(`${packageRoot}package.json`, 'utf8'));
 const program = new Command('hostfence')
-  .description(description)
-  .version(version)
+  .description(manifest.description)
+  .version(manifest.version)
   .enablePositionalOptions()
   .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'hostfence:')) })
   .exitOverride();
 addDemoCommand(program);
 addRunCommand(program);
 addEnvCommand(program);
+addCheckCommand(program);
 addFuzzCommand(program);
 addSelftestCommand(program);
 addModelCommand(program);
 
 // A reader such as `head` may stop early, which changes nothing about the verdict.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
 
 try {
   await program.parseAsync();

@@ -3,12 +3,21 @@ import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
-import { type Outcome, runAttached } from '../run/attach.js';
+import { inRunFolder, type Outcome, runAttached } from '../run/attach.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
 import { summarize } from '../run/summary.js';
 import type { Options } from '../sanitize/options.js';
+import { TraceChecker } from '../sanitize/trace/check.js';
+import { traceAt } from '../sanitize/trace/lines.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
 import { tell } from './output.js';
+import {
+  addRendererFlags,
+  type ReportFlags,
+  requireDistinct,
+  startReports,
+  writeReports,
+} from './report-flags.js';
 
 /** Ends this process as the program ended. */
 function passOn({ code, signal }: Outcome): void {
@@ -18,53 +27,88 @@ function passOn({ code, signal }: Outcome): void {
   if (signal) process.kill(process.pid, signal);
 }
 
-function conclude(outcome: Outcome, report: RunReport, options: Options, checking: boolean): void {
+/** What kept the run from being checked in full. */
+function problemsOf(outcome: Outcome): string[] {
   const unattached = outcome.reports.flatMap(({ program, notAttached }) =>
     notAttached ? `cannot attach to ${program}: ${notAttached}` : [],
   );
-  for (const line of new Set(unattached)) tell(line);
-  for (const { program, pid } of outcome.unfinished) {
-    tell(`${program} (process ${pid}) is still running, and this report ends here`);
-  }
-  if (report.stats.submits > 0) {
-    const usedVirtual = report.backends.some(
-      ({ name, graphs }) => name.startsWith('Virtual') && graphs > 0,
-    );
-    if (options.virtualIgpu && !usedVirtual) tell('the program gave the virtual device no graph');
-    for (const line of summarize(report, checking)) tell(line);
-  }
-  const reason = whyNothingWasChecked(outcome.reports, options, checking);
-  if (reason) tell(`nothing was checked: ${reason}`);
-
-  if (report.findings.length > 0) process.exitCode = exitCodes.finding;
-  else if (outcome.code !== 0) passOn(outcome);
-  else if (reason) process.exitCode = exitCodes.nothingChecked;
+  const unfinished = outcome.unfinished.map(
+    ({ program, pid }) => `${program} (process ${pid}) is still running, and this report ends here`,
+  );
+  return [...new Set([...unattached, ...unfinished])];
 }
 
-async function run(program: string, args: string[], flags: AttachFlags): Promise<void> {
+function summaryOf(report: RunReport, options: Options, checking: boolean): string[] {
+  if (report.stats.submits === 0 && report.findings.length === 0) return [];
+  const { backends } = report;
+  const usedVirtual = backends.some(({ name, graphs }) => name.startsWith('Virtual') && graphs > 0);
+  const unused =
+    options.virtualIgpu && !usedVirtual ? ['the program gave the virtual device no graph'] : [];
+  return [...unused, ...summarize(report, checking)];
+}
+
+async function run(
+  program: string,
+  args: string[],
+  flags: AttachFlags & ReportFlags,
+): Promise<void> {
   const { settings, options } = readAttachFlags(flags);
   const checking = options.sanitize ?? true;
-  const save = (report: RunReport): void => {
-    const text = `${JSON.stringify(report, undefined, 2)}\n`;
-    if (options.report) onFile('write', options.report, () => writeFileSync(options.report, text));
-  };
-  // A bad path should fail before the run, and an old report must not pass for this run's.
-  save(mergeReports([]));
+  const outputs = { ...flags, report: options.report };
+  const { report: reportFile, trace, suppressions } = options;
+  requireDistinct({ report: reportFile, trace, sarif: flags.sarif, html: flags.html }, [
+    suppressions,
+  ]);
+  const unused = new TraceChecker(suppressions).result().report.suppressions;
+  await startReports(outputs, mergeReports([]));
+  // A process takes the file only if it is empty.
+  if (trace) onFile('write', trace, () => writeFileSync(trace, ''));
 
-  const outcome = await runAttached(program, args, { ...settings, sanitize: checking });
-  const report = mergeReports(outcome.reports);
-  save(report);
-  conclude(outcome, report, options, checking);
+  const verdict = await inRunFolder(async (folder) => {
+    const traceFile = settings.trace ?? (flags.html && `${folder.path}/trace.jsonl`);
+    const outcome = await runAttached(folder, [program, ...args], {
+      settings: { ...settings, sanitize: checking, trace: traceFile },
+      stdoutIsOurs: flags.json ?? false,
+    });
+    const report = mergeReports(outcome.reports, unused);
+    const traces = [...new Set(outcome.reports.flatMap((each) => each.trace ?? []))];
+    const reason = whyNothingWasChecked(outcome.reports, options, checking);
+    const [before, after] = [problemsOf(outcome), reason ? [`nothing was checked: ${reason}`] : []];
+    const written = trace && traces.length > 1 ? [`traces: ${traces.join(', ')}`] : [];
+    for (const line of [...before, ...summaryOf(report, options, checking), ...written, ...after])
+      tell(line);
+
+    const unchecked = checking ? [] : ['checking was off'];
+    const failed =
+      outcome.code !== 0 && report.findings.length === 0
+        ? [`the program failed with ${outcome.signal ?? `code ${outcome.code}`}`]
+        : [];
+    await writeReports(outputs, {
+      report,
+      traces: traces.map(traceAt),
+      problems: [...before, ...after, ...unchecked, ...failed],
+      isTemporary: (path) => path.startsWith(folder.path),
+    });
+    return { outcome, found: report.findings.length > 0, reason };
+  });
+
+  if (verdict.found) process.exitCode = exitCodes.finding;
+  else if (verdict.outcome.code !== 0) passOn(verdict.outcome);
+  else if (verdict.reason) process.exitCode = exitCodes.nothingChecked;
 }
 
 export function addRunCommand(program: Command): void {
   const command = program
     .command('run')
-    .description('check an unmodified ggml program, such as llama.cpp, or one that links hostfence')
+    .description('check an unmodified ggml program, such as llama.cpp, or one that uses hostfence')
     .usage('[options] -- <program> [args...]')
     .argument('<program>')
     .argument('[args...]');
-  addAttachFlags(command, 'direct (default), copy, sync or ring', 'Checks unless SANITIZE=0.')
+  addAttachFlags(command, 'direct (default), copy, sync or ring', 'Checks unless SANITIZE=0.');
+  addRendererFlags(
+    command,
+    "print the JSON report on standard output, and the program's on standard error",
+  )
     .passThroughOptions()
     .action(run);
 }

@@ -19,7 +19,7 @@ import { type ProcessReport, readProcessReports } from './reports.js';
 export interface Outcome {
   code: number | null;
   signal: NodeJS.Signals | null;
-  /** One for each process that used ggml. */
+  /** One for each process that used ggml or hostfence. */
   reports: ProcessReport[];
   /** Those of processes that the program left running. */
   unfinished: ProcessReport[];
@@ -106,23 +106,37 @@ async function supervise(child: ChildProcess, folder: string): Promise<Outcome> 
   }
 }
 
+/** Where the processes of one run leave their reports. */
+export interface RunFolder {
+  path: string;
+  watchdog: ReturnType<typeof startWatchdog>;
+}
+
+/** Removes the folder afterwards, even if this process is killed. */
+export async function inRunFolder<T>(use: (folder: RunFolder) => Promise<T>): Promise<T> {
+  const path = onFile('write', tmpdir(), () => mkdtempSync(resolve(tmpdir(), 'hostfence-')));
+  const watchdog = startWatchdog(path);
+  try {
+    return await use({ path, watchdog });
+  } finally {
+    rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+    watchdog.dismiss();
+  }
+}
+
 /** Runs a program, and all that it starts, with hostfence preloaded. */
 export async function runAttached(
-  program: string,
-  args: string[],
-  settings: OptionOverrides,
+  { path, watchdog }: RunFolder,
+  [program = '', ...args]: string[],
+  { settings, stdoutIsOurs }: { settings: OptionOverrides; stdoutIsOurs: boolean },
 ): Promise<Outcome> {
   if (program === '') throw new UsageError("the program's name is empty");
-  const folder = onFile('write', tmpdir(), () => mkdtempSync(resolve(tmpdir(), 'hostfence-')));
-  const watchdog = startWatchdog(folder);
   try {
-    const child = spawn(program, args, { stdio: 'inherit', env: environmentFor(settings, folder) });
+    const stdio = [0, stdoutIsOurs ? 2 : 1, 2];
+    const child = spawn(program, args, { stdio, env: environmentFor(settings, path) });
     watchdog.watch(child.pid);
-    return await supervise(child, folder);
+    return await supervise(child, path);
   } catch (error) {
     throw fileError('run', program, error);
-  } finally {
-    rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-    watchdog.dismiss();
   }
 }

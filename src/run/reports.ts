@@ -22,10 +22,12 @@ export interface RunReport extends Report {
 
 /** What one process of a run leaves behind. */
 export interface ProcessReport extends Report {
-  /** Absent if it has only used the C API. */
+  /** Absent if it has not used ggml. */
   backends?: BackendReport[];
   program: string;
   pid: number;
+  /** The file that it wrote its trace to. */
+  trace?: string;
   /** Why hostfence could not attach to its ggml. */
   notAttached?: string;
 }
@@ -53,8 +55,11 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
   });
 }
 
-/** Counts add up, and peaks are those of the largest process. */
-export function mergeReports(reports: readonly ProcessReport[]): RunReport {
+/** Counts add up, and peaks are those of the largest process. `rules` are the run's suppressions. */
+export function mergeReports(
+  reports: readonly ProcessReport[],
+  rules?: Report['suppressions'],
+): RunReport {
   const findings = new Map<string, Finding>();
   for (const finding of reports.flatMap((report) => report.findings)) {
     const sides = [finding.earlier, finding.later].map(({ on, label, stack }) => [
@@ -81,6 +86,11 @@ export function mergeReports(reports: readonly ProcessReport[]): RunReport {
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
     },
+    suppressions: rules?.map(({ rule, line }) => {
+      const all = reports.flatMap(({ suppressions = [] }) => suppressions);
+      const same = all.filter((other) => other.rule === rule && other.line === line);
+      return { rule, line, hits: same.reduce((total, { hits }) => total + hits, 0) };
+    }),
     backends: mergeBackends(reports.flatMap(({ backends = [] }) => backends)),
   };
 }

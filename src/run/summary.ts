@@ -1,3 +1,5 @@
+import { describeSide, headlineOf, suppressionLines } from '../sanitize/render/sentences.js';
+import type { Finding } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import type { BackendReport, RunReport } from './reports.js';
 
@@ -29,13 +31,26 @@ function describeBackend(
   return `${name}: ${[memory, lead, ...(checking ? [watch] : [])].join('; ')}`;
 }
 
-/** The lines that close a run: one for each device, and then the totals. */
+/** A harness may have kept the process's own report to itself. */
+function recapOf(finding: Finding): string[] {
+  const { earlier, later, raw } = finding;
+  const at = ([frame]: string[]): string => (frame ? `, in ${frame}` : '');
+  return [
+    `found ${headlineOf(finding)}`,
+    `  later: ${describeSide(later, raw)}${at(later.stack)}`,
+    `  earlier: ${describeSide(earlier)}${at(earlier.stack)}`,
+  ];
+}
+
+/** The lines that close a run: findings with their counts, suppressions, devices, and the totals. */
 export function summarize(report: RunReport, checking: boolean): string[] {
   const { findings, stats, backends } = report;
   const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
   const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
   const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
   return [
+    ...findings.flatMap(recapOf),
+    ...(checking ? suppressionLines(report) : []),
     ...backends.map((backend) => describeBackend(backend, report, checking)),
     checking
       ? `${counted(findings.length, 'finding')} in ${work}${ring}; peak bytes by guard: ${guards}`

@@ -23,8 +23,11 @@ export interface Options {
   ringDepth: number;
   ringCap: number;
   waitTimeoutMs: number;
-  /** A path, or empty. */
+  /** These four are paths, or empty. */
   report: string;
+  reportDir: string;
+  trace: string;
+  suppressions: string;
   /** Something to tell the user once, or empty. */
   notice: string;
 }

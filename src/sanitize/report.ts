@@ -1,3 +1,6 @@
+/** @internal In the order of the addon's numbers. */
+export const guardKinds = ['none', 'compare', 'trap'] as const;
+
 /** What watches host memory for raw accesses. */
 export type GuardKind = 'trap' | 'compare' | 'none';
 
@@ -21,6 +24,8 @@ export interface FindingSide {
   submit?: number;
   /** On the later side: the last of those submits that it had waited for, or 0. */
   waitedFor?: number;
+  /** Its line in the finding's `trace`. */
+  line?: number;
 }
 
 export interface Finding {
@@ -42,6 +47,8 @@ export interface Finding {
   approximate: boolean;
   earlier: FindingSide;
   later: FindingSide;
+  /** The trace that has its first occurrence, if one was written or read. */
+  trace?: string;
 }
 
 export interface Report {
@@ -57,6 +64,8 @@ export interface Report {
     compareBytes: number;
     unguardedBytes: number;
   };
+  /** Each line of the suppressions file, if there is one. */
+  suppressions?: { rule: string; line: number; hits: number }[];
 }
 
 /** A finding with its text form, as the addon hands it over. */
@@ -65,6 +74,8 @@ export interface Hit {
   position: number;
   finding: Finding;
   text: string;
+  /** In colour, if standard error is a terminal. */
+  forTerminal: string;
 }
 
 // Only the addon renders text, and a finding's JSON keys are a contract with no room for it.

@@ -4,12 +4,16 @@ import type { Finding, GuardKind, Report } from './report.js';
 import { Session } from './session.js';
 import { Actor, TrackedBuffer, TrackedStream } from './tracked.js';
 
-/** Each defaults to its value in `HOSTFENCE_OPTIONS`. */
+/** Each but `trace` defaults to its value in `HOSTFENCE_OPTIONS`. */
 export interface SanitizerOptions {
   /** Count findings instead of throwing `RaceError`. */
   keepGoing?: boolean;
   /** The strongest guard to use on raw accesses. */
   guard?: GuardKind;
+  /** A file of findings to pass over. */
+  suppressions?: string;
+  /** A file to write a trace to, for `hostfence check`. */
+  trace?: string;
 }
 
 /**
@@ -24,8 +28,14 @@ export class Sanitizer {
   readonly host: Actor;
 
   constructor(options: SanitizerOptions = {}) {
-    const { keepGoing, guard } = requireOptions('the options', options, ['keepGoing', 'guard']);
-    this.session = new Session({ keep_going: keepGoing, guard });
+    const keys = ['keepGoing', 'guard', 'suppressions', 'trace'] as const;
+    const {
+      keepGoing,
+      guard,
+      suppressions,
+      trace = '',
+    } = requireOptions('the options', options, keys);
+    this.session = new Session({ keep_going: keepGoing, guard, suppressions, trace });
     this.host = new Actor(this.session, 0);
   }
 

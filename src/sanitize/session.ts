@@ -3,7 +3,13 @@ import { asCall } from './call.js';
 import { type Options, resolveOptions } from './options.js';
 import { RaceError } from './race-error.js';
 import { type Hit, parseHits } from './report.js';
-import { finishAtExit, Unclaimed } from './verdict.js';
+import { watchCurrentTest, watchForClaim } from './test-runner.js';
+import { Unclaimed, watchOver } from './verdict.js';
+
+let steps = 0;
+
+/** Grows with every checked call on this thread. */
+export const checkedCalls = (): number => steps;
 
 /** One native sanitizer, and the step that turns its findings into errors. */
 export class Session {
@@ -16,11 +22,13 @@ export class Session {
   constructor(overrides: OptionOverrides) {
     this.options = resolveOptions(overrides);
     this.handle = addon().createSanitizer(overrides);
-    finishAtExit(this);
+    watchOver(this);
   }
 
   /** Runs one native operation as the call `name`, and throws what it found. */
   step(name: string, operation: (call: Handle<'call'>) => void): void {
+    steps += 1;
+    watchCurrentTest();
     const first = this.#collect(name, operation);
     if (first && !this.options.keepGoing) throw new RaceError(first.finding, first.text);
   }
@@ -53,6 +61,7 @@ export class Session {
       this.onExit?.();
       process.abort();
     }
+    watchForClaim();
     this.onFinding?.();
     return hits[0];
   }

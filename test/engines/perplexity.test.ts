@@ -116,3 +116,13 @@ test('with no asynchronous backend, the run exits 69 and says what to add', () =
   expect([status, perplexitiesIn(stdout).length]).toEqual([69, 3]);
   expect(stderr).toContain('ggml ran no asynchronous work; with no GPU, add --virtual-igpu');
 });
+
+test.each([[[]], [['--keep-going']]])(
+  'with %j, checking its trace gives the live findings',
+  (flags) => {
+    const trace = file('live.jsonl');
+    const { findings } = run([...flags, '--trace', trace]);
+    expect(findings[0].kind).toBe('write-after-read');
+    expect(JSON.parse(hostfence(['check', trace, '--json']).stdout).findings).toEqual(findings);
+  },
+);

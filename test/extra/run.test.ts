@@ -125,6 +125,8 @@ test.each([
   [/timing must be/, ['run', '--timing', 'random', '--', 'echo']],
   [/cannot write .*absent/, ['run', '--report', 'absent/report.json', '--', 'echo']],
   [/unknown option 'colour'/, ['run', '--', 'echo'], { HOSTFENCE_OPTIONS: 'colour=1' }],
+  [/cannot read absent: No such file/, ['run', '--suppressions', 'absent', '--', 'echo']],
+  [/cannot write absent\/t/, ['run', '--trace', 'absent/t', '--', 'echo']],
   [/unknown command 'walk'/, ['walk']],
 ])('bad usage exits 2 before anything runs: %s', (cause, args, env = {}) => {
   const { status, stdout, stderr } = hostfence(args, env);
@@ -132,9 +134,12 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-test.each(['run', 'env', 'fuzz', 'demo', 'selftest', 'model'])('%s has help', (command) => {
-  expect(hostfence([command, '--help'])).toMatchObject({
-    status: 0,
-    stdout: expect.stringContaining(`Usage: hostfence ${command}`),
-  });
-});
+test.each(['run', 'env', 'check', 'fuzz', 'demo', 'selftest', 'model'])(
+  '%s has help',
+  (command) => {
+    expect(hostfence([command, '--help'])).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining(`Usage: hostfence ${command}`),
+    });
+  },
+);

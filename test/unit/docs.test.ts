@@ -1,16 +1,18 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { describeOptions } from '../../src/sanitize/options.js';
+import { blocksOf } from '../support/consumer.js';
 import { hostfence, root, runModule } from '../support/processes.js';
 
 const read = (path) => readFileSync(`${root}${path}`, 'utf8');
-const blocks = (path, language) =>
-  [...read(path).matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(
-    ([, code]) => code,
-  );
-const pages = ['README.md', ...readdirSync(`${root}docs`).map((name) => `docs/${name}`)];
+const pages = [
+  'README.md',
+  ...readdirSync(`${root}docs`)
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
 
-test.each(pages.flatMap((page) => blocks(page, 'js').map((code) => [page, code])))(
+test.each(pages.flatMap((page) => blocksOf(page, 'js').map((code) => [page, code])))(
   'the example in %s prints what its comment says, and is clean',
   (_, code) => {
     const [, printed] = /console\.log.* \/\/ (.*)/.exec(code);
@@ -23,7 +25,7 @@ test.each(pages.flatMap((page) => blocks(page, 'js').map((code) => [page, code])
 );
 
 test("the README's loop goes wrong, and is caught, as it says", () => {
-  const [loop] = blocks('README.md', 'js');
+  const [loop] = blocksOf('README.md', 'js');
   const direct = { HOSTFENCE_OPTIONS: 'inputs=direct' };
   expect(runModule(loop, direct)).toMatchObject({ status: 0, stdout: '300 600\n' });
   expect(runModule(loop, { ...direct, SANITIZE: '1' })).toMatchObject({
@@ -39,14 +41,14 @@ test("the README has the demo's table", () => {
   // The last digits depend on the C library's exp and sin.
   const rounded = (text) => text.replace(/(\d+\.\d)\d+/g, '$1');
   const { stdout } = hostfence(['demo', '--device', 'virtual']);
-  expect(rounded(stdout)).toContain(rounded(blocks('README.md', 'text')[0]));
+  expect(rounded(stdout)).toContain(rounded(blocksOf('README.md', 'text')[0]));
   expect(stdout).toMatch(/Later: write of 'inp_tokens'.*\n +#0 Prefill.setInputs/);
 });
 
 test('the plan in the docs is that of their example', () => {
-  const [example] = blocks('docs/backends.md', 'js');
+  const [example] = blocksOf('docs/backends.md', 'js');
   const { stdout } = runModule(`${example}console.log(String(plan));`);
-  expect(stdout.replace(/.*\n/, '')).toBe(blocks('docs/backends.md', 'text')[0]);
+  expect(stdout.replace(/.*\n/, '')).toBe(blocksOf('docs/backends.md', 'text')[0]);
 });
 
 test('the table of options is the one that is parsed', () => {

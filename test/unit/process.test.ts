@@ -111,3 +111,18 @@ test('a worker can be terminated in the middle of a wait', () => {
   const { status, stderr } = runModule(source, on);
   expect([status, reportsIn(stderr)]).toEqual([66, 1]);
 });
+
+test.each([
+  ['swallows the error', `try { ${finish} } catch {}`, 66],
+  ['dies of it, unheard', finish, 66],
+  ['is terminated', `try { ${finish} } catch { parentPort.postMessage(0); for (;;); }`, 66],
+  ['claims it', `try { ${finish} } catch { device.sanitizer.claimFindings(); }`, 0],
+])('when a worker thread races and %s, the process knows', (_, ending, code) => {
+  const work = `const { parentPort } = require('node:worker_threads'); (async () => { ${prelude} ${ending} })()`;
+  const source = `
+    import { Worker } from 'node:worker_threads';
+    const worker = new Worker(${JSON.stringify(work)}, { eval: true, execArgv: [] });
+    worker.on('error', () => {}).on('message', () => worker.terminate());`;
+  const { status, stderr } = runModule(source, on);
+  expect([status, reportsIn(stderr)]).toEqual([code, code === 0 ? 0 : 1]);
+});

@@ -45,6 +45,14 @@ void stayLoaded() {
     dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
+// `hostfence run --html` keeps a trace in its own folder, which is gone before anyone could look.
+Finding asShown(Finding finding, const Options& options) {
+  if (options.reportDir.empty() || !finding.trace.starts_with(options.reportDir)) return finding;
+  finding.trace.clear();
+  finding.earlier.line = finding.later.line = 0;
+  return finding;
+}
+
 Reporter* startProcess() {
   try {
     const Options options = parseOptions(Environment::ofProcess());
@@ -158,7 +166,7 @@ void Reporter::onFinding(const Finding& finding) {
   const Report current = report();
   // This may be a signal handler on a small stack.
   std::thread([&] {
-    if (finding.count == 1) tell(toText(finding, styleOfStandardError()));
+    if (finding.count == 1) tell(toText(asShown(finding, options_), styleOfStandardError()));
     save(current);
   }).join();
   // Under `hostfence run` the verdict is that command's, and a harness sees the program's own code.

@@ -2,6 +2,7 @@ import { counted, printable } from '../../text.js';
 import { nameOfSpace } from '../backend.js';
 import { Region } from '../memory/region.js';
 import type { Home } from '../memory/storage.js';
+import { toDot } from './dot.js';
 import { type Wait, waitsOf } from './fences.js';
 import type { Cause } from './placement.js';
 import type { Schedule } from './schedule.js';
@@ -113,6 +114,13 @@ export class Plan {
       bytes,
       slots: region.depth,
     }));
+  }
+
+  /** Its splits and their fences, for Graphviz. */
+  toDot(): string {
+    return toDot(
+      this.splits.map((split, i) => ({ lines: linesOf(split, i), fences: split.fences })),
+    );
   }
 
   toString(): string {

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NOLINTBEGIN(modernize-use-nullptr): this is C, which a C++ program includes too.
+
 static inline void expectAt(int holds, const char* text, int line) {
   if (holds) return;
   fprintf(stderr, "line %d: %s (last error: %s)\n", line, text, hostfence_last_error());
@@ -96,3 +98,4 @@ static inline int poolWait(void* user, void* event) {
 
 static const hostfence_ring_callbacks poolCallbacks = {
     poolAllocate, poolDeallocate, poolCreateEvent, poolDestroyEvent, poolRecord, poolWait};
+// NOLINTEND(modernize-use-nullptr)

@@ -57,6 +57,8 @@ int main(int argc, char** argv) {
   }
   OK(hostfence_ring_destroy(ring));
   OK(hostfence_destroy(context));
+  for (int i = 0; i < STREAMS; ++i) OK(hostfence_virtual_stream_destroy(streams[i]));
+  OK(hostfence_virtual_destroy(pool.device));
   EXPECT(pool.events == 0);
 
   printf("{\"peakBytes\":%zu,\"bytesLeft\":%zu,\"seen\":[", pool.peakBytes, pool.bytes);

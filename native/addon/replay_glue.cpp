@@ -1,0 +1,152 @@
+#include "addon/glue.h"
+#include "core/replay.h"
+#include "core/report.h"
+#include "core/suppressions.h"
+
+namespace hostfence::addon {
+namespace {
+
+using Info = Napi::CallbackInfo;
+
+// src/sanitize/trace/batch.ts writes these, and has their layout. A call into the addon costs more
+// than checking an event, so events come in batches of numbers.
+enum class Code : uint8_t { Alloc, Forget, Stream, Access, Free, Record, Wait, Sync, SyncAll };
+
+class Batch {
+ public:
+  Batch(Napi::Value words, Napi::Value texts, Napi::Value calls)
+      : rest_(words.As<Napi::Float64Array>().Data(),
+              words.As<Napi::Float64Array>().ElementLength()),
+        texts_(toVector(texts, toString)),
+        calls_(toVector(calls, [](Napi::Value call) -> CallRef {
+          std::vector<std::string> lines = toVector(call, toString);
+          return std::make_shared<Call>(Call{lines.at(0), Stack({lines.begin() + 1, lines.end()})});
+        })) {}
+
+  bool isDone() const { return rest_.empty(); }
+  uint64_t line() const { return line_; }
+
+  void playOne(Replay& replay) {
+    const auto code = static_cast<Code>(number());
+    Checker& checker = replay.checker();
+    checker.setLine(line_ = number());
+    switch (code) {
+      case Code::Alloc: {
+        const uint64_t size = number();
+        checker.addBuffer(text(), size);
+        return;
+      }
+      case Code::Forget: return checker.forgetBuffer(BufferId{number()});
+      case Code::Stream: checker.addStream(text()); return;
+      case Code::Access: return playAccess(replay);
+      case Code::Free: {
+        Replay::Notes notes = readNotes();
+        const Access freeing = checker.freeOf(readBuffer(notes));
+        return replay.access(kHost, {&freeing, 1}, notes);
+      }
+      case Code::Record: {
+        const StreamId on = stream();
+        return replay.record(text(), on);
+      }
+      case Code::Wait: {
+        const StreamId on = stream();
+        return replay.wait(on, text());
+      }
+      case Code::Sync: return replay.sync(stream());
+      case Code::SyncAll: return replay.syncAll();
+    }
+  }
+
+ private:
+  uint64_t number() {
+    if (rest_.empty()) throw std::logic_error("a batch ends inside an event");
+    return static_cast<uint64_t>(std::exchange(rest_, rest_.subspan(1)).front());
+  }
+  const std::string& text() { return texts_.at(number()); }
+  StreamId stream() { return StreamId{static_cast<uint32_t>(number())}; }
+
+  Replay::Notes readNotes() {
+    Replay::Notes notes;
+    notes.call = calls_.at(number());
+    if (const uint64_t previous = number()) notes.previousCall = calls_.at(previous);
+    notes.refused = number() != 0;
+    notes.raw = number() != 0;
+    return notes;
+  }
+
+  BufferId readBuffer(Replay::Notes& notes) {
+    const BufferId buffer{number()};
+    if (const uint64_t guard = number())
+      notes.guards.emplace_back(buffer, static_cast<GuardKind>(guard));
+    return buffer;
+  }
+
+  void playAccess(Replay& replay) {
+    Replay::Notes notes = readNotes();
+    const StreamId on = stream();
+    accesses_.resize(number());
+    for (Access& access : accesses_) {
+      access.buffer = readBuffer(notes);
+      access.mode = number() != 0 ? Mode::Write : Mode::Read;
+      access.label = text();
+      access.op = text();
+      const bool approximate = number() != 0;
+      const uint64_t offset = number();
+      const uint64_t size = number();
+      strides_.resize(number());
+      for (Stride& stride : strides_) stride = {number(), number()};
+      access.footprint = Footprint(offset, size, strides_);
+      if (approximate) access.footprint = access.footprint.blurred();
+    }
+    replay.access(on, accesses_, notes);
+  }
+
+  std::span<const double> rest_;
+  const std::vector<std::string> texts_;
+  const std::vector<CallRef> calls_;
+  uint64_t line_ = 0;
+  std::vector<Access> accesses_;
+  std::vector<Stride> strides_;
+};
+
+// Returns whether it stopped at the most findings that it is given.
+bool play(const Info& info) {
+  const auto replay = unwrap<Replay>(info[0]);
+  const uint64_t mostFindings = toCount(info[4]);
+  Batch batch(info[1], info[2], info[3]);
+  try {
+    while (!batch.isDone() && replay->findings() < mostFindings) batch.playOne(*replay);
+  } catch (const std::invalid_argument& cause) {
+    Napi::Error error = errorFrom(info.Env(), cause);
+    error.Set("line", static_cast<double>(batch.line()));
+    throw Napi::Error(std::move(error));
+  }
+  return replay->findings() >= mostFindings;
+}
+
+std::string result(const Info& info) {
+  const Report report = unwrap<Replay>(info[0])->report();
+  std::vector<std::string> texts;
+  texts.reserve(report.findings.size());
+  for (const Finding& finding : report.findings) {
+    texts.push_back(json::quote(toText(finding, styleOfStandardError())));
+  }
+  return json::Object()
+      .nested("report", toJson(report).str())
+      .nested("texts", json::array(texts))
+      .str();
+}
+
+}  // namespace
+
+void exportReplay(Napi::Object exports) {
+  define(exports, "createReplay", [](const Info& info) {
+    return wrap(info.Env(), std::make_shared<Replay>(readSuppressions(toString(info[0]))));
+  });
+  define(exports, "startTrace",
+         [](const Info& info) { unwrap<Replay>(info[0])->startTrace(toString(info[1])); });
+  define(exports, "playBatch", play);
+  define(exports, "replayResult", result);
+}
+
+}  // namespace hostfence::addon

@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { counted, printable } from '../../text.js';
+import type { Finding, FindingSide, Report } from '../report.js';
+import { around, type Excerpt, readExcerpt } from '../trace/excerpts.js';
+import type { TraceSource } from '../trace/lines.js';
+import { html, Markup } from './markup.js';
+import { script, style } from './page-assets.js';
+import { describeSide, fixOf, headlineOf, orderOf, suppressionLines } from './sentences.js';
+import { drawTimeline } from './timeline.js';
+
+const mostTimelines = 100;
+
+const linesOf = ({ earlier, later }: Finding): number[] => [earlier.line ?? 0, later.line ?? 0];
+
+function picture(excerpt: Excerpt, finding?: Finding): Markup {
+  return html`<div class="picture"><div class="scroll">${drawTimeline(excerpt, finding)}</div>
+    <pre class="details" aria-live="polite">Click an event for its details.</pre></div>`;
+}
+
+function sideOf(side: FindingSide, isRaw = false): Markup {
+  const { call, stack, after } = side;
+  const frames = (list: string[]): string[] => list.map((frame, i) => `#${i} ${frame}`);
+  const lines = after
+    ? [`after ${after.call}`, ...frames(after.stack), `and before ${call}`, ...frames(stack)]
+    : frames(stack);
+  const text = `${describeSide(side, isRaw)}${call && !after ? `, in ${printable(call)}` : ''}`;
+  if (lines.length === 0) return html`${text}`;
+  return html`<details><summary>${text}</summary><pre>${lines.map(printable).join('\n')}</pre></details>`;
+}
+
+function sectionOf(finding: Finding, position: number, excerpt: Excerpt | undefined): Markup {
+  const order = orderOf(finding);
+  const window = excerpt && around(excerpt, linesOf(finding));
+  return html`<section id="finding-${position + 1}"><h2>${headlineOf(finding)}</h2><dl>
+    <dt>Later</dt><dd>${sideOf(finding.later, finding.raw)}</dd>
+    <dt>Earlier</dt><dd>${sideOf(finding.earlier)}</dd>
+    ${order && html`<dt>Order</dt><dd>${order}</dd>`}
+    <dt>Fix</dt><dd>${fixOf(finding)}</dd>
+    ${finding.approximate && html`<dt>Approximate</dt><dd>One side counts as its enclosing span, so the bytes may not meet.</dd>`}
+    </dl>${window?.steps.length ? picture(window, finding) : html`<p class="note">No timeline is drawn for this finding.</p>`}</section>`;
+}
+
+function documentOf(title: string, body: Markup): string {
+  const hashOf = (text: string): string =>
+    `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  const policy = `default-src 'none'; style-src ${hashOf(style)}; script-src ${hashOf(script)}`;
+  const markers = ['wait', 'racing', 'missing'].map(
+    (
+      id,
+    ) => html`<marker id="${id}" viewBox="0 0 10 10" refX="10" refY="5" markerWidth="10" markerHeight="10"
+      markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0 10 5 0 10z"/></marker>`,
+  );
+  return html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<title>${title}</title><style>${new Markup(style)}</style></head>
+<body><svg class="markers" aria-hidden="true">${markers}</svg><h1>${title}</h1>
+${body}
+<script>${new Markup(script)}</script></body></html>
+`.text;
+}
+
+/**
+ * One self-contained page. It reads again the `traces` that findings name, and with no finding shows
+ * the start of the first. `problems` says why the check was not complete, if it was not.
+ */
+export async function toHtml(
+  report: Report,
+  traces: readonly TraceSource[],
+  problems: readonly string[],
+): Promise<string> {
+  const { findings, stats } = report;
+  const drawn = findings.slice(0, mostTimelines);
+  const excerpts = new Map<string | undefined, Excerpt>();
+  for (const source of traces) {
+    const anchors = drawn.filter(({ trace }) => trace === source.name).flatMap(linesOf);
+    const isWanted = anchors.length > 0 || (findings.length === 0 && excerpts.size === 0);
+    if (isWanted) excerpts.set(source.name, await readExcerpt(source, new Set(anchors)));
+  }
+
+  const notes = [
+    `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`,
+    ...suppressionLines(report),
+  ];
+  if (findings.length > drawn.length)
+    notes.push(`Only the first ${mostTimelines} findings have a timeline.`);
+  const contents = findings.map(
+    (finding, i) =>
+      html`<li><a href="#finding-${i + 1}">${headlineOf(finding)}</a>: after the ${describeSide(finding.earlier)}</li>`,
+  );
+  const [start] = excerpts.values();
+  const isIncomplete = problems.length > 0 && findings.length === 0;
+  return documentOf(
+    `hostfence: ${isIncomplete ? 'the check is not complete' : counted(findings.length, 'finding')}`,
+    html`${problems.map((problem) => html`<p class="problem">${printable(problem)}</p>`)}
+      ${notes.map((note) => html`<p class="note">${note}</p>`)}
+      ${findings.length > 1 && html`<ol>${contents}</ol>`}
+      ${findings.map((finding, i) => sectionOf(finding, i, i < drawn.length ? excerpts.get(finding.trace) : undefined))}
+      ${findings.length === 0 && start && start.total > 0 && html`<section>${picture(start)}</section>`}`,
+  );
+}

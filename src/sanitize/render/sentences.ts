@@ -1,0 +1,37 @@
+// Findings in a few words, for the renderers that start from the JSON report. Users' text in the
+// results is printable, and not yet escaped for any format.
+import { counted, printable } from '../../text.js';
+import type { Finding, FindingSide, Report } from '../report.js';
+
+const actorOf = ({ on }: FindingSide): string => (on === 'host' ? 'the host' : printable(on));
+
+export function headlineOf({ kind, buffer, offset, size, count }: Finding): string {
+  const times = count > 1 ? `, ${count} times` : '';
+  return `${kind} on ${printable(buffer)}, bytes [${offset}, ${offset + size})${times}`;
+}
+
+export function describeSide(side: FindingSide, isRaw = false): string {
+  if (isRaw) return `raw ${side.access} on the host`;
+  const label = side.label && ` of '${printable(side.label)}'`;
+  const op = side.op ? ` by ${printable(side.op)}` : '';
+  return `${side.access}${label}${op} on ${actorOf(side)}`;
+}
+
+/** How far the later side had synchronized. Empty for a use after free. */
+export function orderOf({ earlier, later }: Finding): string {
+  if (earlier.submit === undefined) return '';
+  const waited = later.waitedFor ? `submit ${later.waitedFor} only` : 'none of its submits';
+  return `The ${earlier.access} is in submit ${earlier.submit} of ${actorOf(earlier)}, and ${actorOf(later)} had waited for ${waited}.`;
+}
+
+export function fixOf({ earlier, later }: Finding): string {
+  if (earlier.submit === undefined) return 'Free the buffer after its last use.';
+  return `Before the ${later.access}, make ${actorOf(later)} wait for an event recorded on ${actorOf(earlier)} after submit ${earlier.submit}.`;
+}
+
+export function suppressionLines({ suppressions = [] }: Report): string[] {
+  return suppressions.map(({ rule, line, hits }) => {
+    const name = `suppression ${printable(rule)} (line ${line})`;
+    return hits === 0 ? `unused ${name}` : `${name} had ${counted(hits, 'hit')}`;
+  });
+}

@@ -1,0 +1,119 @@
+import { addon, type Handle } from '../../addon.js';
+import { type GuardKind, guardKinds } from '../report.js';
+import type { Touch, TraceCall, TraceRange } from './events.js';
+
+/** As in native/addon/replay_glue.cpp, which reads what this file writes. */
+const codes = {
+  alloc: 0,
+  forget: 1,
+  stream: 2,
+  access: 3,
+  free: 4,
+  record: 5,
+  wait: 6,
+  sync: 7,
+  syncAll: 8,
+};
+
+/**
+ * Events on their way to the checker. Each is its code, its line and its fields, all as numbers. The
+ * checker numbers buffers and streams from 1, in the order of their arrival; the host is 0.
+ */
+export class Batch {
+  line = 0;
+  #words = new Float64Array(1024);
+  #length = 0;
+  // Both last for one batch, so that a trace of distinct names takes no more memory than another.
+  #texts = new Map<string, number>();
+  #callNumbers = new Map<string, number>();
+  /** A name, then frames. The first has neither. */
+  #calls: string[][] = [['']];
+
+  alloc(size: number, name: string): void {
+    this.#start(codes.alloc).#put(size).#text(name);
+  }
+
+  forget(buffer: number): void {
+    this.#start(codes.forget).#put(buffer);
+  }
+
+  stream(name: string): void {
+    this.#start(codes.stream).#text(name);
+  }
+
+  /** `range` must follow for each. */
+  access(on: number, touch: Touch, ranges: number): void {
+    this.#start(codes.access).#touch(touch).#put(on).#put(ranges);
+  }
+
+  range(buffer: number, range: TraceRange): void {
+    this.#buffer(buffer, range.guard).#put(Number(range.write));
+    this.#text(range.label).#text(range.by).#put(Number(range.approximate));
+    this.#put(range.offset)
+      .#put(range.size as number)
+      .#put(range.strides.length);
+    for (const { stride, count } of range.strides) this.#put(stride).#put(count);
+  }
+
+  free(buffer: number, guard: GuardKind, touch: Touch): void {
+    this.#start(codes.free).#touch(touch).#buffer(buffer, guard);
+  }
+
+  order(op: 'record' | 'wait', on: number, event: string): void {
+    this.#start(codes[op]).#put(on).#text(event);
+  }
+
+  sync(stream: number | undefined): void {
+    if (stream === undefined) this.#start(codes.syncAll);
+    else this.#start(codes.sync).#put(stream);
+  }
+
+  /** Checks and empties it. Returns whether it stopped at `mostFindings`. */
+  play(replay: Handle<'replay'>, mostFindings: number): boolean {
+    const words = this.#words.subarray(0, this.#length);
+    const [texts, calls] = [[...this.#texts.keys()], this.#calls];
+    this.#length = 0;
+    this.#texts = new Map();
+    this.#callNumbers = new Map();
+    this.#calls = [['']];
+    return addon().playBatch(replay, words, texts, calls, mostFindings);
+  }
+
+  #put(word: number): this {
+    if (this.#length === this.#words.length) {
+      const larger = new Float64Array(2 * this.#length);
+      larger.set(this.#words);
+      this.#words = larger;
+    }
+    this.#words[this.#length++] = word;
+    return this;
+  }
+
+  #start(code: number): this {
+    return this.#put(code).#put(this.line);
+  }
+
+  #text(text: string): this {
+    const known = this.#texts.get(text);
+    if (known === undefined) this.#texts.set(text, this.#texts.size);
+    return this.#put(known ?? this.#texts.size - 1);
+  }
+
+  #buffer(buffer: number, guard: GuardKind): this {
+    return this.#put(buffer).#put(guardKinds.indexOf(guard));
+  }
+
+  #call(given: TraceCall | undefined): this {
+    if (!given || (given.call === '' && given.stack.length === 0)) return this.#put(0);
+    const lines = [given.call, ...given.stack];
+    const key = JSON.stringify(lines);
+    const number = this.#callNumbers.get(key) ?? this.#calls.push(lines) - 1;
+    this.#callNumbers.set(key, number);
+    return this.#put(number);
+  }
+
+  #touch(touch: Touch): this {
+    this.#call(touch).#call(touch.after);
+    return this.#put(Number(touch.refused)).#put(Number(touch.raw));
+  }
+}

@@ -1,0 +1,251 @@
+// Version 1 of the trace format, which docs/traces.md describes: from one line to one event.
+import { UsageError } from '../../errors.js';
+import { requireChoice, requireCount, requireString, show } from '../../validate.js';
+import { type GuardKind, guardKinds } from '../report.js';
+
+const mostPieces = 2 ** 32;
+const mostStrides = 4;
+/** JSON.parse takes any depth, at a cost in memory. An event has five levels. */
+const deepestNesting = 1000;
+
+export interface TraceCall {
+  call: string;
+  stack: readonly string[];
+}
+
+export interface TraceRange {
+  buffer: string;
+  write: boolean;
+  offset: number;
+  /** Of one piece. Unset, it is the rest of the buffer. */
+  size: number | undefined;
+  strides: readonly { stride: number; count: number }[];
+  approximate: boolean;
+  label: string;
+  by: string;
+  guard: GuardKind;
+}
+
+export interface Touch extends TraceCall {
+  refused: boolean;
+  raw: boolean;
+  after: TraceCall | undefined;
+}
+
+/** The host, or a stream. */
+export interface Lane {
+  on: string;
+  onName: string | undefined;
+}
+
+export type TraceEvent =
+  | { op: 'header' }
+  | { op: 'alloc'; buffer: string; size: number; name: string }
+  | { op: 'access'; lane: Lane; ranges: TraceRange[]; label: string; touch: Touch }
+  | { op: 'free'; buffer: string; guard: GuardKind; touch: Touch }
+  | { op: 'record' | 'wait'; lane: Lane; event: string }
+  | { op: 'sync'; stream: string | undefined };
+
+/** A line that stops before its JSON does. */
+export class UnfinishedLine extends UsageError {}
+
+type Fields = Record<string, unknown>;
+
+const keys = (
+  'op version buffer size name on onName reads writes label by stack call event stream offset ' +
+  'stride count strides approximate guard order refused raw after'
+).split(' ');
+const knownKeys = new Set(keys);
+const keysByLowerCase = new Map(keys.map((key) => [key.toLowerCase(), key]));
+const none: readonly never[] = [];
+
+function fieldsOf(what: string, value: unknown): Fields {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
+    throw new UsageError(`${what} must be a JSON object, not ${show(value)}`);
+  }
+  // Unknown fields are ignored, but to ignore "Writes" would hide a race.
+  for (const key in value) {
+    const meant = knownKeys.has(key) ? undefined : keysByLowerCase.get(key.toLowerCase());
+    if (meant && !(meant in value)) throw new UsageError(`${show(key)} must be spelt "${meant}"`);
+  }
+  return value as Fields;
+}
+
+// Throughout, null counts as absent: it is what most languages write for that.
+
+function nameAt(fields: Fields, key: string): string {
+  const value = fields[key];
+  if (typeof value === 'string') return value;
+  if (value == null) throw new UsageError(`"${key}" is missing`);
+  // Past 2^53, two handles could round to one number.
+  if (Number.isSafeInteger(value)) return String(value);
+  throw new UsageError(
+    `"${key}" must be a string or a whole number below 2^53, not ${show(value)}`,
+  );
+}
+
+function textAt(fields: Fields, key: string, fallback: string): string {
+  return fields[key] == null ? fallback : nameAt(fields, key);
+}
+
+function countAt(fields: Fields, key: string): number {
+  const value = fields[key] as number;
+  if (Number.isSafeInteger(value) && value >= 0) return value;
+  if (value == null) throw new UsageError(`"${key}" is missing`);
+  if (value > Number.MAX_SAFE_INTEGER) throw new UsageError(`"${key}" must be below 2^53`);
+  return requireCount(`"${key}"`, value);
+}
+
+function flagAt(fields: Fields, key: string): boolean {
+  return fields[key] != null && requireChoice(`"${key}"`, fields[key] as boolean, [true, false]);
+}
+
+function listAt(fields: Fields, key: string): readonly unknown[] {
+  const value = fields[key] ?? none;
+  if (Array.isArray(value)) return value;
+  throw new UsageError(`"${key}" must be a list, not ${show(value)}`);
+}
+
+function guardOf({ guard }: Fields): GuardKind {
+  return guard == null ? 'none' : requireChoice('"guard"', guard as GuardKind, guardKinds);
+}
+
+function actorAt(fields: Fields, key: string): string {
+  const name = nameAt(fields, key);
+  return name.length === 4 && name.toLowerCase() === 'host' ? 'host' : name;
+}
+
+function laneOf(fields: Fields): Lane {
+  const onName = fields.onName == null ? undefined : nameAt(fields, 'onName');
+  return { on: actorAt(fields, 'on'), onName };
+}
+
+function callOf(fields: Fields): TraceCall {
+  const stack = listAt(fields, 'stack') as string[];
+  for (const frame of stack) requireString('a frame of "stack"', frame);
+  return { call: textAt(fields, 'call', ''), stack };
+}
+
+function touchOf(fields: Fields): Touch {
+  const { call, stack } = callOf(fields);
+  const after = fields.after == null ? undefined : callOf(fieldsOf('"after"', fields.after));
+  return { call, stack, refused: flagAt(fields, 'refused'), raw: flagAt(fields, 'raw'), after };
+}
+
+function stridesOf(range: Fields): TraceRange['strides'] {
+  const hasOwn = range.stride != null || range.count != null;
+  if (!hasOwn && range.strides == null) return none;
+  const strides = [...(hasOwn ? [range] : []), ...listAt(range, 'strides')].map((dimension) => {
+    const fields = fieldsOf('a stride', dimension);
+    return { stride: countAt(fields, 'stride'), count: countAt(fields, 'count') };
+  });
+  if (strides.length > mostStrides) throw new UsageError(`a range has over ${mostStrides} strides`);
+  if (strides.reduce((pieces, { count }) => pieces * count, 1) > mostPieces) {
+    throw new UsageError(`a range has over ${mostPieces} pieces`);
+  }
+  return strides;
+}
+
+function rangeOf(value: unknown, write: boolean, label: string, by: string): TraceRange {
+  const range = fieldsOf('a range', value);
+  const strides = stridesOf(range);
+  return {
+    buffer: nameAt(range, 'buffer'),
+    write,
+    offset: range.offset == null ? 0 : countAt(range, 'offset'),
+    size: range.size == null && strides.length === 0 ? undefined : countAt(range, 'size'),
+    strides,
+    approximate: flagAt(range, 'approximate'),
+    label: textAt(range, 'label', label),
+    by: textAt(range, 'by', by),
+    guard: guardOf(range),
+  };
+}
+
+function rangesOf(fields: Fields, label: string): TraceRange[] {
+  const by = textAt(fields, 'by', '');
+  const ranges: TraceRange[] = [];
+  for (const read of listAt(fields, 'reads')) ranges.push(rangeOf(read, false, label, by));
+  const reads = ranges.length;
+  for (const write of listAt(fields, 'writes')) ranges.push(rangeOf(write, true, label, by));
+  if (fields.order == null) return ranges;
+
+  const order = nameAt(fields, 'order');
+  if (order.length !== ranges.length || order.replaceAll('w', '') !== 'r'.repeat(reads)) {
+    throw new UsageError('"order" must have an r for each read and a w for each write');
+  }
+  let [nextRead, nextWrite] = [0, reads];
+  return Array.from(order, (mode) => ranges[mode === 'r' ? nextRead++ : nextWrite++] as TraceRange);
+}
+
+function syncedStream(fields: Fields): string | undefined {
+  if (fields.stream != null) return actorAt(fields, 'stream');
+  // Taken for a wait on every stream, it would hide races.
+  if (fields.on != null && actorAt(fields, 'on') !== 'host') {
+    throw new UsageError('a sync names its stream in "stream", not in "on"');
+  }
+  return undefined;
+}
+
+function requireShallow(line: string): void {
+  let [depth, inString] = [0, false];
+  for (let i = 0; i < line.length; i++) {
+    const letter = line[i];
+    if (letter === '"') inString = !inString;
+    else if (inString) i += Number(letter === '\\');
+    else if (letter === ']' || letter === '}') depth -= 1;
+    else if ((letter === '[' || letter === '{') && ++depth > deepestNesting) {
+      throw new UsageError(`the line is nested over ${deepestNesting} levels deep`);
+    }
+  }
+}
+
+function parseJson(line: string): unknown {
+  if (line.length > deepestNesting) requireShallow(line);
+  try {
+    return JSON.parse(line);
+  } catch (error) {
+    const { message } = error as SyntaxError;
+    const position = /end of JSON/.test(message) ? Infinity : /position (\d+)/.exec(message)?.[1];
+    const stopsShort = /^\s*\{/.test(line) && Number(position) >= line.length;
+    const cause = `expected one JSON object on each line (${message})`;
+    throw stopsShort ? new UnfinishedLine(cause) : new UsageError(cause);
+  }
+}
+
+/** Nothing for a blank line. Throws `UsageError` with the cause. */
+export function parseEvent(line: string): TraceEvent | undefined {
+  if (line[0] !== '{' && line.trim() === '') return undefined;
+  const fields = fieldsOf('an event', parseJson(line));
+  const op = nameAt(fields, 'op').toLowerCase();
+  switch (op) {
+    case 'access': {
+      const label = textAt(fields, 'label', '');
+      const ranges = rangesOf(fields, label);
+      return { op, lane: laneOf(fields), ranges, label, touch: touchOf(fields) };
+    }
+    case 'record':
+    case 'wait':
+      return { op, lane: laneOf(fields), event: nameAt(fields, 'event') };
+    case 'sync':
+      return { op, stream: syncedStream(fields) };
+    case 'alloc': {
+      const buffer = nameAt(fields, 'buffer');
+      return { op, buffer, size: countAt(fields, 'size'), name: textAt(fields, 'name', buffer) };
+    }
+    case 'free':
+      return {
+        op,
+        buffer: nameAt(fields, 'buffer'),
+        guard: guardOf(fields),
+        touch: touchOf(fields),
+      };
+    case 'header':
+      if (countAt(fields, 'version') === 1) return { op };
+      throw new UsageError(`this hostfence reads traces of version 1, not ${fields.version}`);
+    default:
+      throw new UsageError(
+        `unknown op ${show(fields.op)}; the ops are header, alloc, access, record, wait, sync and free`,
+      );
+  }
+}
