@@ -85,7 +85,8 @@ std::vector<History::Conflict> History::conflicts(
   }
   // Not by stream: a trace numbers those by their first use, and must give the same report.
   std::sort(result.begin(), result.end(), [](const Conflict& a, const Conflict& b) {
-    return a.record->sequence < b.record->sequence;
+    return std::pair(a.record->access.mode, a.record->sequence) <
+           std::pair(b.record->access.mode, b.record->sequence);
   });
   return result;
 }

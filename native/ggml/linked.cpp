@@ -11,21 +11,22 @@
 #define HOSTFENCE_CALLED(FUNCTION) \
   FUNCTION(ggml_add) FUNCTION(ggml_backend_buffer_clear) \
   FUNCTION(ggml_backend_buffer_get_base) FUNCTION(ggml_backend_buffer_get_size) \
-  FUNCTION(ggml_backend_buffer_get_type) FUNCTION(ggml_backend_buft_get_alignment) \
-  FUNCTION(ggml_backend_buft_get_device) FUNCTION(ggml_backend_buft_is_host) \
-  FUNCTION(ggml_backend_buft_name) FUNCTION(ggml_backend_dev_backend_reg) \
+  FUNCTION(ggml_backend_buffer_get_type) FUNCTION(ggml_backend_buffer_get_usage) \
+  FUNCTION(ggml_backend_buft_get_alignment) FUNCTION(ggml_backend_buft_get_device) \
+  FUNCTION(ggml_backend_buft_is_host) FUNCTION(ggml_backend_buft_name) \
+  FUNCTION(ggml_backend_dev_backend_reg) FUNCTION(ggml_backend_dev_host_buffer_type) \
   FUNCTION(ggml_backend_dev_init) FUNCTION(ggml_backend_dev_supports_buft) \
   FUNCTION(ggml_backend_dev_type) FUNCTION(ggml_backend_event_free) \
   FUNCTION(ggml_backend_event_new) FUNCTION(ggml_backend_event_synchronize) \
   FUNCTION(ggml_backend_free) FUNCTION(ggml_backend_get_device) \
   FUNCTION(ggml_backend_register) FUNCTION(ggml_backend_synchronize) \
-  FUNCTION(ggml_blck_size) FUNCTION(ggml_build_forward_expand) \
-  FUNCTION(ggml_free) FUNCTION(ggml_get_data) \
-  FUNCTION(ggml_get_name) FUNCTION(ggml_init) \
-  FUNCTION(ggml_new_graph_custom) FUNCTION(ggml_new_tensor_1d) \
-  FUNCTION(ggml_op_name) FUNCTION(ggml_tensor_overhead) \
-  FUNCTION(ggml_type_size) FUNCTION(ggml_version) \
-  FUNCTION(ggml_view_1d)
+  FUNCTION(ggml_backend_tensor_memset) FUNCTION(ggml_blck_size) \
+  FUNCTION(ggml_build_forward_expand) FUNCTION(ggml_free) \
+  FUNCTION(ggml_get_data) FUNCTION(ggml_get_name) \
+  FUNCTION(ggml_init) FUNCTION(ggml_new_graph_custom) \
+  FUNCTION(ggml_new_tensor_1d) FUNCTION(ggml_op_name) \
+  FUNCTION(ggml_tensor_overhead) FUNCTION(ggml_type_size) \
+  FUNCTION(ggml_version) FUNCTION(ggml_view_1d)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's and
@@ -84,9 +85,10 @@ Word pass(void (*real)(), Sight sight, const Arguments& arguments) {
 
 }  // namespace
 
-#define HOSTFENCE_WRAP(name, sight)                                           \
-  extern "C" Word __wrap_##name(HOSTFENCE_WORDS(Word)) {                      \
-    return pass(__real_##name, Sight::sight, {a, b, c, d, e, f, g, h, i, j}); \
+// Not hidden: the linker also wraps the references of a shared library that the program needs.
+#define HOSTFENCE_WRAP(name, sight)                                                       \
+  extern "C" [[gnu::visibility("protected")]] Word __wrap_##name(HOSTFENCE_WORDS(Word)) { \
+    return pass(__real_##name, Sight::sight, {a, b, c, d, e, f, g, h, i, j});             \
   }
 HOSTFENCE_ENTRY_POINTS(HOSTFENCE_WRAP)
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -11,8 +11,12 @@ test('Graphviz draws a plan’s splits and fences, and names stay text', async (
   const hidden = ops.mulMat(a, scheduler.input('x', 'f32', [2])).named(name);
   const plan = scheduler.plan(new Graph([ops.mulMat(b, hidden)]));
 
-  const { objects, edges } = (await instance()).renderJSON(plan.toDot());
-  const drawn = objects.flatMap((box) => box._ldraw_.flatMap(({ text }) => text ?? []));
+  const graphviz = await instance();
+  const { objects, edges } = graphviz.renderJSON(plan.toDot());
+  const entities = { quot: '"', lt: '<', gt: '>', amp: '&', '#39': "'", '#160': ' ' };
+  const drawn = [
+    ...graphviz.renderString(plan.toDot(), { format: 'svg' }).matchAll(/monospace.*?>(.*)</g),
+  ].map(([, text]) => text.replace(/&(#?\w+);/g, (_, entity) => entities[entity]));
   expect(objects).toHaveLength(2);
   expect(drawn).toEqual(
     String(plan)
