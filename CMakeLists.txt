@@ -175,6 +175,7 @@ target_link_options(hostfence_preload PRIVATE ${ownRuntime})
 
 if(CMAKE_JS_VERSION)
   include(cmake/node.cmake)
-elseif(HOSTFENCE_INSTALL)
+endif()
+if(HOSTFENCE_INSTALL)
   include(cmake/install.cmake)
 endif()

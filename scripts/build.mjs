@@ -2,7 +2,7 @@
 // fresh clone nothing else is there yet.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -25,7 +25,12 @@ if (!existsSync(stamp) || readFileSync(stamp, 'utf8') !== lockHash) {
   writeFileSync(stamp, lockHash);
 }
 
-if (!existsSync('build/Release/hostfence.node')) console.error('Building (about a minute)');
+// cmake-js would take a folder that plain CMake has set up for its own, and build no addon.
+const cache = 'build/CMakeCache.txt';
+if (existsSync(cache) && !readFileSync(cache, 'utf8').includes('CMAKE_JS_VERSION')) {
+  for (const path of [cache, 'build/CMakeFiles']) rmSync(path, { recursive: true, force: true });
+}
+if (!existsSync('build/Release/hostfence.node')) console.error('Building (a minute or two)');
 run('node_modules/.bin/cmake-js', 'build');
 run('node_modules/.bin/tsc', '--incremental', '--tsBuildInfoFile', 'dist/.tsbuildinfo');
 chmodSync('dist/cli/main.js', 0o755);

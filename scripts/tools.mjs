@@ -84,10 +84,17 @@ export const whisperPrefix = tool(
   'HOSTFENCE_WHISPER_PREFIX',
   'bin/whisper-cli',
 );
+export const writersPrefix = tool(
+  'writers',
+  fromConda,
+  'python=3.12 numpy safetensors gguf=0.17.1',
+  'HOSTFENCE_WRITERS_PREFIX',
+  'bin/gguf-dump',
+);
 export const lavapipePrefix = tool(
   'lavapipe',
   fromConda,
-  'mesa-lavapipe=26.2.3',
+  'mesa-lavapipe=26.2.3 vulkan-tools',
   'HOSTFENCE_LAVAPIPE_PREFIX',
   'lib/libvulkan_lvp.so',
 );

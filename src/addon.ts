@@ -57,6 +57,7 @@ interface Addon {
   release(handle: Handle<string>): void;
   resolveOptions(overrides: OptionOverrides): string;
   describeOptions(): string;
+  dropCache(descriptor: number, position: number, size: number): void;
 
   createSanitizer(overrides: OptionOverrides): Session;
   createCall(name: string, frames: string[]): Call;
@@ -99,6 +100,7 @@ interface Addon {
   ): Handle<'device'>;
   openGpu(kind: 'hip' | 'cuda', ordinal: number, overrides: OptionOverrides): Handle<'device'>;
   describeDevice(device: Handle<'device'>): string;
+  describeMemory(device: Handle<'device'>): string;
   loadModule(device: Handle<'device'>, image: Buffer): Handle<'module'>;
   allocate(device: Handle<'device'>, kind: number, size: number, trap: boolean): Handle<'memory'>;
   /** No guard traps a view that is made `asDevice`. */

@@ -1,3 +1,5 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { getSystemErrorMap } from 'node:util';
 import { FileError } from './errors.js';
 
@@ -16,5 +18,20 @@ export function onFile<T>(verb: Verb, path: string, operation: () => T): T {
     return operation();
   } catch (error) {
     throw fileError(verb, path, error);
+  }
+}
+
+const mostTextBytes = 2 ** 20;
+
+/** Reads UTF-8 text. A byte-order mark and CRLF line ends make no difference to the result. */
+export async function readText(path: string): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: mostTextBytes })).catch((error) => {
+    throw fileError('read', path, error);
+  });
+  if (bytes.length > mostTextBytes) throw new FileError(`${path}: it is over the limit of 1 MiB`);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  } catch {
+    throw new FileError(`${path}: it is not UTF-8 text`);
   }
 }

@@ -25,7 +25,12 @@ export {
   TypeMismatchError,
   UsageError,
 } from './errors.js';
-export type { InputPolicy, Timing } from './sanitize/options.js';
+export { Allocator, type Placement } from './memory/allocator.js';
+export { type ReadOptions, readMachine } from './memory/doctor/collect.js';
+export { type Diagnosis, diagnose } from './memory/doctor/diagnose.js';
+export type { Reading, SavedReading } from './memory/doctor/reading.js';
+export { findLargestAllocation, type SearchOptions, type SearchResult } from './memory/search.js';
+export type { AllocationPolicy, InputPolicy, Timing } from './sanitize/options.js';
 export { RaceError } from './sanitize/race-error.js';
 export type { Finding, FindingSide, GuardKind, Report } from './sanitize/report.js';
 export { Sanitizer, type SanitizerOptions } from './sanitize/sanitizer.js';
@@ -46,3 +51,12 @@ export type { Plan } from './sched/planning/plan.js';
 export { Scheduler, type SchedulerStats, type TensorOptions } from './sched/scheduler.js';
 export type { SchedulerOptions } from './sched/settings.js';
 export type { BackendChoice, Tensor } from './sched/tensor.js';
+export type { MetadataValue } from './weights/gguf-reader.js';
+export {
+  type LoadedModel,
+  type LoadedTensor,
+  type LoadOptions,
+  loadModel,
+} from './weights/load.js';
+export { type Model, openModel } from './weights/model.js';
+export type { TensorInfo } from './weights/tensor-info.js';

@@ -8,3 +8,10 @@ export function printable(text: string): string {
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+/** In the largest unit that it fills. */
+export function inBytes(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  if (power === 0) return counted(Math.round(bytes), 'byte');
+  return `${(bytes / 1024 ** power).toFixed(2)} ${'KMGT'[power - 1]}iB`;
+}

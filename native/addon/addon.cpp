@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <cstdlib>
 #include <new>
 
@@ -38,6 +40,11 @@ namespace {
 Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   define(exports, "release", [](const Napi::CallbackInfo& info) {
     info[0].As<Napi::External<Handle>>().Data()->object.reset();
+  });
+  // Node has no posix_fadvise. It is only advice, so its failure is no error.
+  define(exports, "dropCache", [](const Napi::CallbackInfo& info) {
+    posix_fadvise(static_cast<int>(toCount(info[0])), static_cast<off_t>(toCount(info[1])),
+                  static_cast<off_t>(toCount(info[2])), POSIX_FADV_DONTNEED);
   });
   exportOptions(exports);
   exportSanitizer(exports);

@@ -30,6 +30,7 @@ std::string describeDevice(const Info& info) {
       .text("runtime", device.runtime)
       .text("library", device.library)
       .flag("integrated", device.integrated)
+      .text("pci", device.pci)
       .str();
 }
 
@@ -93,6 +94,10 @@ void exportDevice(Napi::Object exports) {
                                             optionsWith(info[2])));
   });
   define(exports, "describeDevice", describeDevice);
+  define(exports, "describeMemory", [](const Info& info) {
+    const MemoryInfo memory = unwrap<Device>(info[0])->memory();
+    return json::Object().number("freeBytes", memory.free).number("totalBytes", memory.total).str();
+  });
   define(exports, "loadModule", [](const Info& info) {
     const auto image = info[1].As<Napi::Buffer<char>>();
     return wrap(info.Env(), unwrap<Device>(info[0])->loadModule({image.Data(), image.Length()}));

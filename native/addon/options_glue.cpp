@@ -22,6 +22,9 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
   json::Object result;
   if (options.sanitize) result.flag("sanitize", *options.sanitize);
   if (options.inputs) result.text("inputs", nameOf(*options.inputs));
+  if (options.allocation) result.text("allocation", nameOf(*options.allocation));
+  if (options.virtualCarveOut) result.number("virtualCarveOut", *options.virtualCarveOut);
+  if (options.virtualHostMemory) result.number("virtualHostMemory", *options.virtualHostMemory);
   return result.flag("keepGoing", options.keepGoing)
       .flag("abortOnError", options.abortOnError)
       .flag("virtualIgpu", options.virtualIgpu)

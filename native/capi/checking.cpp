@@ -19,7 +19,7 @@ unsigned valueOf(const Enum& value) {
   return std::bit_cast<unsigned>(value);
 }
 
-hostfence_context* defaultContext() {
+hostfence_context* defaultContext() noexcept {
   static hostfence_context* const context =
       Reporter::ofProcess().sanitizer() ? Contexts::add(std::make_shared<Context>()) : nullptr;
   return context;
@@ -86,7 +86,7 @@ hostfence_status hostFree(Text name, hostfence_context* handle, void* memory) {
   return status;
 }
 
-void* deviceAddress(Pointer address) { return HostMemory::get().deviceAddress(address); }
+void* deviceAddress(Pointer address) noexcept { return HostMemory::get().deviceAddress(address); }
 
 // What follows is the bodies of the functions that only check.
 

@@ -97,6 +97,12 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      [](Options& o, Text v) {
        o.virtualCopies = parseChoice(v, {VirtualCopies::Source, VirtualCopies::Target});
      }},
+    {"virtual_carve_out", "bytes, with optional K, M or G", "",
+     "The device memory of a virtual device that is opened from TypeScript.",
+     [](Options& o, Text v) { o.virtualCarveOut = parseBytes(v); }},
+    {"virtual_host_memory", "bytes, with optional K, M or G", "",
+     "What its host has for pinned and managed memory.",
+     [](Options& o, Text v) { o.virtualHostMemory = parseBytes(v); }},
     {"timing", "late, threaded or random:SEED", "late", "When the virtual device runs work.",
      [](Options& o, Text v) { o.timing = parseTiming(v); }},
     {"inputs", "direct, copy, sync or ring", "",
@@ -109,6 +115,12 @@ constexpr auto kTable = std::to_array<OptionSpec>({
     {"ring_cap", "bytes, with optional K, M or G", "256M",
      "The most that rings add for one scheduler, ggml backend or C ring. At the cap they wait.",
      [](Options& o, Text v) { o.ringCap = parseBytes(v); }},
+    {"allocation", "device, overflow or managed", "",
+     "Where the loader and the scheduler allocate. Unset, it is overflow on an integrated GPU.",
+     [](Options& o, Text v) {
+       o.allocation = parseChoice(
+           v, {AllocationPolicy::Device, AllocationPolicy::Overflow, AllocationPolicy::Managed});
+     }},
     {"host_compute", "0 or 1", "0",
      "Computes on pinned memory: a scheduler on a discrete GPU, or ggml on an integrated CUDA or "
      "HIP one. In ggml it implies the ring.",
@@ -233,6 +245,15 @@ const char* nameOf(Inputs inputs) {
     case Inputs::Copy: return "copy";
     case Inputs::Sync: return "sync";
     case Inputs::Ring: return "ring";
+  }
+  std::abort();
+}
+
+const char* nameOf(AllocationPolicy policy) {
+  switch (policy) {
+    case AllocationPolicy::Device: return "device";
+    case AllocationPolicy::Overflow: return "overflow";
+    case AllocationPolicy::Managed: return "managed";
   }
   std::abort();
 }

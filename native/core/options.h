@@ -21,6 +21,9 @@ struct Timing {
 // How a device gets at inputs that the host writes.
 enum class Inputs : uint8_t { Direct, Copy, Sync, Ring };
 
+// Where memory for a device comes from.
+enum class AllocationPolicy : uint8_t { Device, Overflow, Managed };
+
 // What the virtual device is to a ggml program. A refusing one is integrated but turns down host
 // buffers, as CUDA and HIP do under upstream's workaround.
 enum class VirtualKind : uint8_t { Integrated, Refusing, Discrete };
@@ -32,6 +35,9 @@ inline constexpr uint64_t kMostVirtualDevices = 8;
 struct Options {
   std::optional<bool> sanitize;  // Unset, the default depends on the front door.
   std::optional<Inputs> inputs;  // Likewise.
+  std::optional<AllocationPolicy> allocation;
+  std::optional<uint64_t> virtualCarveOut;
+  std::optional<uint64_t> virtualHostMemory;
   bool keepGoing = false;
   bool abortOnError = false;
   bool virtualIgpu = false;
@@ -84,6 +90,7 @@ void setOption(Options& options, std::string_view key, std::string_view value);
 void setOptions(Options& options, std::string_view list);
 
 const char* nameOf(Inputs inputs);
+const char* nameOf(AllocationPolicy policy);
 const char* nameOf(VirtualKind kind);
 const char* nameOf(VirtualCopies copies);
 std::string nameOf(Timing timing);

@@ -114,12 +114,20 @@ struct DeviceInfo {
   std::string runtime;       // Its name and version.
   std::string library;       // The path of the runtime.
   bool integrated = false;
+  std::string pci;  // Its address, if it has one.
+};
+
+// A device's own memory, as its runtime reports it.
+struct MemoryInfo {
+  uint64_t free = 0;
+  uint64_t total = 0;
 };
 
 class Device {
  public:
   virtual ~Device() = default;
   virtual DeviceInfo info() const = 0;
+  virtual MemoryInfo memory() const = 0;
   // A GPU takes a code object or PTX. The virtual device takes the path of a shared library, or
   // nothing for the built-in kernels.
   virtual std::shared_ptr<Module> loadModule(const std::string& image) = 0;

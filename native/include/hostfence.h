@@ -83,7 +83,8 @@ HOSTFENCE_API hostfence_context* hostfence_default(void);
  * a signal handler or under a lock, and on several threads at once if you call from several. */
 HOSTFENCE_API hostfence_status hostfence_create(const char* options, hostfence_on_finding callback,
                                                 void* user, hostfence_context** context);
-/* Takes a last look at the guards, so guarded memory must still be there. */
+/* Takes a last look at the guards, so guarded memory must still be there. Without it, a callback
+ * never hears of a raw access after the last call. Destroy the context's rings first. */
 HOSTFENCE_API hostfence_status hostfence_destroy(hostfence_context* context);
 
 /* Reports what the guards have seen. Every access, wait and free does that too. */

@@ -4,8 +4,10 @@ import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors
 import { exitCodes } from '../exit-codes.js';
 import { addCheckCommand } from './check.js';
 import { addDemoCommand } from './demo.js';
+import { addDoctorCommand } from './doctor.js';
 import { addEnvCommand } from './env.js';
 import { addFuzzCommand } from './fuzz.js';
+import { addLoadCommand } from './load.js';
 import { manifest } from './manifest.js';
 import { addModelCommand } from './model.js';
 import { tell } from './output.js';
@@ -24,6 +26,8 @@ addEnvCommand(program);
 addCheckCommand(program);
 addFuzzCommand(program);
 addSelftestCommand(program);
+addLoadCommand(program);
+addDoctorCommand(program);
 addModelCommand(program);
 
 // A reader such as `head` may stop early, which changes nothing about the verdict.

@@ -58,9 +58,6 @@ function readRope(
 }
 
 export function readLlamaConfig(file: ModelFile): LlamaConfig {
-  if (file.number('split.count', 0) > 1) {
-    throw file.error('it is one part of a split model; merge the parts with llama-gguf-split');
-  }
   const architecture = file.value('general.architecture');
   if (architecture !== 'llama') {
     throw file.error(`its architecture is ${show(architecture)}, and the demo takes only 'llama'`);

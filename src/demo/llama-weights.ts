@@ -33,26 +33,27 @@ export async function loadLlamaWeights(
   config: LlamaConfig,
 ): Promise<LlamaWeights> {
   const { width, feedForward, heads, keyValueHeads, keySize, valueSize } = config;
-  const norm = (name: string): Promise<Leaf> => file.load(scheduler, `${name}.weight`, [width]);
-  const linear = async (name: string, from: number, to: number): Promise<Linear> => ({
-    weight: await file.load(scheduler, `${name}.weight`, [from, to]),
-    bias: file.has(`${name}.bias`) ? await file.load(scheduler, `${name}.bias`, [to]) : undefined,
+  const weight = await file.load(scheduler);
+  const norm = (name: string): Leaf => weight(`${name}.weight`, [width]);
+  const linear = (name: string, from: number, to: number): Linear => ({
+    weight: weight(`${name}.weight`, [from, to]),
+    bias: file.has(`${name}.bias`) ? weight(`${name}.bias`, [to]) : undefined,
   });
 
   const tokens = config.vocabulary.length;
-  const { weight: embeddings } = await linear('token_embd', width, tokens);
+  const { weight: embeddings } = linear('token_embd', width, tokens);
   const layers: Layer[] = [];
   for (let i = 0; i < config.layers; i++) {
     layers.push({
-      attentionNorm: await norm(`blk.${i}.attn_norm`),
-      query: await linear(`blk.${i}.attn_q`, width, heads * keySize),
-      key: await linear(`blk.${i}.attn_k`, width, keyValueHeads * keySize),
-      value: await linear(`blk.${i}.attn_v`, width, keyValueHeads * valueSize),
-      attentionOutput: await linear(`blk.${i}.attn_output`, heads * valueSize, width),
-      feedForwardNorm: await norm(`blk.${i}.ffn_norm`),
-      gate: await linear(`blk.${i}.ffn_gate`, width, feedForward),
-      up: await linear(`blk.${i}.ffn_up`, width, feedForward),
-      down: await linear(`blk.${i}.ffn_down`, feedForward, width),
+      attentionNorm: norm(`blk.${i}.attn_norm`),
+      query: linear(`blk.${i}.attn_q`, width, heads * keySize),
+      key: linear(`blk.${i}.attn_k`, width, keyValueHeads * keySize),
+      value: linear(`blk.${i}.attn_v`, width, keyValueHeads * valueSize),
+      attentionOutput: linear(`blk.${i}.attn_output`, heads * valueSize, width),
+      feedForwardNorm: norm(`blk.${i}.ffn_norm`),
+      gate: linear(`blk.${i}.ffn_gate`, width, feedForward),
+      up: linear(`blk.${i}.ffn_up`, width, feedForward),
+      down: linear(`blk.${i}.ffn_down`, feedForward, width),
     });
   }
   const ropeFrequencies = scheduler.tensor('rope_freqs', 'f32', [config.ropeFrequencies.length]);
@@ -61,9 +62,7 @@ export async function loadLlamaWeights(
     embeddings,
     ropeFrequencies,
     layers,
-    outputNorm: await norm('output_norm'),
-    output: file.has('output.weight')
-      ? await linear('output', width, tokens)
-      : { weight: embeddings },
+    outputNorm: norm('output_norm'),
+    output: file.has('output.weight') ? linear('output', width, tokens) : { weight: embeddings },
   };
 }

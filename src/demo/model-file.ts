@@ -1,32 +1,29 @@
-import type { Leaf, Scheduler } from '../index.js';
-import { show } from '../validate.js';
 import {
-  type GgufHeader,
+  FileError,
+  type Leaf,
   type MetadataValue,
-  readGgufHeader,
-  type TensorEntry,
-} from '../weights/gguf-reader.js';
-import { SourceFile } from '../weights/source-file.js';
+  type Model,
+  openModel,
+  type Scheduler,
+} from '../index.js';
+import { show } from '../validate.js';
+import type { Located } from '../weights/model.js';
 
-const elementsPerWrite = 2 ** 22;
+const weightTypes = ['F32', 'F16'];
 
-/** A GGUF file, with access that names the file and the cause when something is not as expected. */
+/** A GGUF model, with access that names the file and the cause when something is not as expected. */
 export class ModelFile {
-  readonly #file: SourceFile;
-  readonly #header: GgufHeader;
+  readonly #model: Model;
 
   constructor(path: string) {
-    this.#file = new SourceFile(path);
-    try {
-      this.#header = readGgufHeader(this.#file);
-    } catch (error) {
-      this.close();
-      throw error;
-    }
+    this.#model = openModel(path);
+    if (this.#model.format === 'gguf') return;
+    this.close();
+    throw this.error('it is safetensors, and the demo takes only GGUF');
   }
 
   value(key: string): MetadataValue | undefined {
-    return this.#header.metadata.get(key);
+    return this.#model.metadata.get(key);
   }
 
   number(key: string, fallback?: number): number {
@@ -45,47 +42,38 @@ export class ModelFile {
   }
 
   has(tensor: string): boolean {
-    return this.#header.tensors.has(tensor);
+    return this.#model.located.has(tensor);
   }
 
-  async load(scheduler: Scheduler, name: string, shape: number[]): Promise<Leaf> {
-    const entry = this.#entry(name, shape, ['F32', 'F16']);
-    const leaf = scheduler.tensor(name, entry.type === 'F32' ? 'f32' : 'f16', shape);
-    const total = shape.reduce((product, extent) => product * extent);
-    for (let offset = 0; offset < total; offset += elementsPerWrite) {
-      const length = Math.min(elementsPerWrite, total - offset);
-      await leaf.write(
-        ({ buffer, byteOffset, byteLength, BYTES_PER_ELEMENT }) => {
-          const target = new Uint8Array(buffer, byteOffset, byteLength);
-          this.#file.read(target, entry.position + offset * BYTES_PER_ELEMENT);
-        },
-        { offset, length },
-      );
-    }
-    return leaf;
+  /** Loads all its weights, and gives a function that finds one by name and checks its shape. */
+  async load(scheduler: Scheduler): Promise<(name: string, shape: number[]) => Leaf> {
+    // Before the load, which can take minutes.
+    for (const { name, shape } of this.#model.tensors) this.#entry(name, shape, weightTypes);
+    const leaves = await scheduler.load(this.#model);
+    return (name, shape) => leaves.get(this.#entry(name, shape, weightTypes).name) as Leaf;
   }
 
   readVector(name: string, length: number): Float32Array {
-    const { position } = this.#entry(name, [length], ['F32']);
+    const { file, position } = this.#entry(name, [length], ['F32']);
     const values = new Float32Array(length);
-    this.#file.read(new Uint8Array(values.buffer), position);
+    file.read(new Uint8Array(values.buffer), position);
     return values;
   }
 
   error(cause: string): Error {
-    return this.#file.error(cause);
+    return new FileError(`${this.#model.path}: ${cause}`);
   }
 
   close(): void {
-    this.#file.close();
+    this.#model.close();
   }
 
-  #entry(name: string, shape: number[], types: string[]): TensorEntry {
-    const entry = this.#header.tensors.get(name);
+  #entry(name: string, shape: number[], types: string[]): Located {
+    const entry = this.#model.located.get(name);
     if (!entry) throw this.error(`it has no tensor ${name}`);
-    if (!types.includes(entry.type)) {
+    if (!types.includes(entry.dtype)) {
       throw this.error(
-        `tensor ${name} is ${entry.type}, and the demo takes only ${types.join(' and ')}`,
+        `tensor ${name} is ${entry.dtype}, and the demo takes only ${types.join(' and ')}`,
       );
     }
     if ([0, 1, 2, 3].some((axis) => (entry.shape[axis] ?? 1) !== (shape[axis] ?? 1))) {

@@ -35,7 +35,10 @@ const mappedFrom = new WeakMap<ArrayBuffer, TrackedBuffer>();
 function allocate(context: Context, type: BufferType, size: number): Memory {
   const trappable = context.sanitizer?.session.options.guard === 'trap';
   try {
-    return context.runtime.allocate(type, size, trappable);
+    context.pools.requireRoom(type, size);
+    const memory = context.runtime.allocate(type, size, trappable);
+    context.pools.used[type] += size;
+    return memory;
   } catch (error) {
     if (!(error instanceof OutOfMemoryError)) throw error;
     const cause = error.call || error.cause ? `: ${error.message}` : '';
@@ -83,6 +86,11 @@ export class DeviceBuffer {
     Object.freeze(this);
   }
 
+  /** @internal */
+  get isFreed(): boolean {
+    return this.#memory === undefined;
+  }
+
   /** Lends `fill` the bytes of `range`, as they are. The array is detached when `fill` returns. */
   write(fill: (bytes: Uint8Array) => void, range: ByteRange = {}): void {
     requireFunction('fill', fill);
@@ -120,6 +128,7 @@ export class DeviceBuffer {
     memory.loan?.end();
     if (memory.native) addon().release(memory.native);
     this.#memory = undefined;
+    this.#context.pools.used[this.type] -= this.size;
     this.#live.delete(this);
   }
 

@@ -1,6 +1,7 @@
 import { DisposedError, UsageError } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { during } from '../sanitize/session.js';
+import { Pools } from './pools.js';
 import type { Runtime } from './runtime.js';
 
 export interface DeviceInfo {
@@ -16,6 +17,8 @@ export interface DeviceInfo {
   library: string;
   /** Whether it shares the host's memory. */
   integrated: boolean;
+  /** Its PCI address, or empty. */
+  pci: string;
 }
 
 /** @internal What a device shares with its buffers, streams and fences. */
@@ -30,6 +33,7 @@ export class Context {
     readonly runtime: Runtime,
     readonly sanitizer: Sanitizer | undefined,
     readonly family: unknown = runtime,
+    readonly pools: Pools = new Pools(),
   ) {
     this.info = Object.freeze(info);
   }

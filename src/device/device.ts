@@ -3,6 +3,7 @@ import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
 import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
 import type { Context, DeviceInfo } from './context.js';
+import type { DeviceMemory } from './runtime.js';
 import { Stream } from './stream.js';
 
 /** A GPU, real or virtual, from `openDevice`; or a device of your own, from `createDevice`. */
@@ -43,6 +44,16 @@ export class Device {
       'Device.allocate',
       () => new DeviceBuffer(this.context, this.#buffers, { type, size, label }),
     );
+  }
+
+  /** What its runtime says of its own memory. Nothing for a device of your own. */
+  memory(): DeviceMemory | undefined {
+    this.context.requireOpen();
+    const { runtime, pools } = this.context;
+    const { carveOut } = pools.sizes;
+    return carveOut === undefined
+      ? runtime.memory?.()
+      : { freeBytes: pools.roomFor('device'), totalBytes: carveOut };
   }
 
   /** `name` names it in reports. By default it is the device's, numbered after the first. */

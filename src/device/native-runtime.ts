@@ -5,6 +5,7 @@ import type { Target } from './kernels/compilers.js';
 import { Modules } from './kernels/modules.js';
 import type { CustomKernel } from './kernels/source.js';
 import type {
+  DeviceMemory,
   Kernel,
   KernelCall,
   Location,
@@ -57,6 +58,10 @@ export class NativeRuntime implements Runtime<Handle<'program'>> {
 
   allocate(type: BufferType, size: number, trappable: boolean): Memory {
     return allocateNative(this.handle, type, size, trappable);
+  }
+
+  memory(): DeviceMemory {
+    return JSON.parse(addon().describeMemory(this.handle));
   }
 
   createQueue(): Queue<Handle<'program'>> {

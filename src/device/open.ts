@@ -15,6 +15,7 @@ import { Context, type DeviceInfo } from './context.js';
 import { Device } from './device.js';
 import { compilerFor } from './kernels/compilers.js';
 import { NativeRuntime, openHost } from './native-runtime.js';
+import { Pools } from './pools.js';
 
 /** Where `HOSTFENCE_OPTIONS` has a key for one of these, it gives the default. */
 export interface DeviceOptions {
@@ -28,6 +29,10 @@ export interface DeviceOptions {
   timing?: Timing;
   /** For the virtual device: the most bytes allocated at one time. By default, the machine's RAM. */
   memory?: number;
+  /** For the virtual device: the size of its device memory. */
+  carveOut?: number;
+  /** For the virtual device: what its host has for pinned and managed memory. */
+  hostMemory?: number;
   /** For the virtual device: `false` makes it a discrete GPU. */
   integrated?: boolean;
   /** For the virtual device: ops that it lacks, by their names in reports. */
@@ -105,6 +110,10 @@ function openVirtual(
   requireChoice('integrated', integrated, [true, false]);
   requireInstance('unsupportedOps', unsupportedOps, Array);
   const lacked = unsupportedOps.map((op) => requireString("an op's name", op));
+  const sizes = resolveOptions({
+    virtual_carve_out: options.carveOut,
+    virtual_host_memory: options.hostMemory,
+  });
   const peer = checkedPeer(options);
   const peersHandle = (peer?.runtime as NativeRuntime | undefined)?.handle;
   const handle = addon().openVirtualDevice({ timing }, memory, peersHandle);
@@ -115,6 +124,7 @@ function openVirtual(
     new NativeRuntime(handle, info, { unsupportedOps: lacked }),
     peer ? peer.sanitizer : sanitizer,
     peer?.family,
+    new Pools({ carveOut: sizes.virtualCarveOut, hostMemory: sizes.virtualHostMemory }),
   );
 }
 
@@ -129,6 +139,8 @@ export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
     'waitTimeoutMs',
     'timing',
     'memory',
+    'carveOut',
+    'hostMemory',
     'integrated',
     'unsupportedOps',
     'peer',

@@ -23,6 +23,12 @@ export interface OpCall<Operand = OperandLayout> {
   readonly params: readonly number[];
 }
 
+/** A device's own memory, as its runtime reports it. */
+export interface DeviceMemory {
+  freeBytes: number;
+  totalBytes: number;
+}
+
 /** @internal */
 export interface Memory {
   /** Absent only for a driver's device memory. All memory that the host can see is the addon's. */
@@ -72,6 +78,8 @@ export interface Runtime<Prepared = unknown> {
   /** Whether it has memory that is not the host's. */
   readonly hasOwnMemory: boolean;
   allocate(type: BufferType, size: number, trappable: boolean): Memory;
+  /** Absent if the runtime cannot say. */
+  memory?(): DeviceMemory;
   createQueue(): Queue<Prepared>;
   /** `call` is a function, because most runtimes never ask. */
   supports(kernel: Kernel, call: () => OpCall): boolean;

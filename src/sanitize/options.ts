@@ -6,12 +6,18 @@ export const inputPolicies = ['direct', 'copy', 'sync', 'ring'] as const;
 /** How a device gets at inputs that the host writes. */
 export type InputPolicy = (typeof inputPolicies)[number];
 
+/** Where a device's allocations go: its own memory, that and then managed memory, or managed alone. */
+export type AllocationPolicy = 'device' | 'overflow' | 'managed';
+
 /** When the virtual device runs its work. */
 export type Timing = 'late' | 'threaded' | `random:${number | bigint}`;
 
 export interface Options {
   sanitize?: boolean;
   inputs?: InputPolicy;
+  allocation?: AllocationPolicy;
+  virtualCarveOut?: number;
+  virtualHostMemory?: number;
   keepGoing: boolean;
   abortOnError: boolean;
   virtualIgpu: boolean;

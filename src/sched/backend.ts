@@ -2,6 +2,8 @@ import { type BufferType, isOnHost, reportName } from '../device/buffer.js';
 import type { Device } from '../device/device.js';
 import type { Fence } from '../device/fence.js';
 import type { Stream } from '../device/stream.js';
+import { Allocator } from '../memory/allocator.js';
+import type { AllocationPolicy } from '../sanitize/options.js';
 import { kernelCallOf } from './kernel-call.js';
 import type { OpResult } from './tensor.js';
 
@@ -21,6 +23,7 @@ export function nameOfSpace({ owner, type }: Space): string {
 export class Backend {
   readonly name: string;
   readonly stream: Stream;
+  readonly allocator: Allocator;
   /** Where its results go. */
   readonly memory: Space;
   /** Host memory that its stream can copy. */
@@ -34,9 +37,11 @@ export class Backend {
     readonly device: Device,
     readonly isCpu: boolean,
     refusesHostBuffers: boolean,
+    allocation: AllocationPolicy | undefined,
   ) {
     const { hasOwnMemory } = device.context.runtime;
     this.name = device.name;
+    this.allocator = new Allocator(device, allocation);
     this.stream = device.createStream();
     this.hostMemory = { owner: this, type: isCpu ? 'host' : 'pinned' };
     this.memory = hasOwnMemory ? { owner: this, type: 'device' } : this.hostMemory;

@@ -4,9 +4,13 @@ import { type ElementArray, type ElementType, elementTypes } from '../device/ele
 import { openCpu } from '../device/open.js';
 import { RingBudget } from '../device/ring.js';
 import { ShapeError, throwFirstRejection } from '../errors.js';
+import type { Placement } from '../memory/allocator.js';
 import type { InputPolicy } from '../sanitize/options.js';
 import { chosenSanitizer } from '../sanitize/shared.js';
 import { requireChoice, requireInstance, requireOptions, requireString } from '../validate.js';
+import { requireRamIfVirtual } from '../weights/load.js';
+import { Model } from '../weights/model.js';
+import { checkTransferOptions, type TransferOptions, transfer } from '../weights/transfer.js';
 import { Backend } from './backend.js';
 import { CallQueue } from './call-queue.js';
 import { Download } from './download.js';
@@ -15,6 +19,7 @@ import { Graph } from './graph.js';
 import { byteSize, checkedShape, isDense } from './layout.js';
 import { Leaf } from './leaf.js';
 import { DeviceStorage } from './memory/device-storage.js';
+import type { FencedBuffer } from './memory/fenced-buffer.js';
 import { Heap } from './memory/heap.js';
 import { HostStorage, UnfencedStorage } from './memory/host-storage.js';
 import { createWorkspaces, type Workspace } from './memory/region.js';
@@ -23,6 +28,7 @@ import { backendFor, type Machine } from './planning/machine.js';
 import { Plan } from './planning/plan.js';
 import { checkedDevices, type SchedulerOptions, settingsFor } from './settings.js';
 import { type BackendChoice, checkedChoice, Tensor } from './tensor.js';
+import { leafFor } from './weights.js';
 
 export interface SchedulerStats {
   computes: number;
@@ -61,8 +67,11 @@ export class Scheduler {
     const { inputs, ringDepth, ringCap, pipelineCopies, offloadRows } = settingsFor(given, options);
     const sanitizer = given[0] ? given[0].sanitizer : chosenSanitizer(undefined);
     const copies = inputs === 'copy';
-    const cpu = new Backend(openCpu(sanitizer), true, copies);
-    const backends = [...given.map((device) => new Backend(device, false, copies)), cpu];
+    const cpu = new Backend(openCpu(sanitizer), true, copies, undefined);
+    const backends = [
+      ...given.map((device) => new Backend(device, false, copies, options.allocation)),
+      cpu,
+    ];
     this.inputs = inputs;
     this.#ringDepth = inputs === 'ring' ? ringDepth : 1;
     this.#first = backends[0] ?? cpu;
@@ -91,6 +100,11 @@ export class Scheduler {
       slotWaits,
       ringBytes: bytes,
     };
+  }
+
+  /** Each live allocation of device or managed memory, and which of the two it is in. */
+  get placements(): Placement[] {
+    return this.#machine.backends.flatMap(({ allocator }) => allocator.placements);
   }
 
   /** A tensor flagged as an input: the host rewrites it between computes, under the input policy. */
@@ -124,6 +138,47 @@ export class Scheduler {
         ? new HostStorage(this.#heap, space, size, name, 1)
         : new DeviceStorage(this.#heap, space, size, name),
     );
+  }
+
+  /**
+   * Streams a model's F32, F16 and I32 tensors into new leaves, as `loadModel` does into buffers. If
+   * it fails, it makes none.
+   */
+  async load(
+    model: Model,
+    options: TransferOptions & Pick<TensorOptions, 'on'> = {},
+  ): Promise<Map<string, Leaf>> {
+    requireInstance('the model', model, Model);
+    const { on, only } = requireOptions('the options', options, [
+      'on',
+      'only',
+      'signal',
+      'onProgress',
+    ]);
+    checkTransferOptions(options);
+    const { device } =
+      on === undefined ? this.#first : backendFor(this.#machine, checkedChoice(on));
+    const tensors = model.choose(only);
+    const definitions = tensors.map((tensor) => leafFor(model, tensor));
+    requireRamIfVirtual(device, model, tensors);
+    return this.#calls.enqueue('Scheduler.load', async () => {
+      const leaves: Leaf[] = [];
+      const memoryOf = (leaf: Leaf): FencedBuffer => leaf.storageIn(this.#calls).current;
+      try {
+        for (const { name, type, shape } of definitions)
+          leaves.push(this.tensor(name, type, shape, { on }));
+        const destinations = tensors.map((tensor, i) => ({
+          tensor,
+          buffer: memoryOf(leaves[i] as Leaf).buffer,
+          offset: 0,
+        }));
+        await transfer(device, destinations, options);
+      } catch (error) {
+        for (const leaf of leaves) this.#heap.retire(memoryOf(leaf));
+        throw error;
+      }
+      return new Map(leaves.map((leaf) => [leaf.name, leaf]));
+    });
   }
 
   /** How it would run `graph`. This allocates and submits nothing. */
@@ -216,7 +271,7 @@ export class Scheduler {
     if (!isDense(tensor.layout)) {
       throw new ShapeError(`${tensor} is not contiguous; make ops.contiguous of it an output`);
     }
-    const transfer = this.#calls.enqueue(call, () => this.#executor.startTransfer(tensor));
-    return new Download(this.#calls, this.#heap, tensor.type, transfer);
+    const started = this.#calls.enqueue(call, () => this.#executor.startTransfer(tensor));
+    return new Download(this.#calls, this.#heap, tensor.type, started);
   }
 }

@@ -1,9 +1,9 @@
 import { Device } from '../device/device.js';
 import { UsageError } from '../errors.js';
-import { type InputPolicy, resolveOptions } from '../sanitize/options.js';
+import { type AllocationPolicy, type InputPolicy, resolveOptions } from '../sanitize/options.js';
 import { requireCount, requireInstance, requireOptions } from '../validate.js';
 
-/** The first three default to their values in `HOSTFENCE_OPTIONS`. */
+/** The first four default to their values in `HOSTFENCE_OPTIONS`. */
 export interface SchedulerOptions {
   /** By default `ring` if a device computes on host memory or there are pipeline copies, else `copy`. */
   inputs?: InputPolicy;
@@ -11,6 +11,8 @@ export interface SchedulerOptions {
   ringDepth?: number;
   /** The most bytes that all rings add to their first slots. @defaultValue 256 MiB */
   ringCap?: number;
+  /** Where device memory comes from. By default `overflow` on an integrated GPU, else `device`. */
+  allocation?: AllocationPolicy;
   /** Slots for what one device copies to a peer, from 1 to 64. By default 4 if there are peers. */
   pipelineCopies?: number;
   /**
@@ -45,8 +47,15 @@ export function checkedDevices(given: Device | readonly Device[]): Device[] {
 export function settingsFor(
   devices: readonly Device[],
   options: SchedulerOptions,
-): Required<SchedulerOptions> {
-  const keys = ['inputs', 'ringDepth', 'ringCap', 'pipelineCopies', 'offloadRows'] as const;
+): Required<Omit<SchedulerOptions, 'allocation'>> {
+  const keys = [
+    'inputs',
+    'ringDepth',
+    'ringCap',
+    'allocation',
+    'pipelineCopies',
+    'offloadRows',
+  ] as const;
   const hasPeers = new Set(devices.map(({ context }) => context.family)).size < devices.length;
   const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(
     'the options',
@@ -61,6 +70,7 @@ export function settingsFor(
     inputs: options.inputs,
     ring_depth: options.ringDepth,
     ring_cap: options.ringCap,
+    allocation: options.allocation,
   });
   const runsAhead = pipelineCopies > 1 || devices.some(({ computesOnHost }) => computesOnHost);
   return {

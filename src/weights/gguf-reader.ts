@@ -1,22 +1,14 @@
 import { show } from '../validate.js';
 import { alignUp, defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
 import { HeaderCursor } from './header-cursor.js';
+import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
+import type { TensorEntry } from './tensor-info.js';
 
 type Scalar = number | bigint | boolean | string;
 export type MetadataValue = Scalar | Scalar[];
 
-export interface TensorEntry {
-  name: string;
-  /** ggml's name for it, such as `F16`. */
-  type: string;
-  /** Innermost axis first. */
-  shape: number[];
-  /** In the file. */
-  position: number;
-  bytes: number;
-}
-
+/** @internal */
 export interface GgufHeader {
   metadata: Map<string, MetadataValue>;
   tensors: Map<string, TensorEntry>;
@@ -24,6 +16,8 @@ export interface GgufHeader {
 
 /** For keys, for tensors, and for the values of all arrays together. */
 const mostEntries = 2 ** 23;
+/** The bytes that list a scalar with an empty name. */
+const shortestEntry = 24;
 
 const scalarReaders: Record<string, (cursor: HeaderCursor) => Scalar> = {
   u8: (cursor) => cursor.bytes(1).readUInt8(),
@@ -42,17 +36,7 @@ const scalarReaders: Record<string, (cursor: HeaderCursor) => Scalar> = {
 
 function checkPreamble(cursor: HeaderCursor): void {
   const { file } = cursor;
-  const start = new HeaderCursor(file).bytes(Math.min(file.size, 64)).toString();
-  if (!start.startsWith(magic)) {
-    if (start.startsWith('version https://git-lfs')) {
-      throw file.error('it is a Git LFS pointer, not the model; run `git lfs pull`');
-    }
-    throw file.error(
-      file.size === 0
-        ? 'it is empty'
-        : `it is not GGUF: it starts with ${show(start.slice(0, 16))}`,
-    );
-  }
+  if (!startOf(file).toString().startsWith(magic)) throw notOfFormat(file, 'GGUF');
   cursor.bytes(magic.length);
   const version = cursor.u32();
   if (version > 0 && version % 2 ** 16 === 0) throw file.error('big-endian GGUF is not supported');
@@ -79,6 +63,7 @@ function readMetadata(cursor: HeaderCursor, count: number): Map<string, Metadata
     const length = isArray ? cursor.u64() : 0;
     arrayValues += length;
     checkCount(cursor, 'values in arrays', arrayValues);
+    cursor.expect(length); // Each takes a byte at least.
     metadata.set(key, isArray ? Array.from({ length }, () => read(cursor)) : read(cursor));
   }
   return metadata;
@@ -91,6 +76,8 @@ function readTensorEntry(cursor: HeaderCursor): TensorEntry {
   const rank = cursor.u32();
   if (rank > 4) throw problem(`has ${rank} dimensions, and 4 is the most`);
   const shape = Array.from({ length: rank }, () => cursor.u64());
+  if (!shape.every(Number.isSafeInteger))
+    throw problem('has a dimension that is negative or past 2^53');
   const id = cursor.u32();
   const type = tensorTypes.find((known) => known.id === id);
   if (!type) throw problem(`has the unknown type ${id}`);
@@ -98,10 +85,10 @@ function readTensorEntry(cursor: HeaderCursor): TensorEntry {
     throw problem(`has rows that are not whole ${type.name} blocks`);
   const elements = shape.reduce((total, extent) => total * extent, 1);
   const bytes = (elements / type.blockLength) * type.blockSize;
-  return { name, type: type.name, shape, position: cursor.u64(), bytes };
+  return { name, dtype: type.name, shape, position: cursor.u64(), bytes };
 }
 
-/** Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
+/** @internal Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
 export function readGgufHeader(file: SourceFile): GgufHeader {
   const cursor = new HeaderCursor(file);
   checkPreamble(cursor);
@@ -114,6 +101,7 @@ export function readGgufHeader(file: SourceFile): GgufHeader {
     throw file.error(`general.alignment is ${show(alignment)}, not a power of two`);
   }
 
+  cursor.expect(tensorCount * shortestEntry);
   const entries = Array.from({ length: tensorCount }, () => readTensorEntry(cursor));
   const dataStart = alignUp(cursor.position, alignment);
   const tensors = new Map<string, TensorEntry>();
@@ -124,7 +112,8 @@ export function readGgufHeader(file: SourceFile): GgufHeader {
     if (entry.position !== expected)
       throw problem(`is at offset ${entry.position}, not ${expected}`);
     const position = dataStart + entry.position;
-    if (position + entry.bytes > file.size) {
+    // A writer need not pad for tensors that have no bytes.
+    if (entry.bytes > 0 && position + entry.bytes > file.size) {
       throw problem(
         `is cut short: it ends at byte ${position + entry.bytes}, and the file at ${file.size}`,
       );

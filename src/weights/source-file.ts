@@ -1,11 +1,18 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { type FileHandle, open } from 'node:fs/promises';
+import { addon } from '../addon.js';
 import { FileError } from '../errors.js';
-import { onFile } from '../files.js';
+import { fileError, onFile } from '../files.js';
+
+/** Direct reads start at a multiple of this, in the file and in memory, and ask for one too. */
+export const blockBytes = 4096;
+/** More than Linux reads ahead. */
+const readAheadBytes = 64 * 2 ** 20;
 
 /** A file that is read by position, and never mapped. */
 export class SourceFile {
   readonly size: number;
-  readonly #descriptor: number;
+  #descriptor: number | undefined;
 
   constructor(readonly path: string) {
     // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
@@ -19,15 +26,32 @@ export class SourceFile {
     }
   }
 
-  /** Fills all of `target`. */
+  /** Fills all of `target`, through the page cache. */
   read(target: Uint8Array, position: number): void {
     for (let done = 0; done < target.length; ) {
       const count = onFile('read', this.path, () =>
-        readSync(this.#descriptor, target, done, target.length - done, position + done),
+        readSync(this.#open(), target, done, target.length - done, position + done),
       );
-      if (count === 0) throw this.error(`it ends early, at byte ${position + done}`);
+      if (count === 0) throw this.endsEarly(position + done);
       done += count;
     }
+  }
+
+  /** With hundreds of shards, what was read ahead of their headers would add up. */
+  dropHeaderFromCache(headerBytes: number): void {
+    addon().dropCache(this.#open(), 0, headerBytes + readAheadBytes);
+  }
+
+  /** The same file again, even if its name has since gone or become another's. */
+  reopen(isDirect: boolean): Promise<FileHandle> {
+    return open(
+      `/proc/self/fd/${this.#open()}`,
+      constants.O_RDONLY | (isDirect ? constants.O_DIRECT : 0),
+    );
+  }
+
+  endsEarly(position: number): FileError {
+    return this.error(`it ends early, at byte ${position}; it had ${this.size} when it was opened`);
   }
 
   error(cause: string): FileError {
@@ -35,6 +59,68 @@ export class SourceFile {
   }
 
   close(): void {
-    closeSync(this.#descriptor);
+    if (this.#descriptor !== undefined) closeSync(this.#descriptor);
+    this.#descriptor = undefined;
+  }
+
+  #open(): number {
+    if (this.#descriptor === undefined) throw this.error('it has been closed');
+    return this.#descriptor;
+  }
+}
+
+/** Large reads that leave nothing in the page cache. Several may be under way at once. */
+export class BulkReader {
+  readonly #file: SourceFile;
+  #direct: Promise<FileHandle> | undefined;
+  #buffered: Promise<FileHandle> | undefined;
+
+  constructor(file: SourceFile) {
+    this.#file = file;
+  }
+
+  /** Reads `size` bytes at `position`, which is aligned as `target` is. May fill `target` past them. */
+  async read(target: Uint8Array, position: number, size: number): Promise<void> {
+    try {
+      if (!this.#buffered) {
+        try {
+          this.#direct ??= this.#file.reopen(true);
+          return await this.#fill(await this.#direct, target, position, size);
+        } catch (error) {
+          // Some file systems have no direct I/O, and some drivers' pinned memory cannot take it.
+          if (!['EINVAL', 'EFAULT'].includes((error as NodeJS.ErrnoException).code ?? ''))
+            throw error;
+        }
+      }
+      this.#buffered ??= this.#file.reopen(false);
+      const handle = await this.#buffered;
+      await this.#fill(handle, target, position, size);
+      // From well before, since a large page of the cache goes only if all of it is in the range.
+      const from = Math.max(0, position - readAheadBytes);
+      addon().dropCache(handle.fd, from, position + target.length - from);
+    } catch (error) {
+      throw fileError('read', this.#file.path, error);
+    }
+  }
+
+  async close(): Promise<void> {
+    const [direct, buffered] = await Promise.all(
+      [this.#direct, this.#buffered].map((handle) => handle?.catch(() => undefined)),
+    );
+    if (buffered) addon().dropCache(buffered.fd, 0, this.#file.size);
+    await Promise.all([direct?.close(), buffered?.close()]);
+  }
+
+  async #fill(
+    handle: FileHandle,
+    target: Uint8Array,
+    position: number,
+    size: number,
+  ): Promise<void> {
+    for (let done = 0; done < size; ) {
+      const { bytesRead } = await handle.read(target, done, target.length - done, position + done);
+      if (bytesRead === 0) throw this.#file.endsEarly(position + done);
+      done += bytesRead;
+    }
   }
 }

@@ -73,7 +73,7 @@ test.each([
   [2, /needs two chunks/, () => ['--text', file('text', '')]],
   [2, /--chunk.*whole number/, () => ['--chunk', '0']],
   [2, /unknown option '--chunks'/, () => ['--chunks', '2']],
-  [2, /not a regular file/, () => ['--model', file('')]],
+  [2, /not a regular file/, () => ['--model', '/dev/null']],
   [2, /architecture is 'mamba'/, metadata('general.architecture', 'string', 'mamba')],
   [2, /mixture of experts/, metadata('llama.expert_count', 'u32', 8)],
   [2, /block_count is 'two'/, metadata('llama.block_count', 'string', 'two')],

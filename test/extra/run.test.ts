@@ -134,7 +134,7 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-test.each(['run', 'env', 'check', 'fuzz', 'demo', 'selftest', 'model'])(
+test.each(['run', 'env', 'check', 'load', 'doctor', 'fuzz', 'demo', 'selftest', 'model'])(
   '%s has help',
   (command) => {
     expect(hostfence([command, '--help'])).toMatchObject({

@@ -35,6 +35,9 @@ STAND_IN(cuDeviceGetAttribute, (int* value, int which, int device), attribute(va
 STAND_IN(cuDevicePrimaryCtxRetain, (Context * context, int device),
          give<Context>(context, device + 1))
 STAND_IN(cuCtxSetCurrent, (Context context), setDevice(static_cast<int>(context) - 1))
+STAND_IN(cuDeviceGetPCIBusId, (char* address, int length, int device),
+         getPciAddress(address, length, device))
+STAND_IN(cuMemGetInfo_v2, (size_t* free, size_t* total), getMemory(free, total))
 STAND_IN(cuMemHostAlloc, (void** memory, size_t size, unsigned flags),
          (require(flags == 3, "pinned memory is portable and mapped, with none of HIP's bits"),
           allocate(memory, size, true)))
@@ -42,7 +45,7 @@ STAND_IN(cuMemHostGetDevicePointer_v2, (void** result, void* memory, unsigned),
          (*result = memory, checkPinned(memory)))
 STAND_IN(cuMemFreeHost, (void* memory), release(memory, true))
 STAND_IN(cuMemAlloc_v2, (void** memory, size_t size), allocate(memory, size, false))
-STAND_IN(cuMemAllocManaged, (void** memory, size_t size, unsigned), allocate(memory, size, false))
+STAND_IN(cuMemAllocManaged, (void** memory, size_t size, unsigned), allocateManaged(memory, size))
 STAND_IN(cuMemFree_v2, (void* memory), release(memory, false))
 STAND_IN(cuStreamCreate, (void** stream, unsigned flags), createStream(stream, flags))
 STAND_IN(cuStreamWaitEvent, (void* stream, void* event, unsigned), waitEvent(stream, event))

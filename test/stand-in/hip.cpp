@@ -39,6 +39,9 @@ STAND_IN(hipDeviceGetAttribute, (int* value, int which, int device),
          (require(which == 16, "only `integrated` is asked for"),
           give<int>(value, device != kDiscrete)))
 STAND_IN(hipGetDevicePropertiesR0600, (char* block, int), properties(block))
+STAND_IN(hipDeviceGetPCIBusId, (char* address, int length, int device),
+         getPciAddress(address, length, device))
+STAND_IN(hipMemGetInfo, (size_t* free, size_t* total), getMemory(free, total))
 STAND_IN(hipHostMalloc, (void** memory, size_t size, unsigned flags),
          (require(flags == 0x40000003, "pinned memory is portable, mapped and coherent"),
           allocate(memory, size, true)))
@@ -46,7 +49,7 @@ STAND_IN(hipHostGetDevicePointer, (void** result, void* memory, unsigned),
          (*result = memory, checkPinned(memory)))
 STAND_IN(hipHostFree, (void* memory), release(memory, true))
 STAND_IN(hipMalloc, (void** memory, size_t size), allocate(memory, size, false))
-STAND_IN(hipMallocManaged, (void** memory, size_t size, unsigned), allocate(memory, size, false))
+STAND_IN(hipMallocManaged, (void** memory, size_t size, unsigned), allocateManaged(memory, size))
 STAND_IN(hipFree, (void* memory), release(memory, false))
 STAND_IN(hipStreamCreateWithFlags, (void** stream, unsigned flags), createStream(stream, flags))
 STAND_IN(hipStreamWaitEvent, (void* stream, void* event, unsigned), waitEvent(stream, event))

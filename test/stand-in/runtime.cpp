@@ -146,13 +146,33 @@ int getName(char* name, int length, int ordinal) {
   return kOk;
 }
 
-int allocate(void** memory, size_t size, bool onHost) {
-  if (const int code = health()) return code;
-  require(size > 0, "an allocation is not empty");
-  size_t room = current == kSmall ? size_t{1} << 20 : size_t{1} << 32;
+int getPciAddress(char* address, int length, int ordinal) {
+  std::snprintf(address, static_cast<size_t>(length), "0000:C%d:00.0", ordinal);
+  return kOk;
+}
+
+int getMemory(size_t* free, size_t* total) {
+  *free = *total = current == kSmall ? size_t{1} << 20 : size_t{1} << 32;
   for (const auto& [address, other] : state().memory) {
-    if (other.device == current) room -= other.pages->size();
+    if (other.device == current) *free -= other.pages->size();
   }
+  return health();
+}
+
+int allocateManaged(void** memory, size_t size) {
+  if (std::getenv("STAND_IN_NO_MANAGED")) return kNotSupported;
+  // It is the host's memory, so a small device has as much of it as any.
+  const int own = std::exchange(current, current == kSmall ? kIntegrated : current);
+  const int code = allocate(memory, size, false);
+  current = own;
+  return code;
+}
+
+int allocate(void** memory, size_t size, bool onHost) {
+  size_t room = 0;
+  size_t total = 0;
+  if (const int code = getMemory(&room, &total)) return code;
+  require(size > 0, "an allocation is not empty");
   if (size > room) return kOutOfMemory;
   auto pages = std::make_unique<hostfence::Mapping>(size, false);
   *memory = std::memset(pages->host(), 0xcd, size);  // No runtime promises zeros.

@@ -19,7 +19,8 @@ enum Code : int {
   kNoDevice = 100,
   kNotFound = 500,
   kNotReady = 600,
-  kIllegalAddress = 700
+  kIllegalAddress = 700,
+  kNotSupported = 801
 };
 
 // Runs one call of the API. Its name is appended to the file that STAND_IN_LOG names.
@@ -36,6 +37,11 @@ int initialize();
 int setDevice(int ordinal);
 int getName(char* name, int length, int ordinal);
 
+int getPciAddress(char* address, int length, int ordinal);
+int getMemory(size_t* free, size_t* total);
+
+// Not supported if STAND_IN_NO_MANAGED is set.
+int allocateManaged(void** memory, size_t size);
 int allocate(void** memory, size_t size, bool onHost);
 int checkPinned(void* memory);
 int release(void* memory, bool onHost);

@@ -2,8 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { describeOptions } from '../../src/sanitize/options.js';
 import { blocksOf } from '../support/consumer.js';
-import { hostfence, root, runModule } from '../support/processes.js';
+import { modelWith } from '../support/models.js';
+import { hostfence, root, runModule, scratchFolder } from '../support/processes.js';
 
+const model = scratchFolder()('tiny.gguf', modelWith());
 const read = (path) => readFileSync(`${root}${path}`, 'utf8');
 const pages = [
   'README.md',
@@ -16,7 +18,9 @@ test.each(pages.flatMap((page) => blocksOf(page, 'js').map((code) => [page, code
   'the example in %s prints what its comment says, and is clean',
   (_, code) => {
     const [, printed] = /console\.log.* \/\/ (.*)/.exec(code);
-    expect(runModule(code, { SANITIZE: '1' })).toMatchObject({
+    expect(
+      runModule(code.replace("'tiny.gguf'", JSON.stringify(model)), { SANITIZE: '1' }),
+    ).toMatchObject({
       status: 0,
       stdout: `${printed}\n`,
       stderr: '',

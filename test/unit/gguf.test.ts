@@ -36,15 +36,16 @@ const after = (text) => sample.indexOf(text) + text.length;
 test('a written file reads back', () => {
   const { metadata, tensors } = headerOf(sample);
   expect(Object.fromEntries(metadata)).toEqual({ words: ['é', ''], count: -2 });
-  expect(tensors.get('first')).toMatchObject({ type: 'F16', shape: [3], bytes: 6 });
-  expect(tensors.get('other')).toMatchObject({ type: 'F32', shape: [4, 2], bytes: 32 });
+  expect(tensors.get('first')).toMatchObject({ dtype: 'F16', shape: [3], bytes: 6 });
+  expect(tensors.get('other')).toMatchObject({ dtype: 'F32', shape: [4, 2], bytes: 32 });
   expect(sample.readFloatLE(tensors.get('other').position)).toBe(1.5);
 });
 
 test.each([
   [/it is empty/, ''],
   [/Git LFS pointer/, 'version https://git-lfs.github.com/spec/v1\n'],
-  [/not GGUF: it starts with '<!DOCTYPE/, '<!DOCTYPE html>'],
+  [/saved web page/, '<!DOCTYPE html>'],
+  [/not GGUF: it starts with 'ggjt/, 'ggjt and more'],
   [/version 1 is not 2 or 3/, patched(4, [1])],
   [/big-endian/, patched(4, [0, 0, 0, 3])],
   [/claims over \d+ tensors/, patched(14, [1])],
@@ -79,7 +80,9 @@ test('a damaged file is refused, or lists only bytes that it has', () => {
       } catch (error) {
         return error instanceof FileError;
       }
-      return [...tensors.values()].every((entry) => entry.position + entry.bytes <= sample.length);
+      return [...tensors.values()].every(
+        ({ position, bytes: size }) => size === 0 || position + size <= sample.length,
+      );
     }),
   );
 });

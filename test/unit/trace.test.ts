@@ -22,6 +22,7 @@ test('a finding has both sides, with their lines and stacks', async () => {
 
 test.each([
   ['CRLF', racy.replaceAll('\n', '\r\n')],
+  ['bare carriage returns', racy.replaceAll('\n', '\r')],
   ['a byte-order mark', `\ufeff${racy}`],
   ['no final newline', racy.trimEnd()],
   ['blank lines at the end', `${racy}\n \t\r\n  `],
@@ -31,7 +32,10 @@ test.each([
     'nulls and unknown fields',
     racy.replaceAll('"op"', '"offset":null,"guard":null,"time":[{}],"op"'),
   ],
-  ['one byte at a time', [...Buffer.from(`\ufeff${racy}`)].map((byte) => Uint8Array.of(byte))],
+  [
+    'one byte at a time',
+    [...Buffer.from(`\ufeff${racy.replaceAll('\n', '\r\n')}`)].map((byte) => Uint8Array.of(byte)),
+  ],
 ])('with %s it reads as the clean trace does', async (_, trace) => {
   expect(await checkTrace(trace)).toEqual(await checkTrace(racy));
 });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "device/gpu/driver.h"
 
 // What the HIP and CUDA bindings share: calling a function, and turning its result into an error.
@@ -65,6 +67,20 @@ class BoundDriver : public Driver {
     const int code = entry.function(event);
     if (code != kNotReady) require(entry.name, code);
     return code == kSuccess;
+  }
+
+  MemoryInfo memoryBy(const EntryPoint<size_t*, size_t*>& entry) const {
+    size_t free = 0;
+    size_t total = 0;
+    call(entry, &free, &total);
+    return {free, total};
+  }
+
+  // Empty for a GPU that is on no PCI bus.
+  static std::string pciBy(const EntryPoint<char*, int, int>& entry, int device) {
+    std::array<char, 64> address{};
+    const int code = entry.function(address.data(), static_cast<int>(address.size() - 1), device);
+    return code == kSuccess ? address.data() : "";
   }
 
   static void requireOrdinal(int ordinal, int count) {

@@ -39,6 +39,8 @@ inline constexpr unsigned kNoTiming = 0x2;
   X(cuDeviceGetAttribute, int*, Attribute, int)                                           \
   X(cuDevicePrimaryCtxRetain, Context*, int)                                              \
   X(cuCtxSetCurrent, Context)                                                             \
+  X(cuDeviceGetPCIBusId, char*, int, int)                                                 \
+  X(cuMemGetInfo_v2, size_t*, size_t*)                                                    \
   X(cuMemHostAlloc, void**, size_t, unsigned)                                             \
   X(cuMemHostGetDevicePointer_v2, Address*, void*, unsigned)                              \
   X(cuMemFreeHost, void*)                                                                 \

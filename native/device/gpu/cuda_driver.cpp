@@ -40,11 +40,13 @@ class CudaDriver final : public BoundDriver {
         "CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
     info_.library = library_.path();
     info_.integrated = attribute(kIntegrated) != 0;
+    info_.pci = pciBy(cuDeviceGetPCIBusId_, device);
     // Never released, as with CUDA's own runtime: making the context again takes a long time.
     check(cuDevicePrimaryCtxRetain_, &context_, device);
   }
 
   const DeviceInfo& info() const override { return info_; }
+  MemoryInfo memory() const override { return memoryBy(cuMemGetInfo_v2_); }
 
   void* allocatePinned(uint64_t size) override {
     return create(cuMemHostAlloc_, size, kHostPortable | kHostMapped);

@@ -21,6 +21,7 @@ class Driver {
  public:
   virtual ~Driver() = default;
   virtual const DeviceInfo& info() const = 0;
+  virtual MemoryInfo memory() const = 0;
 
   // For every GPU of the runtime. Coherent: what one writes is visible once a later event has
   // fired.

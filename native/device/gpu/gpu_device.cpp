@@ -29,6 +29,7 @@ class GpuDevice final : public Device {
   explicit GpuDevice(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {}
 
   DeviceInfo info() const override { return gpu_->driver().info(); }
+  MemoryInfo memory() const override { return gpu_->driver().memory(); }
 
   std::shared_ptr<Module> loadModule(const std::string& image) override {
     return std::make_shared<GpuModule>(gpu_, image);

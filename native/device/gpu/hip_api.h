@@ -42,6 +42,8 @@ inline constexpr size_t kArchitectureOffset = 1160;
   X(hipSetDevice, int)                                                                           \
   X(hipDeviceGetName, char*, int, int)                                                           \
   X(hipDeviceGetAttribute, int*, Attribute, int)                                                 \
+  X(hipDeviceGetPCIBusId, char*, int, int)                                                       \
+  X(hipMemGetInfo, size_t*, size_t*)                                                             \
   X(hipHostMalloc, void**, size_t, unsigned)                                                     \
   X(hipHostGetDevicePointer, void**, void*, unsigned)                                            \
   X(hipHostFree, void*)                                                                          \

@@ -48,9 +48,11 @@ class HipDriver final : public BoundDriver {
     info_.architecture = architecture();
     info_.library = library_.path();
     info_.integrated = integrated != 0;
+    info_.pci = pciBy(hipDeviceGetPCIBusId_, ordinal);
   }
 
   const DeviceInfo& info() const override { return info_; }
+  MemoryInfo memory() const override { return memoryBy(hipMemGetInfo_); }
 
   void* allocatePinned(uint64_t size) override {
     return create(hipHostMalloc_, size, kHostPortable | kHostMapped | kHostCoherent);

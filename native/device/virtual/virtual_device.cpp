@@ -91,7 +91,7 @@ VirtualDevice::VirtualDevice(const VirtualDevice& peer, uint64_t capacity)
     : engine_(peer.engine_), capacity_(capacity) {}
 
 DeviceInfo VirtualDevice::info() const {
-  return {"Virtual0", "hostfence virtual integrated GPU", "host", "none", "", true};
+  return {"Virtual0", "hostfence virtual integrated GPU", "host", "none", "", true, ""};
 }
 
 std::shared_ptr<Module> VirtualDevice::loadModule(const std::string& image) {

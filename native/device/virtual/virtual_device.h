@@ -35,6 +35,7 @@ class VirtualDevice final : public Device {
   VirtualDevice(const VirtualDevice& peer, uint64_t capacity);
 
   DeviceInfo info() const override;
+  MemoryInfo memory() const override { return {capacity_ - allocated(), capacity_}; }
   std::shared_ptr<Module> loadModule(const std::string& image) override;
   std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) override;
   std::shared_ptr<Stream> createStream() override { return createVirtualStream(); }

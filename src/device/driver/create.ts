@@ -42,6 +42,7 @@ export function createDevice<Memory, Stream extends DriverStream<Memory>>(
     runtime: '',
     library: '',
     integrated: computesOnHost,
+    pci: '',
   } as const;
   const context = new Context(name, info, new DriverRuntime(anyDriver, waitTimeoutMs), sanitizer);
   return new Device(context, computesOnHost, []);

@@ -34,6 +34,7 @@ export async function* linesOf(source: TraceSource): AsyncGenerator<Lines> {
   const decoder = new TextDecoder();
   let first = 1;
   let open = '';
+  let endedInReturn = false;
   try {
     for await (const bytes of source.open()) {
       const text = decoder.decode(bytes, { stream: true });
@@ -44,7 +45,10 @@ export async function* linesOf(source: TraceSource): AsyncGenerator<Lines> {
           'this is not UTF-8; if it is UTF-16, save it as UTF-8',
         );
       }
-      const texts = text.split('\n');
+      // A CRLF can straddle two chunks.
+      const rest = endedInReturn && text[0] === '\n' ? text.slice(1) : text;
+      if (text !== '') endedInReturn = text.endsWith('\r');
+      const texts = rest.split(rest.includes('\r') ? /\r\n?|\n/ : '\n');
       texts[0] = open + texts[0];
       if (texts[0].length > longestLine) {
         throw new TraceError(source.name, first, `the line is over ${longestLine} characters long`);

@@ -1,3 +1,4 @@
+import { isOnHost } from '../../device/buffer.js';
 import { Ring, type RingBudget } from '../../device/ring.js';
 import { OutOfMemoryError } from '../../errors.js';
 import type { Space } from '../backend.js';
@@ -7,11 +8,23 @@ import { FencedBuffer } from './fenced-buffer.js';
 export class Heap {
   readonly #live = new Set<FencedBuffer>();
   readonly #retired = new Set<FencedBuffer>();
+  #mayOverflow = true;
 
   constructor(readonly budget: RingBudget) {}
 
   allocate(space: Space, size: number, label: string): FencedBuffer {
-    const memory = new FencedBuffer(space.owner.device.allocate(space.type, size, label), space);
+    const { owner, type } = space;
+    const { allocator } = owner;
+    const policy =
+      type === 'managed'
+        ? type
+        : this.#mayOverflow || allocator.policy !== 'overflow'
+          ? allocator.policy
+          : 'device';
+    const buffer = isOnHost(type)
+      ? owner.device.allocate(type, size, label)
+      : allocator.allocateAs(policy, size, label);
+    const memory = new FencedBuffer(buffer, space);
     this.#live.add(memory);
     return memory;
   }
@@ -22,10 +35,15 @@ export class Heap {
 
   /** Runs `allocate`. If memory is short, it waits for the retired buffers and tries once more. */
   async withRoom<T>(allocate: () => T): Promise<T> {
+    if (this.#retired.size === 0) return allocate();
+    // Managed memory would stay in use long after the wait that could have spared it.
+    this.#mayOverflow = false;
     try {
       return allocate();
     } catch (error) {
-      if (!(error instanceof OutOfMemoryError) || this.#retired.size === 0) throw error;
+      if (!(error instanceof OutOfMemoryError)) throw error;
+    } finally {
+      this.#mayOverflow = true;
     }
     for (const memory of [...this.#retired]) await memory.wait();
     this.sweep();

@@ -1,6 +1,8 @@
 // ggml's real Vulkan backend, on Mesa's software driver. It is no hardware, and no part of hostfence.
 import { readdirSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
+import { parseGgmlDevices, parseVulkaninfo } from '../../../src/memory/doctor/runtimes.js';
+import { execute } from '../../support/processes.js';
 import { compileAgainstEngine, file, passes, perplexity, prefix, reported } from '../engine.js';
 import { denseModel } from '../other-models.js';
 
@@ -67,4 +69,15 @@ test('a run says so if a real device displaces the virtual one', () => {
     0,
     expect.stringContaining('the program gave the virtual device no graph'),
   ]);
+});
+
+test('the doctor reads the real vulkaninfo and llama.cpp, and ggml’s figure is the one heap', () => {
+  const lavapipeVendor = 0x10005;
+  const { stdout } = execute(`${inject('lavapipePrefix')}/bin/vulkaninfo`, [], env);
+  const [{ name, vulkanHeaps }] = parseVulkaninfo(stdout, lavapipeVendor);
+  expect([vulkanHeaps.length, parseVulkaninfo(stdout)]).toEqual([1, []]);
+  const totals = parseGgmlDevices(
+    execute(`${prefix}/bin/llama-perplexity`, ['--list-devices'], env).stdout,
+  );
+  expect(totals.get(name) / 2 ** 20).toBe(Math.floor(vulkanHeaps[0].bytes / 2 ** 20));
 });

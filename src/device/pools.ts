@@ -1,0 +1,26 @@
+import { OutOfMemoryError } from '../errors.js';
+import type { BufferType } from './buffer.js';
+
+/** @internal The sizes that a virtual device is given. One that is left out has no bound of its own. */
+export interface PoolSizes {
+  carveOut?: number | undefined;
+  hostMemory?: number | undefined;
+}
+
+/** @internal What a device's buffers take, of its own memory and of the host's. */
+export class Pools {
+  readonly used: Record<BufferType, number> = { host: 0, pinned: 0, device: 0, managed: 0 };
+
+  constructor(readonly sizes: PoolSizes = {}) {}
+
+  /** Infinite, unless the device is virtual and has that size. */
+  roomFor(type: BufferType): number {
+    const { carveOut = Infinity, hostMemory = Infinity } = this.sizes;
+    const { host, pinned, device, managed } = this.used;
+    return type === 'device' ? carveOut - device : hostMemory - host - pinned - managed;
+  }
+
+  requireRoom(type: BufferType, size: number): void {
+    if (size > this.roomFor(type)) throw new OutOfMemoryError('the pool is full');
+  }
+}

@@ -1,0 +1,145 @@
+import type { DeviceBuffer } from '../device/buffer.js';
+import { Device } from '../device/device.js';
+import { DeviceError, OutOfMemoryError } from '../errors.js';
+import { type AllocationPolicy, resolveOptions } from '../sanitize/options.js';
+import { inBytes } from '../text.js';
+import { requireCount, requireInstance, requireString, show } from '../validate.js';
+import { readHost, roomOn } from './host.js';
+
+export type Pool = 'device' | 'managed';
+
+/** One live allocation, and where it went. */
+export interface Placement {
+  device: string;
+  label: string;
+  bytes: number;
+  pool: Pool;
+}
+
+/** The host's room before each device had any managed memory. */
+const roomBefore = new WeakMap<Device, number | null>();
+
+/**
+ * The host's room for one more managed allocation, or null if it is unknown. Linux counts a page
+ * only once it is touched, so what it reports may not yet show the allocations before this one.
+ */
+export function hostRoomFor(device: Device): number | null {
+  const { pools } = device.context;
+  const now = roomOn(readHost());
+  if (pools.used.managed === 0 || !roomBefore.has(device)) roomBefore.set(device, now);
+  const before = roomBefore.get(device) ?? null;
+  if (now === null || before === null)
+    return pools.sizes.hostMemory === undefined ? null : pools.roomFor('managed');
+  return Math.max(0, Math.min(now, before - pools.used.managed, pools.roomFor('managed')));
+}
+
+/** Chooses between a device's own memory and managed memory, which is the host's RAM. */
+export class Allocator {
+  readonly policy: AllocationPolicy;
+  readonly #device: Device;
+  readonly #buffers = new Set<DeviceBuffer>();
+  #sweepAt = 0;
+
+  /** `policy` is by default the option `allocation`, or else `overflow` on an integrated GPU. */
+  constructor(device: Device, policy?: AllocationPolicy) {
+    requireInstance('the device', device, Device);
+    // A driver of one's own has only one kind of memory.
+    const overflows = device.info.integrated && device.info.kind !== 'custom';
+    this.policy =
+      resolveOptions({ allocation: policy }).allocation ?? (overflows ? 'overflow' : 'device');
+    this.#device = device;
+  }
+
+  /** In the order of their allocation. */
+  get placements(): Placement[] {
+    const live = [...this.#buffers].filter(({ isFreed }) => !isFreed);
+    return live.map(({ label, size, type }) => ({
+      device: this.#device.name,
+      label,
+      bytes: size,
+      pool: type as Pool,
+    }));
+  }
+
+  /** Throws an `OutOfMemoryError` that says what each pool had, and what to change. */
+  allocate(size: number, label = 'unnamed'): DeviceBuffer {
+    return this.allocateAs(this.policy, size, label);
+  }
+
+  /** @internal */
+  allocateAs(policy: AllocationPolicy, size: number, label: string): DeviceBuffer {
+    requireCount('a size', size);
+    requireString('a label', label);
+    let cause: DeviceError | undefined;
+    try {
+      if (policy !== 'managed') return this.#take('device', size, label);
+    } catch (error) {
+      if (!(error instanceof OutOfMemoryError)) throw error;
+      cause = error;
+    }
+    const hostRoom = hostRoomFor(this.#device);
+    let managedFailure: DeviceError | undefined;
+    try {
+      if (policy !== 'device' && size <= (hostRoom ?? -1))
+        return this.#take('managed', size, label);
+    } catch (error) {
+      // Any error of the driver's: it may not support managed memory at all.
+      if (!(error instanceof DeviceError)) throw error;
+      managedFailure = error;
+    }
+    const message = this.#refusal(policy, size, label, hostRoom, {
+      device: cause,
+      managed: managedFailure,
+    });
+    const { call, code } = cause ?? managedFailure ?? {};
+    throw Object.assign(
+      new OutOfMemoryError(message, { cause: cause ?? managedFailure }),
+      call && { call, code },
+    );
+  }
+
+  #take(pool: Pool, size: number, label: string): DeviceBuffer {
+    const buffer = this.#device.allocate(pool, size, label);
+    if (this.#buffers.add(buffer).size > this.#sweepAt) {
+      for (const other of this.#buffers) if (other.isFreed) this.#buffers.delete(other);
+      this.#sweepAt = 2 * this.#buffers.size + 16;
+    }
+    return buffer;
+  }
+
+  #refusal(
+    policy: AllocationPolicy,
+    size: number,
+    label: string,
+    hostRoom: number | null,
+    failures: Record<Pool, DeviceError | undefined>,
+  ): string {
+    const device = this.#device;
+    const own = device.memory();
+    const pools = [
+      own
+        ? `device memory has ${inBytes(own.freeBytes)} free of ${inBytes(own.totalBytes)}`
+        : `${inBytes(device.context.pools.used.device)} of device memory is in use`,
+      hostRoom === null
+        ? "the host's room for managed memory is unknown"
+        : `the host has ${inBytes(hostRoom)} to spare for managed memory`,
+    ];
+    // A driver's own words. The virtual device has none to add.
+    for (const [pool, failure] of Object.entries(failures)) {
+      if (failure?.call || failure?.cause)
+        pools.push(`${pool} memory was refused (${failure.message})`);
+    }
+
+    const couldOverflow =
+      policy === 'device' && device.info.kind !== 'custom' && size <= (hostRoom ?? -1);
+    const fitsDevice = policy === 'managed' && own && size <= own.freeBytes;
+    const larger = device.info.integrated
+      ? ', or give the GPU more memory as `hostfence doctor` advises'
+      : '';
+    const change =
+      couldOverflow || fitsDevice
+        ? 'Set allocation=overflow'
+        : 'Free some memory, use a smaller model';
+    return `${device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}: ${pools.join('; ')}. ${change}${larger}`;
+  }
+}

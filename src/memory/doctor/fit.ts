@@ -1,0 +1,66 @@
+import { inBytes } from '../../text.js';
+import { leastOf, roomOn } from '../host.js';
+import type { GpuDiagnosis, GpuPool } from './gpu.js';
+import type { Reading } from './reading.js';
+
+/** All that the loader takes from the host. */
+const stagingBytes = 32 * 2 ** 20;
+
+/** Whether the weights fit. A context's caches and scratch come on top. */
+export interface Fit {
+  /** `overflow`: only with the part that is left over in managed memory. */
+  answer: 'yes' | 'overflow' | 'no' | 'undecidable';
+  pool: GpuPool | 'ram' | null;
+  reason: string;
+}
+
+export function fitInRam(bytes: number, reading: Reading): Fit {
+  const room = roomOn(reading);
+  if (room === null)
+    return { answer: 'undecidable', pool: null, reason: 'the available RAM is unknown' };
+  return {
+    answer: bytes <= room ? 'yes' : 'no',
+    pool: 'ram',
+    reason: `the host has ${inBytes(room)} to spare`,
+  };
+}
+
+/** Each GPU is judged alone: two are never one pool. */
+export function fitOn(bytes: number, gpu: GpuDiagnosis, reading: Reading): Fit {
+  const { pool, largestAllocationBytes: free, integrated } = gpu;
+  if (free === null)
+    return { answer: 'undecidable', pool, reason: 'the size of its pool is unknown' };
+  // The weights are streamed, so whatever their size the host is charged for staging alone.
+  const { availableBytes, cgroupFreeBytes, commitFreeBytes } = reading;
+  const host = leastOf(availableBytes, cgroupFreeBytes, commitFreeBytes);
+  if (host !== null && host < stagingBytes) {
+    const what = host === commitFreeBytes ? 'commit' : 'host memory';
+    return {
+      answer: 'no',
+      pool,
+      reason: `${what} is short: ${inBytes(host)} is left, and staging takes ${inBytes(stagingBytes)}`,
+    };
+  }
+  const has = `${inBytes(free)} is free there`;
+  if (bytes <= free) return { answer: 'yes', pool, reason: has };
+
+  const rest = bytes - free;
+  const room = roomOn(reading);
+  if (
+    pool === 'shared' &&
+    commitFreeBytes !== null &&
+    commitFreeBytes < bytes - (gpu.carveOutBytes ?? 0)
+  ) {
+    return {
+      answer: 'no',
+      pool,
+      reason: `commit is short: ${inBytes(commitFreeBytes)} is left, so only ${has}`,
+    };
+  }
+  if (!integrated || pool === 'shared' || room === null)
+    return { answer: 'no', pool, reason: `only ${has}` };
+  // GTT and managed memory are the same RAM.
+  const spare = Math.max(0, pool === 'gtt' ? room - free : room);
+  const reason = `only ${has}, and the host has ${inBytes(spare)} to spare for the other ${inBytes(rest)} as managed memory`;
+  return { answer: rest <= spare ? 'overflow' : 'no', pool, reason };
+}

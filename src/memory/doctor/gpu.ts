@@ -1,0 +1,166 @@
+// The rules for one GPU: what it is, which pool HIP takes from, and how much of that there is.
+// docs/doctor.md gives their sources.
+import { leastOf } from '../host.js';
+import type { GpuReading, Reading } from './reading.js';
+
+export const gib = 2 ** 30;
+
+const apus = '902 90c 1013 1033 1035 1036 1103 1150 1151 1152 1153'.split(' ');
+// gfx942 is both, and a target in neither list may be newer than this one.
+const cards =
+  '803 900 906 908 90a 950 1010 1011 1012 1030 1031 1032 1034 1100 1101 1102 1200 1201'.split(' ');
+
+/** `shared` is Windows's carve-out and shared aperture together. */
+export type GpuPool = 'carve-out' | 'gtt' | 'shared' | 'vram';
+
+export interface GpuDiagnosis
+  extends Pick<GpuReading, 'pci' | 'name' | 'gfx' | 'carveOutBytes' | 'gttBytes'> {
+  integrated: boolean | null;
+  /** As KFD or HIP gives it. Never a prediction. */
+  hipPoolBytes: number | null;
+  /** Where its device allocations come from. */
+  pool: GpuPool | null;
+  /** The predicted largest allocation, on an idle machine and now. */
+  ceilingBytes: number | null;
+  largestAllocationBytes: number | null;
+}
+
+export function isIntegrated({
+  reportedIntegrated,
+  gfx,
+  hasBoardFiles,
+  carveOutFile,
+}: GpuReading): boolean | null {
+  const target = gfx?.replace(/^gfx|:.*/g, '') ?? '';
+  if (reportedIntegrated !== null) return reportedIntegrated;
+  if (apus.includes(target) || carveOutFile) return true;
+  return hasBoardFiles || cards.includes(target) ? false : null;
+}
+
+export const isHipInconsistent = ({ hipTotalBytes, hipFreeBytes }: GpuReading): boolean =>
+  hipTotalBytes !== null && hipFreeBytes !== null && hipFreeBytes > hipTotalBytes;
+
+export const hipPoolOf = (gpu: GpuReading): number | null =>
+  gpu.kfdPoolBytes ?? (isHipInconsistent(gpu) ? null : gpu.hipTotalBytes);
+
+export const heapSumOf = ({ vulkanHeaps }: GpuReading): number | null =>
+  vulkanHeaps?.reduce((sum, { bytes }) => sum + bytes, 0) ?? null;
+
+/** Layers round, and keep a little for themselves. */
+export const isNear = (a: number, b: number): boolean => Math.abs(a - b) <= 0.02 * Math.max(a, b);
+
+/** The last that the kernel was given for `module.name`, in which `-` and `_` are the same. */
+export function argumentOf({ kernelArguments }: Reading, name: string): string | undefined {
+  const given = kernelArguments.map((argument) => argument.split('='));
+  return given.findLast(([key]) => key?.replaceAll('-', '_') === name)?.[1];
+}
+
+/** 6.12 is 612. */
+export function kernelOf({ kernel }: Reading): number | null {
+  const match = /^(\d+)\.(\d+)/.exec(kernel ?? '');
+  return match && 100 * Number(match[1]) + Number(match[2]);
+}
+
+/** Whether HIP's pool is the carve-out, by the sizes alone. Null if they cannot tell. */
+export function poolIsCarveOut(gpu: GpuReading, reading: Reading): boolean | null {
+  const [pool, carveOut] = [hipPoolOf(gpu), gpu.carveOutBytes];
+  if (pool === null || carveOut === null) return null;
+  if (!isNear(pool, carveOut)) return false;
+  const other = reading.platform === 'linux' ? (reading.ttmBytes ?? gpu.gttBytes) : null;
+  const lead = other === null ? 1 : Math.abs(pool - other) - Math.abs(pool - carveOut);
+  return lead === 0 ? null : lead > 0;
+}
+
+/** Backports blur these versions, so they count only where the sizes say nothing. */
+function linuxPoolOf(gpu: GpuReading, reading: Reading): GpuPool | null {
+  const measured = poolIsCarveOut(gpu, reading);
+  if (measured !== null) return measured ? 'carve-out' : 'gtt';
+  const { carveOutBytes, gttBytes } = gpu;
+  if (
+    carveOutBytes === null &&
+    hipPoolOf(gpu) !== null &&
+    hipPoolOf(gpu) === (reading.ttmBytes ?? gttBytes)
+  )
+    return 'gtt';
+  const kernel = kernelOf(reading);
+  if (kernel === null) return null;
+  if (kernel < 615) return kernel < 610 ? 'carve-out' : 'gtt';
+  if (carveOutBytes === null || gttBytes === null) return null;
+  return carveOutBytes < gttBytes ? 'gtt' : 'carve-out';
+}
+
+/** KFD's limit on all processes' GTT buffers and registered host ranges together. */
+export function systemLimitOf(reading: Reading): number | null {
+  const isLifted = /^(1|y)/i.test(argumentOf(reading, 'amdgpu.no_system_mem_limit') ?? '');
+  if (reading.ramBytes === null || reading.ramIsContainers) return null;
+  return isLifted
+    ? reading.ramBytes
+    : Math.max(0, Math.floor((reading.ramBytes * 63) / 64 - 1.5 * gib));
+}
+
+/** Windows's shared aperture: as read, from the heaps, or else by a fit to three published machines. */
+export function apertureOf(gpu: GpuReading, { ramBytes }: Reading): number | null {
+  const heaps = heapSumOf(gpu);
+  if (gpu.gttBytes !== null) return gpu.gttBytes;
+  if (heaps !== null && gpu.carveOutBytes !== null) return Math.max(0, heaps - gpu.carveOutBytes);
+  return ramBytes === null
+    ? null
+    : Math.floor(Math.max(ramBytes / 2, Math.min(0.8 * ramBytes, ramBytes - 16 * gib)));
+}
+
+/** What HIP calls its total on Windows, in older runtimes and in newer ones. */
+export function windowsHipTotals(carveOut: number, aperture: number): [number, number] {
+  return [carveOut + 0.75 * aperture, carveOut + aperture - Math.min(aperture / 4, 4 * gib)];
+}
+
+const less = (total: number | null, used: number | null): number | null =>
+  total === null ? null : Math.max(0, total - (used ?? 0));
+
+function limitsOf(
+  pool: GpuPool | null,
+  gpu: GpuReading,
+  reading: Reading,
+): [number | null, number | null] {
+  const { carveOutBytes, carveOutUsedBytes, gttBytes, gttUsedBytes } = gpu;
+  if (pool === null) return [null, null];
+  if (pool === 'gtt') {
+    // KFD's pool is the TTM limit as it was when the driver loaded, which is the one that counts.
+    const granted = leastOf(hipPoolOf(gpu) ?? reading.ttmBytes, gttBytes);
+    const ceiling = granted === null ? null : leastOf(granted, systemLimitOf(reading));
+    return [
+      ceiling,
+      ceiling === null ? null : leastOf(less(ceiling, gttUsedBytes), reading.availableBytes),
+    ];
+  }
+  if (pool === 'shared') {
+    const aperture = apertureOf(gpu, reading);
+    if (carveOutBytes === null || aperture === null) return [null, null];
+    const ceiling = Math.max(0, carveOutBytes + aperture - 1.5 * gib);
+    const backing =
+      leastOf(less(aperture, gttUsedBytes), reading.availableBytes, reading.commitFreeBytes) ?? 0;
+    return [ceiling, Math.min(ceiling, (less(carveOutBytes, carveOutUsedBytes) ?? 0) + backing)];
+  }
+  const own = leastOf(carveOutBytes, hipPoolOf(gpu));
+  return [own, less(own, carveOutUsedBytes)];
+}
+
+export function diagnoseGpu(gpu: GpuReading, reading: Reading): GpuDiagnosis {
+  const { pci, name, gfx, carveOutBytes, gttBytes } = gpu;
+  const integrated = isIntegrated(gpu);
+  const ifIntegrated = reading.platform === 'windows' ? 'shared' : linuxPoolOf(gpu, reading);
+  const pool = integrated === null ? null : integrated ? ifIntegrated : 'vram';
+  const [ceilingBytes, largestAllocationBytes] = limitsOf(pool, gpu, reading);
+  const hipPoolBytes = hipPoolOf(gpu);
+  return {
+    pci,
+    name,
+    integrated,
+    gfx,
+    carveOutBytes,
+    gttBytes,
+    hipPoolBytes,
+    pool,
+    ceilingBytes,
+    largestAllocationBytes,
+  };
+}

@@ -1,0 +1,139 @@
+import { basename } from 'node:path';
+import { readHost } from '../host.js';
+import { numberIn, type SystemFiles } from '../system-files.js';
+import { type GpuReading, gpuReading, type Reading } from './reading.js';
+
+const drm = 'sys/class/drm';
+const topology = 'sys/class/kfd/kfd/topology/nodes';
+const vendors: Record<string, string> = { '0x10de': 'NVIDIA', '0x8086': 'Intel' };
+const pciAddress = /^[\da-f]{4,}:[\da-f]{2}:[\da-f]{2}\.\d$/;
+
+/** A GPU as one layer knows it, with the identities by which another's view can be joined to it. */
+interface View {
+  reading: Partial<GpuReading>;
+  renderMinor: number | null;
+}
+
+export function pciOf(domain: number, bus: number, device: number, part: number): string {
+  const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, '0');
+  return `${hex(domain, 4)}:${hex(bus, 2)}:${hex(device, 2)}.${part}`;
+}
+
+function readCard(files: SystemFiles, card: string): View | string {
+  const device = `${drm}/${card}/device`;
+  const entries = files.names(device) ?? [];
+  const real = files.resolve(device);
+  const pci = [files.fields(`${device}/uevent`).get('PCI_SLOT_NAME'), basename(real ?? '')]
+    .map((name) => name?.toLowerCase())
+    .find((name) => pciAddress.test(name ?? ''));
+  const vendor = files.text(`${device}/vendor`)?.toLowerCase();
+  const isAmd = vendor ? vendor === '0x1002' : entries.some((name) => name.startsWith('mem_info_'));
+  if (!isAmd) return `${card} (${vendors[vendor ?? ''] ?? `vendor ${vendor ?? 'unknown'}`})`;
+
+  const siblings = (files.names(drm) ?? []).filter(
+    (name) => files.resolve(`${drm}/${name}/device`) === real,
+  );
+  const render = [...(files.names(`${device}/drm`) ?? []), ...siblings].find((name) =>
+    name.startsWith('renderD'),
+  );
+  const bytesOf = (name: string): number | null => files.number(`${device}/mem_info_${name}`);
+  return {
+    renderMinor: numberIn(render?.slice('renderD'.length)),
+    reading: {
+      pci: pci ?? null,
+      name: card,
+      hasBoardFiles: entries.includes('board_info') || entries.includes('mem_info_vram_vendor'),
+      carveOutBytes: bytesOf('vram_total'),
+      carveOutUsedBytes: bytesOf('vram_used'),
+      gttBytes: bytesOf('gtt_total'),
+      gttUsedBytes: bytesOf('gtt_used'),
+      carveOutFile: files.resolve(`${device}/uma/carveout`) && `/${device}/uma/carveout`,
+    },
+  };
+}
+
+/** 110501 is gfx1151, and 90012 is gfx90c. */
+function gfxOf(version: number): string {
+  const [minor, step] = [Math.floor(version / 100) % 100, version % 100];
+  return `gfx${Math.floor(version / 10_000)}${minor.toString(16)}${step.toString(16)}`;
+}
+
+function readNode(files: SystemFiles, node: string, gaps: string[]): View[] {
+  const properties = files.fields(`${topology}/${node}/properties`);
+  const numberOf = (name: string): number | null => numberIn(properties.get(name));
+  if (properties.size === 0)
+    gaps.push(`KFD node ${node} cannot be read; a container may be hiding that GPU`);
+  if (!numberOf('simd_count')) return [];
+
+  const bank = files.fields(`${topology}/${node}/mem_banks/0/properties`);
+  const [location, version] = [numberOf('location_id'), numberOf('gfx_target_version')];
+  const reading = {
+    pci: location
+      ? pciOf(numberOf('domain') ?? 0, location >> 8, (location >> 3) & 31, location & 7)
+      : null,
+    name: `KFD node ${node}`,
+    gfx: version ? gfxOf(version) : null,
+    kfdPoolBytes: numberIn(bank.get('size_in_bytes')) || null,
+  };
+  return [{ reading, renderMinor: numberOf('drm_render_minor') || null }];
+}
+
+/** Undefined if the two share no kind of identity. */
+function areSame(a: View, b: View): boolean | undefined {
+  if (a.renderMinor !== null && b.renderMinor !== null) return a.renderMinor === b.renderMinor;
+  return a.reading.pci && b.reading.pci ? a.reading.pci === b.reading.pci : undefined;
+}
+
+/** By identity, never by position: the integrated GPU is often not the first. */
+function joined(cards: View[], nodes: View[]): GpuReading[] {
+  const areAlone = cards.length === 1 && nodes.length === 1;
+  const left = new Set(nodes);
+  const devices = cards.map((card) => {
+    const node = [...left].find((other) => areSame(card, other) ?? areAlone);
+    if (node) left.delete(node);
+    return gpuReading({
+      ...node?.reading,
+      ...card.reading,
+      pci: card.reading.pci ?? node?.reading.pci ?? null,
+    });
+  });
+  return [...devices, ...[...left].map(({ reading }) => gpuReading(reading))];
+}
+
+export function readLinux(files: SystemFiles): Reading {
+  const gaps: string[] = [];
+  const cards = (files.names(drm) ?? [])
+    .filter((name) => /^card\d+$/.test(name))
+    .map((card) => readCard(files, card));
+  const nodes = (files.names(topology) ?? []).flatMap((node) => readNode(files, node, gaps));
+  const pageBytes = numberIn(files.fields('proc/self/smaps').get('KernelPageSize'), 1024) || 4096;
+  // With AMD's DKMS driver both can be loaded, and only its own counts.
+  const pagesOf = (module: string): string | null =>
+    files.text(`sys/module/${module}/parameters/pages_limit`);
+  const ttmModule = (['amdttm', 'ttm'] as const).find((module) => pagesOf(module) !== null) ?? null;
+  return {
+    version: 1,
+    platform: 'linux',
+    kernel:
+      files.text('proc/sys/kernel/osrelease') ??
+      /version (\S+)/.exec(files.text('proc/version') ?? '')?.[1] ??
+      null,
+    ...readHost(files),
+    ramIsContainers: /^lxcfs \/proc\/meminfo /m.test(files.text('proc/self/mounts') ?? ''),
+    commitFreeBytes: null,
+    pageBytes,
+    // The module shows 0 until a driver has started it.
+    ttmBytes: (ttmModule && numberIn(pagesOf(ttmModule), pageBytes)) || null,
+    ttmModule,
+    // The rest of a command line can have secrets, and a reading gets passed around.
+    kernelArguments: files.text('proc/cmdline')?.match(/(?<!\S)(amdgpu|ttm|amdttm)\.\S+/g) ?? [],
+    kfdProcesses: files.names('sys/class/kfd/kfd/proc')?.length ?? null,
+    unifiedMemoryVariable: null,
+    devices: joined(
+      cards.filter((card) => typeof card !== 'string'),
+      nodes,
+    ),
+    otherGpus: cards.filter((card) => typeof card === 'string'),
+    gaps,
+  };
+}

@@ -1,0 +1,62 @@
+import { closeSync, constants, openSync, readdirSync, readSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+
+const longestFile = 2 ** 20;
+let scratch: Buffer | undefined;
+
+/** Null unless `text` is a whole number that JavaScript holds exactly. */
+export function numberIn(text: string | null | undefined, unit = 1): number | null {
+  const value = /^\d+$/.test(text ?? '') ? Number(text) * unit : Number.NaN;
+  return Number.isSafeInteger(value) ? value : null;
+}
+
+function orNull<T>(read: () => T): T | null {
+  try {
+    return read();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).errno === undefined) throw error;
+    return null;
+  }
+}
+
+/** `sys/` and `proc/` under some folder. What cannot be read is null, and never zero. */
+export class SystemFiles {
+  constructor(readonly root = '/') {}
+
+  text(path: string): string | null {
+    return orNull(() => {
+      // A copied tree may have a pipe or a device in it.
+      const file = openSync(join(this.root, path), constants.O_RDONLY | constants.O_NONBLOCK);
+      try {
+        scratch ??= Buffer.allocUnsafe(longestFile);
+        let length = 0;
+        for (let count = 1; count > 0 && length < longestFile; length += count) {
+          count = readSync(file, scratch, length, longestFile - length, null);
+        }
+        return scratch.toString('utf8', 0, length).trim();
+      } finally {
+        closeSync(file);
+      }
+    });
+  }
+
+  number(path: string): number | null {
+    return numberIn(this.text(path));
+  }
+
+  /** A file of lines such as `name value`, `name: value kB` or `NAME=value`. */
+  fields(path: string): Map<string, string> {
+    const pairs = (this.text(path) ?? '').matchAll(/^[ \t]*([\w()]+)[:= \t]+(\S+)/gm);
+    return new Map(Array.from(pairs, ([, name = '', value = '']) => [name, value]));
+  }
+
+  names(folder: string): string[] | null {
+    const byNumber = new Intl.Collator('en', { numeric: true }).compare;
+    return orNull(() => readdirSync(join(this.root, folder)).sort(byNumber));
+  }
+
+  /** Where its links lead. */
+  resolve(path: string): string | null {
+    return orNull(() => realpathSync(join(this.root, path)));
+  }
+}

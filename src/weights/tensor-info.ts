@@ -1,0 +1,14 @@
+export interface TensorInfo {
+  name: string;
+  /** As its format names it, such as `BF16` or `Q4_K`. */
+  dtype: string;
+  /** In its format's order: outermost axis first in safetensors, and innermost first in GGUF. */
+  shape: number[];
+  bytes: number;
+}
+
+/** @internal */
+export interface TensorEntry extends TensorInfo {
+  /** In its file. */
+  position: number;
+}
