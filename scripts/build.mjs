@@ -2,7 +2,7 @@
 // fresh clone nothing else is there yet.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -33,4 +33,3 @@ if (existsSync(cache) && !readFileSync(cache, 'utf8').includes('CMAKE_JS_VERSION
 if (!existsSync('build/Release/hostfence.node')) console.error('Building (a minute or two)');
 run('node_modules/.bin/cmake-js', 'build');
 run('node_modules/.bin/tsc', '--incremental', '--tsBuildInfoFile', 'dist/.tsbuildinfo');
-chmodSync('dist/cli/main.js', 0o755);

@@ -283,34 +283,34 @@ HOSTFENCE_API hostfence_status hostfence_virtual_event_poll(hostfence_virtual_ev
  * and the virtual device.
  */
 #ifdef HOSTFENCE_DISABLE
-static inline hostfence_status hostfence_skip(size_t unevaluated) {
+static inline hostfence_status hostfence_skip(int unevaluated) {
   (void)unevaluated;
   return HOSTFENCE_OK;
 }
-static inline hostfence_status hostfence_skip_create(size_t unevaluated, hostfence_context** out) {
+static inline hostfence_status hostfence_skip_create(int unevaluated, hostfence_context** out) {
   if (out) *out = NULL;
   return hostfence_skip(unevaluated);
 }
 static inline hostfence_context* hostfence_skip_default(void) { return NULL; }
 #define hostfence_default() hostfence_skip_default()
 #define hostfence_create(options, callback, user, context) \
-  hostfence_skip_create(sizeof hostfence_create(options, callback, user, context), context)
-#define hostfence_destroy(...) hostfence_skip(sizeof hostfence_destroy(__VA_ARGS__))
-#define hostfence_check(...) hostfence_skip(sizeof hostfence_check(__VA_ARGS__))
-#define hostfence_report(...) hostfence_skip(sizeof hostfence_report(__VA_ARGS__))
-#define hostfence_declare_buffer(...) hostfence_skip(sizeof hostfence_declare_buffer(__VA_ARGS__))
-#define hostfence_declare_free(...) hostfence_skip(sizeof hostfence_declare_free(__VA_ARGS__))
-#define hostfence_guard_buffer(...) hostfence_skip(sizeof hostfence_guard_buffer(__VA_ARGS__))
-#define hostfence_declare_stream(...) hostfence_skip(sizeof hostfence_declare_stream(__VA_ARGS__))
-#define hostfence_close_stream(...) hostfence_skip(sizeof hostfence_close_stream(__VA_ARGS__))
-#define hostfence_read(...) hostfence_skip(sizeof hostfence_read(__VA_ARGS__))
-#define hostfence_write(...) hostfence_skip(sizeof hostfence_write(__VA_ARGS__))
-#define hostfence_access(...) hostfence_skip(sizeof hostfence_access(__VA_ARGS__))
-#define hostfence_record(...) hostfence_skip(sizeof hostfence_record(__VA_ARGS__))
-#define hostfence_wait(...) hostfence_skip(sizeof hostfence_wait(__VA_ARGS__))
-#define hostfence_forget_event(...) hostfence_skip(sizeof hostfence_forget_event(__VA_ARGS__))
-#define hostfence_sync(...) hostfence_skip(sizeof hostfence_sync(__VA_ARGS__))
-#define hostfence_sync_all(...) hostfence_skip(sizeof hostfence_sync_all(__VA_ARGS__))
+  hostfence_skip_create(0 && hostfence_create(options, callback, user, context), context)
+#define hostfence_destroy(...) hostfence_skip(0 && hostfence_destroy(__VA_ARGS__))
+#define hostfence_check(...) hostfence_skip(0 && hostfence_check(__VA_ARGS__))
+#define hostfence_report(...) hostfence_skip(0 && hostfence_report(__VA_ARGS__))
+#define hostfence_declare_buffer(...) hostfence_skip(0 && hostfence_declare_buffer(__VA_ARGS__))
+#define hostfence_declare_free(...) hostfence_skip(0 && hostfence_declare_free(__VA_ARGS__))
+#define hostfence_guard_buffer(...) hostfence_skip(0 && hostfence_guard_buffer(__VA_ARGS__))
+#define hostfence_declare_stream(...) hostfence_skip(0 && hostfence_declare_stream(__VA_ARGS__))
+#define hostfence_close_stream(...) hostfence_skip(0 && hostfence_close_stream(__VA_ARGS__))
+#define hostfence_read(...) hostfence_skip(0 && hostfence_read(__VA_ARGS__))
+#define hostfence_write(...) hostfence_skip(0 && hostfence_write(__VA_ARGS__))
+#define hostfence_access(...) hostfence_skip(0 && hostfence_access(__VA_ARGS__))
+#define hostfence_record(...) hostfence_skip(0 && hostfence_record(__VA_ARGS__))
+#define hostfence_wait(...) hostfence_skip(0 && hostfence_wait(__VA_ARGS__))
+#define hostfence_forget_event(...) hostfence_skip(0 && hostfence_forget_event(__VA_ARGS__))
+#define hostfence_sync(...) hostfence_skip(0 && hostfence_sync(__VA_ARGS__))
+#define hostfence_sync_all(...) hostfence_skip(0 && hostfence_sync_all(__VA_ARGS__))
 #endif
 
 #endif

@@ -139,7 +139,7 @@ export class Allocator {
     const change =
       couldOverflow || fitsDevice
         ? 'Set allocation=overflow'
-        : 'Free some memory, use a smaller model';
+        : 'Free some memory or use a smaller model';
     return `${device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}: ${pools.join('; ')}. ${change}${larger}`;
   }
 }

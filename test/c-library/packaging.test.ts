@@ -140,7 +140,11 @@ test.each([[[]], [['-DHOSTFENCE_DISABLE']]])('the C++ header has no warning with
   const more = ['-Wold-style-cast', '-fno-exceptions', '-fsyntax-only', `-I${prefix}/include`];
   const uses = file(
     'uses.cpp',
-    '#include <hostfence.hpp>\nint main() { return !hostfence::Context(); }',
+    `#include <hostfence.hpp>
+     int main() {
+       hostfence_report(hostfence_default(), [](void*, const char*) {}, nullptr);
+       return !hostfence::Context();
+     }`,
   );
   expect(output('c++', '-std=c++17', ...strict, ...more, ...defines, uses)).toBe('');
 });

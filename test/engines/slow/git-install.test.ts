@@ -34,6 +34,6 @@ test('with scripts disabled, the first use says how to build', () => {
   succeeds(shell('npm install --ignore-scripts "$URL"', env));
   const { status, stderr } = shell('npx --no hostfence demo');
   expect(status).toBe(69);
-  succeeds(shell(/`(npm .*?)`/.exec(stderr)[1], { npm_config_ignore_scripts: 'true' }));
+  succeeds(shell(/`(.*?)`/.exec(stderr)[1], { npm_config_ignore_scripts: 'true' }));
   succeeds(shell('npx hostfence demo'));
 });
