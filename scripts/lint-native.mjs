@@ -6,7 +6,7 @@ import { promisify } from 'node:util';
 import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
 
 const bin = `${clangPrefix()}/bin`;
-const files = ['native', 'test', 'examples']
+const files = ['native', 'test', 'examples', 'bench']
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`))
   .filter((file) => /\.(c|cpp|h|hpp)$/.test(file));
 
@@ -39,6 +39,8 @@ function tidyArguments(file) {
   ];
   if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
   if (/^(examples|test\/c-library)\//.test(file)) return [...common, '--', '-Inative/include'];
+  if (/^bench\/.*\.cpp$/.test(file))
+    return [...common, '--', '-std=c++20', '-Inative', '-Inative/include'];
   if (file.endsWith('.cpp')) return [...common, '--', ...headerFlags()];
   return [...common, '--', '-isystem', `${llamaPrefix()}/include`];
 }

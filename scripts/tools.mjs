@@ -1,4 +1,4 @@
-// Programs and headers that tests and linters need, installed into an ignored folder.
+// Programs and headers that tests, linters and benchmarks need, installed into an ignored folder.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -126,6 +126,23 @@ export const cudaPrefix = tool(
   'cuda-nvcc-impl=13.1 cuda-cudart-dev=13.1',
   'HOSTFENCE_CUDA_PREFIX',
   'bin/nvcc',
+);
+
+// The benchmark's peers.
+export const pytorchPrefix = tool(
+  'pytorch',
+  fromConda,
+  'python=3.12 pytorch-cpu=2.13 libblas=*=*openblas',
+  'HOSTFENCE_PYTORCH_PREFIX',
+  'bin/torchrun',
+);
+// GCC's before 13 has an older and slower runtime.
+export const threadSanitizerPrefix = tool(
+  'thread-sanitizer',
+  fromConda,
+  'libsanitizer=15',
+  'HOSTFENCE_TSAN_PREFIX',
+  'lib/libtsan.so',
 );
 
 /** Compiler flags for C++ that includes both our headers and the GPU vendors'. */

@@ -4,11 +4,7 @@ import type { GgufContent, GgufTensor, GgufValue } from '../weights/gguf-writer.
 import { sampleText } from './sample-text.js';
 import { byteToken } from './tokenizer.js';
 
-const width = 64;
-const layers = 2;
-const heads = 4;
-const keyValueHeads = 2;
-const feedForward = 128;
+const tiny = { width: 64, layers: 2, heads: 4, keyValueHeads: 2, feedForward: 128 };
 
 const bytes = Array.from({ length: 256 }, (_, byte) => byteToken(byte));
 const vocabulary = ['<unk>', '<s>', '</s>', ...bytes, '\u2581'];
@@ -19,7 +15,7 @@ const tokenTypes = [2, 3, 3, ...bytes.map(() => 6), 1];
  * Leans each token's output row towards the embeddings of the tokens that precede it in the sample
  * text. A wholly random model guesses so badly that corrupting its prompt may as well improve it.
  */
-function fitToSampleText(output: Float32Array, embeddings: Float32Array): void {
+function fitToSampleText(output: Float32Array, embeddings: Float32Array, width: number): void {
   const ids = Array.from(sampleText, (letter) =>
     vocabulary.indexOf(letter === ' ' ? '\u2581' : byteToken(letter.charCodeAt(0))),
   );
@@ -36,8 +32,9 @@ function fitToSampleText(output: Float32Array, embeddings: Float32Array): void {
   }
 }
 
-/** A two-layer llama model with a byte vocabulary, which llama.cpp loads as well. */
-export function seededModel(seed = 1): GgufContent {
+/** A llama model with a byte vocabulary, which llama.cpp loads as well. */
+export function seededModel(seed = 1, sizes: typeof tiny = tiny): GgufContent {
+  const { width, layers, heads, keyValueHeads, feedForward } = sizes;
   const generator = xoroshiro128plus(seed);
   generator.jump(); // A small seed's first outputs are far from uniform.
   const random = (
@@ -56,7 +53,7 @@ export function seededModel(seed = 1): GgufContent {
 
   const embeddings = random([width, vocabulary.length], 1);
   const output = linear(width, vocabulary.length, 0.3);
-  fitToSampleText(output.data, embeddings.data);
+  fitToSampleText(output.data, embeddings.data, width);
   const tensors: Record<string, GgufTensor> = {
     'token_embd.weight': embeddings,
     'output_norm.weight': norm(),

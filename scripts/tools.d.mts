@@ -1,0 +1,4 @@
+// For the benchmark, which is TypeScript. Each installs its tool if need be, and gives its folder.
+export function llamaPrefix(build?: number): string;
+export function pytorchPrefix(): string;
+export function threadSanitizerPrefix(): string;
