@@ -48,6 +48,8 @@ add_library(hostfence_objects OBJECT
   native/core/guard.cpp
   native/core/history.cpp
   native/core/json.cpp
+  native/core/lane.cpp
+  native/core/linux/capture.cpp
   native/core/linux/faults.cpp
   native/core/linux/mapping.cpp
   native/core/linux/reporter.cpp

@@ -21,11 +21,11 @@ const models = {
     repeats: { prefill: 1, decode: 1 },
     atMost: 1.05,
   },
-  tiny: { sizes: undefined, repeats: { prefill: 30, decode: 30 }, atMost: 1.3 },
+  tiny: { sizes: undefined, repeats: { prefill: 20, decode: 40 }, atMost: 1.3 },
 };
 const phases = {
-  prefill: { flags: '-p 512 -n 0 -ub 128', graphs: 4 },
-  decode: { flags: '-p 0 -n 128', graphs: 128 },
+  prefill: { flags: '-p 128 -n 0 -ub 32', graphs: 4 },
+  decode: { flags: '-p 0 -n 64', graphs: 64 },
 };
 type Phase = keyof typeof phases;
 

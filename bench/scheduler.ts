@@ -16,7 +16,7 @@ import {
 import { compile, hostfence, linkedWith, outputOf } from './programs.js';
 
 // As in programs/ggml_plan.c. Planning costs the same at any size, and these compute quickly.
-const [layers, width, headSize, context] = [54, 16, 8, 16];
+const [layers, width, headSize, context] = [56, 16, 8, 16];
 const repeats = 100;
 
 /** Gives a function that builds the graph anew, down to its tensors. */

@@ -39,7 +39,7 @@ void playAlone(const bench::Workload& workload, bool withStacks) {
     } else if (event.op == Op::Wait) {
       checker.wait(on, events[event.event]);
     } else {
-      if (withStacks) call = std::make_shared<Call>(Call{"launch", Stack::capture()});
+      if (withStacks) call = captureCall("launch");
       if (!checker.check(on, accesses[position], call).empty()) foundRace = true;
       checker.commit(on, accesses[position], call);
     }

@@ -20,7 +20,7 @@ class Batch {
         texts_(toVector(texts, toString)),
         calls_(toVector(calls, [](Napi::Value call) -> CallRef {
           std::vector<std::string> lines = toVector(call, toString);
-          return std::make_shared<Call>(Call{lines.at(0), Stack({lines.begin() + 1, lines.end()})});
+          return std::make_shared<Call>(Call{lines.at(0), Stack(std::vector(lines.begin() + 1, lines.end()))});
         })) {}
 
   bool isDone() const { return rest_.empty(); }

@@ -12,6 +12,7 @@ class Stack {
  public:
   Stack() = default;
   explicit Stack(std::vector<std::string> frames) : frames_(std::move(frames)) {}
+  explicit Stack(std::vector<uintptr_t> addresses) : addresses_(std::move(addresses)) {}
 
   static Stack capture();
   // From inside a signal handler: the stack of the code that the signal interrupted.
@@ -36,5 +37,9 @@ struct Call {
 };
 
 using CallRef = std::shared_ptr<const Call>;
+
+// The call that is under way, with its stack. `name` must be a constant. Cheap from the second time
+// that a thread comes by the same path.
+CallRef captureCall(const char* name);
 
 }  // namespace hostfence

@@ -40,18 +40,17 @@ StreamId Checker::addStream(std::string name) {
 
 void Checker::closeStream(StreamId stream) {
   if (!hasPendingWork(stream)) {
-    streams_.erase(stream);
+    dropStream(stream);
   } else {
     streams_.at(stream).closed = true;
   }
 }
 
 std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesses,
-                                    const CallRef& call) const {
-  if (on != kHost) streamAt(on);
-  const std::function<Tick(StreamId)> ordered = [&](StreamId other) {
-    return orderedThrough(on, other);
-  };
+                                    const CallRef& call) {
+  // What the host has waited for is no longer in the history.
+  const Clock none;
+  const Clock& ordered = on == kHost ? none : streamAt(on).after;
 
   std::vector<Finding> findings;
   for (const Access& access : accesses) {
@@ -76,13 +75,13 @@ std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesse
     };
 
     if (buffer.freedBy) add(*buffer.freedBy, span).approximate = access.footprint.approximate();
-    for (const auto& [earlier, overlap] : history_.conflicts(access, ordered)) {
-      Finding& finding =
-          add(sideOf(earlier->stream, earlier->access, earlier->call, earlier->line), overlap);
+    for (const auto& [stream, overlap] : history_.conflicts(access, on, ordered)) {
+      const auto& [earlier, bytes] = overlap;
+      Finding& finding = add(sideOf(stream, earlier->access, earlier->call, earlier->line), bytes);
       finding.approximate =
           access.footprint.approximate() || earlier->access.footprint.approximate();
       finding.submit = earlier->tick;
-      finding.waitedFor = ordered(earlier->stream);
+      finding.waitedFor = orderedThrough(on, stream);
     }
   }
   return findings;
@@ -104,28 +103,26 @@ void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRe
 
 Clock Checker::record(StreamId stream) const {
   const Stream& recorder = streamAt(stream);
-  Clock event = recorder.after;
-  event.advance(stream, recorder.submitted);
-  return event;
+  return recorder.after.with(stream, recorder.submitted);
 }
 
-std::vector<BufferId> Checker::wait(StreamId on, const Clock& event) {
-  std::vector<BufferId> touched;
+std::span<const BufferId> Checker::wait(StreamId on, const Clock& event) {
   if (on != kHost) {
-    streamAt(on);
-    Clock& after = streams_.at(on).after;
+    Clock& after = streamAt(on).after;
     after.join(event);
     after.dropIf([&](Clock::Entry entry) { return isRetired(entry); });
-    return touched;
+    return {};
   }
-  for (const Clock::Entry entry : event) {
-    if (isRetired(entry)) continue;
-    Stream& stream = streams_.at(entry.stream);
-    stream.retired = entry.tick;
-    history_.retire(entry.stream, entry.tick, touched);
-    if (stream.closed && stream.retired == stream.submitted) streams_.erase(entry.stream);
+  touched_.clear();
+  for (const auto [id, tick] : event) {
+    const auto found = streams_.find(id);
+    if (found == streams_.end() || tick <= found->second.retired) continue;
+    Stream& stream = found->second;
+    stream.retired = tick;
+    history_.retire(id, tick, touched_);
+    if (stream.closed && stream.retired == stream.submitted) dropStream(id);
   }
-  return touched;
+  return touched_;
 }
 
 bool Checker::isPending(const Clock& event) const {
@@ -147,6 +144,11 @@ const Checker::Stream& Checker::streamAt(StreamId id) const {
   return found->second;
 }
 
+void Checker::dropStream(StreamId id) {
+  history_.dropStream(id);
+  streams_.erase(id);
+}
+
 bool Checker::isRetired(Clock::Entry entry) const {
   const auto found = streams_.find(entry.stream);
   return found == streams_.end() || entry.tick <= found->second.retired;
@@ -154,7 +156,6 @@ bool Checker::isRetired(Clock::Entry entry) const {
 
 Tick Checker::orderedThrough(StreamId on, StreamId other) const {
   const Stream& earlier = streams_.at(other);
-  if (on == other) return earlier.submitted;
   if (on == kHost) return earlier.retired;
   return std::max(earlier.retired, streams_.at(on).after.at(other));
 }

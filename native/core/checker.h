@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/finding.h"
@@ -32,16 +33,15 @@ class Checker {
   void closeStream(StreamId stream);
 
   // What would race if `on` made these accesses now.
-  std::vector<Finding> check(StreamId on, std::span<const Access> accesses,
-                             const CallRef& call) const;
+  std::vector<Finding> check(StreamId on, std::span<const Access> accesses, const CallRef& call);
   // Makes checked accesses happen. On a stream they form one submit.
   void commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
 
   // What an event recorded on `stream` now stands for.
   Clock record(StreamId stream) const;
   // Orders all that `on` does from now after `event`. Returns the buffers, with repeats, in which
-  // something stopped being pending.
-  std::vector<BufferId> wait(StreamId on, const Clock& event);
+  // something may have stopped being pending. They are valid until the next wait.
+  std::span<const BufferId> wait(StreamId on, const Clock& event);
   // Whether the host has yet to wait for some of the work before `event`.
   bool isPending(const Clock& event) const;
   bool hasPendingWork(StreamId stream) const {
@@ -51,7 +51,7 @@ class Checker {
   // Where a trace has the accesses that follow. Findings give it for both of their sides.
   void setLine(uint64_t line) { line_ = line; }
 
-  const History& history() const { return history_; }
+  History& history() { return history_; }
 
  private:
   struct Buffer {
@@ -70,6 +70,8 @@ class Checker {
 
   const Buffer& bufferAt(BufferId id) const;
   const Stream& streamAt(StreamId id) const;
+  Stream& streamAt(StreamId id) { return const_cast<Stream&>(std::as_const(*this).streamAt(id)); }
+  void dropStream(StreamId id);
   bool isRetired(Clock::Entry entry) const;
   Tick orderedThrough(StreamId on, StreamId other) const;
   Side sideOf(StreamId on, const Access& access, const CallRef& call, uint64_t line) const;
@@ -77,6 +79,7 @@ class Checker {
   std::unordered_map<BufferId, Buffer> buffers_;
   std::unordered_map<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
   History history_;
+  std::vector<BufferId> touched_;
   uint64_t lastBuffer_ = 0;
   uint32_t lastStream_ = 0;
   uint64_t line_ = 0;

@@ -38,6 +38,15 @@ class Clock {
     }
   }
 
+  // A copy that is advanced, for one allocation.
+  Clock with(StreamId stream, Tick tick) const {
+    Clock result;
+    result.entries_.reserve(entries_.size() + 1);
+    result.entries_ = entries_;
+    result.advance(stream, tick);
+    return result;
+  }
+
   void join(const Clock& other) {
     for (const Entry& entry : other) advance(entry.stream, entry.tick);
   }

@@ -11,10 +11,11 @@ namespace {
 // The offset `count` steps after `from`.
 uint64_t advance(uint64_t from, uint64_t step, uint64_t count) {
   constexpr uint64_t kLimit = uint64_t{1} << 63;
-  if (from > kLimit || (count != 0 && step > (kLimit - from) / count)) {
+  uint64_t distance = 0;
+  if (from > kLimit || __builtin_mul_overflow(step, count, &distance) || distance > kLimit - from) {
     throw std::invalid_argument("a range ends past 2^63 bytes");
   }
-  return from + step * count;
+  return from + distance;
 }
 
 }  // namespace
@@ -29,6 +30,13 @@ Footprint::Footprint(uint64_t offset, uint64_t size, std::span<const Stride> str
   end_ = advance(offset, size, 1);
   for (const Stride stride : strides) end_ = advance(end_, stride.step, stride.count - 1);
 
+  // Most tensors are dense, with their strides in order.
+  for (; !strides.empty() && (strides[0].count == 1 || strides[0].step <= size_);
+       strides = strides.subspan(1)) {
+    size_ += strides[0].step * (strides[0].count - 1);
+  }
+  if (strides.empty()) return;
+
   std::array<Stride, kMaxStrides> ascending{};
   std::copy(strides.begin(), strides.end(), ascending.begin());
   std::sort(ascending.begin(), ascending.end());
@@ -37,7 +45,7 @@ Footprint::Footprint(uint64_t offset, uint64_t size, std::span<const Stride> str
   for (const Stride stride : ascending) {
     if (stride.count <= 1) continue;
     if (stride.step <= size_) {
-      // The repeats touch, so they form one longer piece. A dense tensor ends up with no strides.
+      // The repeats touch, so they form one longer piece.
       size_ += stride.step * (stride.count - 1);
     } else if (stride.count > kMaxPieces / pieces) {
       *this = blurred();

@@ -1,111 +1,137 @@
 #include "core/history.h"
 
 #include <algorithm>
-#include <bit>
+#include <limits>
+#include <utility>
 
 namespace hostfence {
+namespace {
 
-History::Key History::keyOf(const Footprint& footprint) {
-  return {static_cast<int>(std::bit_width(footprint.span().size())), footprint};
-}
+// In records of about 300 bytes. The first holds a few graphs of a large model.
+constexpr size_t kLogRoom = 32768;
+constexpr size_t kLogRoomALane = 4;
+
+}  // namespace
 
 void History::add(StreamId stream, Tick tick, const Access& access, const CallRef& call,
                   uint64_t line) {
-  Queue& queue = queues_[stream];
-  Index& index = buffers_[access.buffer][{stream, access.mode}];
-  const auto [entry, isNew] = index.try_emplace(keyOf(access.footprint));
-  if (isNew) {
-    entry->second = queue.emplace(queue.end());
-  } else {
-    queue.splice(queue.end(), queue, entry->second);
+  Lane& lane = laneFor(stream, tick, access);
+  const size_t roomBefore = lane.logRoom();
+  Lane::Record& record = lane.append(access.footprint);
+  record.access = access;
+  record.call = call;
+  record.line = line;
+  record.tick = tick;
+  record.sequence = ++sequence_;
+
+  if (lane.logRoom() == roomBefore || ++logRoom_ <= kLogRoom + kLogRoomALane * lanes_) return;
+  for (auto& [id, queue] : queues_) {
+    for (auto& [oldest, owned] : queue) owned.lane.foldAndFreeLog();
   }
-  *entry->second = {access, call, line, stream, tick, ++sequence_};
+  spares_.clear();
+  logRoom_ = 0;
+}
+
+std::vector<History::Place>::iterator History::find(std::vector<Place>& places, StreamId stream,
+                                                    Mode mode) {
+  return std::find_if(places.begin(), places.end(), [&](const Place& place) {
+    return place.stream == stream && place.mode == mode;
+  });
+}
+
+Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
+  std::vector<Place>& places = buffers_[access.buffer];
+  const auto known = find(places, stream, access.mode);
+  if (known != places.end()) return known->lane->second.lane;
+
+  Queue& queue = queues_[stream];
+  Queue::iterator added;
+  if (spares_.empty()) {
+    added = queue.emplace_hint(queue.end(), tick, Owned());
+  } else {
+    spares_.back().key() = tick;
+    added = queue.insert(queue.end(), std::move(spares_.back()));
+    spares_.pop_back();
+  }
+  Owned& owned = added->second;
+  owned.buffer = access.buffer;
+  owned.mode = access.mode;
+  owned.places = &places;
+  places.push_back({stream, access.mode, added});
+  ++lanes_;
+  return owned.lane;
+}
+
+void History::keepSpare(Queue::node_type node) {
+  spares_.push_back(std::move(node));
+  --lanes_;
 }
 
 void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched) {
   const auto found = queues_.find(stream);
   if (found == queues_.end()) return;
   Queue& queue = found->second;
-  for (; !queue.empty() && queue.front().tick <= tick; queue.pop_front()) {
-    const Access& access = queue.front().access;
-    Lanes& lanes = buffers_.at(access.buffer);
-    const auto lane = lanes.find({stream, access.mode});
-    lane->second.erase(keyOf(access.footprint));
-    if (lane->second.empty()) lanes.erase(lane);
-    if (touched.empty() || touched.back() != access.buffer) touched.push_back(access.buffer);
+  while (!queue.empty() && queue.begin()->first <= tick) {
+    Queue::node_type node = queue.extract(queue.begin());
+    Owned& owned = node.mapped();
+    touched.push_back(owned.buffer);
+    std::vector<Place>& places = *owned.places;
+    const auto place = find(places, stream, owned.mode);
+    node.key() = owned.lane.retire(tick);
+    if (node.key() != 0) {
+      place->lane = queue.insert(std::move(node));
+    } else {
+      *place = places.back();
+      places.pop_back();
+      keepSpare(std::move(node));
+    }
   }
-  if (queue.empty()) queues_.erase(found);
 }
 
 void History::dropBuffer(BufferId buffer) {
-  const auto found = buffers_.find(buffer);
-  if (found == buffers_.end()) return;
-  for (const auto& [lane, index] : found->second) {
-    Queue& queue = queues_.at(lane.first);
-    for (const auto& [key, record] : index) queue.erase(record);
-    if (queue.empty()) queues_.erase(lane.first);
+  const auto dropped = buffers_.extract(buffer);
+  if (!dropped) return;
+  for (const Place& place : dropped.mapped()) {
+    place.lane->second.lane.retire(std::numeric_limits<Tick>::max());
+    keepSpare(queues_.at(place.stream).extract(place.lane));
   }
-  buffers_.erase(found);
 }
 
-History::Conflict History::latestOverlap(const Index& index, const Footprint& footprint,
-                                         Tick after) {
-  const Range span = footprint.span();
-  Conflict latest{nullptr, {}};
-  for (auto next = index.begin(); next != index.end();) {
-    const int width = next->first.first;
-    const uint64_t reach = ~uint64_t{0} >> (64 - width);
-    const uint64_t from = span.begin > reach ? span.begin - reach : 0;
-    next = index.lower_bound({width + 1, Footprint()});
-
-    for (auto entry = index.lower_bound({width, Footprint(from, 0)});
-         entry != next && entry->first.second.span().begin < span.end; ++entry) {
-      const Record& record = *entry->second;
-      if (record.tick <= after) continue;
-      if (latest.record && record.sequence < latest.record->sequence) continue;
-      const Range overlap = record.access.footprint.overlap(footprint);
-      if (!overlap.empty()) latest = {&record, overlap};
-    }
-  }
-  return latest;
-}
-
-std::vector<History::Conflict> History::conflicts(
-    const Access& access, const std::function<Tick(StreamId)>& orderedThrough) const {
+std::vector<History::Conflict> History::conflicts(const Access& access, StreamId on,
+                                                  const Clock& ordered) {
   std::vector<Conflict> result;
   const auto found = buffers_.find(access.buffer);
   if (found == buffers_.end()) return result;
-  for (const auto& [lane, index] : found->second) {
-    const auto [stream, mode] = lane;
-    if (mode == Mode::Read && access.mode == Mode::Read) continue;
-    const Tick ordered = orderedThrough(stream);
-    if (queues_.at(stream).back().tick <= ordered) continue;
-    const Conflict conflict = latestOverlap(index, access.footprint, ordered);
-    if (conflict.record) result.push_back(conflict);
+  for (const auto& [stream, mode, owned] : found->second) {
+    if (stream == on || (mode == Mode::Read && access.mode == Mode::Read)) continue;
+    const auto overlap = owned->second.lane.latestOverlap(access.footprint, ordered.at(stream));
+    if (overlap.record) result.push_back({stream, overlap});
   }
+  if (result.size() < 2) return result;
   // Not by stream: a trace numbers those by their first use, and must give the same report.
   std::sort(result.begin(), result.end(), [](const Conflict& a, const Conflict& b) {
-    return std::pair(a.record->access.mode, a.record->sequence) <
-           std::pair(b.record->access.mode, b.record->sequence);
+    return std::pair(a.overlap.record->access.mode, a.overlap.record->sequence) <
+           std::pair(b.overlap.record->access.mode, b.overlap.record->sequence);
   });
   return result;
 }
 
-RangeSet History::pendingBytes(BufferId buffer, Mode mode) const {
+RangeSet History::pendingBytes(BufferId buffer, Mode mode) {
   const auto found = buffers_.find(buffer);
   if (found == buffers_.end()) return {};
   std::vector<Range> pieces;
-  for (const auto& [lane, index] : found->second) {
-    if (lane.second != mode) continue;
-    for (const auto& [key, record] : index) key.second.appendPieces(pieces);
+  for (const Place& place : found->second) {
+    if (place.mode == mode) place.lane->second.lane.appendPieces(pieces);
   }
   return RangeSet(std::move(pieces));
 }
 
-size_t History::size() const {
-  size_t records = 0;
-  for (const auto& [stream, queue] : queues_) records += queue.size();
-  return records;
+size_t History::size() {
+  size_t ranges = 0;
+  for (auto& [stream, queue] : queues_) {
+    for (auto& [oldest, owned] : queue) ranges += owned.lane.fold();
+  }
+  return ranges;
 }
 
 }  // namespace hostfence

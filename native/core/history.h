@@ -1,37 +1,21 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <list>
 #include <map>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
-#include "core/access.h"
-#include "core/call.h"
-#include "core/clock.h"
+#include "core/lane.h"
 
 namespace hostfence {
 
-// The stream accesses that are still pending, indexed by buffer and range.
-//
-// A stream that repeats an access replaces its record: whatever is ordered after the repeat is
-// ordered after the original too. So memory follows the distinct pending ranges, not the events.
+// The stream accesses that are still pending, in lanes by buffer, stream and mode. Memory follows
+// the distinct pending ranges, not the events: all logs are folded once they pass a budget.
 class History {
  public:
-  struct Record {
-    Access access;
-    CallRef call;
-    uint64_t line = 0;
-    StreamId stream{};
-    Tick tick = 0;
-    uint64_t sequence = 0;  // Orders the accesses within one submit as well.
-  };
-
   struct Conflict {
-    const Record* record;
-    Range overlap;
+    StreamId stream;
+    Lane::Overlap overlap;
   };
 
   // Ticks of one stream must not decrease.
@@ -39,27 +23,43 @@ class History {
   // Forgets a stream's records up to `tick`, and appends the buffers that they were in.
   void retire(StreamId stream, Tick tick, std::vector<BufferId>& touched);
   void dropBuffer(BufferId buffer);
+  // Only once it has no records.
+  void dropStream(StreamId stream) { queues_.erase(stream); }
 
-  // For each stream and mode, the latest record that conflicts with `access` and comes after
-  // `orderedThrough(stream)`. The latest, because the wait that orders it orders the others too.
-  std::vector<Conflict> conflicts(const Access& access,
-                                  const std::function<Tick(StreamId)>& orderedThrough) const;
-  RangeSet pendingBytes(BufferId buffer, Mode mode) const;
-  size_t size() const;
+  // For each stream but `on` and each mode, the latest record that conflicts with `access` and is
+  // not within `ordered`. The latest, because the wait that orders it orders the others too.
+  std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered);
+  RangeSet pendingBytes(BufferId buffer, Mode mode);
+  // The number of distinct ranges.
+  size_t size();
 
  private:
-  using Queue = std::list<Record>;  // One stream's records, oldest first.
-  // Keyed by the bit width of the span's length, then by footprint. Within one width, a record
-  // that reaches an offset starts less than 2^width before it, which bounds a search.
-  using Key = std::pair<int, Footprint>;
-  using Index = std::map<Key, Queue::iterator>;
-  using Lanes = std::map<std::pair<StreamId, Mode>, Index>;
+  struct Owned;
+  // One stream's lanes, by the tick of their oldest record or an earlier one.
+  using Queue = std::multimap<Tick, Owned>;
 
-  static Key keyOf(const Footprint& footprint);
-  static Conflict latestOverlap(const Index& index, const Footprint& footprint, Tick after);
+  struct Place {
+    StreamId stream;
+    Mode mode;
+    Queue::iterator lane;
+  };
+
+  struct Owned {
+    Lane lane;
+    BufferId buffer{};
+    Mode mode = Mode::Read;
+    std::vector<Place>* places = nullptr;  // Its buffer's.
+  };
+
+  static std::vector<Place>::iterator find(std::vector<Place>& places, StreamId stream, Mode mode);
+  Lane& laneFor(StreamId stream, Tick tick, const Access& access);
+  void keepSpare(Queue::node_type node);
 
   std::unordered_map<StreamId, Queue> queues_;
-  std::unordered_map<BufferId, Lanes> buffers_;
+  std::unordered_map<BufferId, std::vector<Place>> buffers_;
+  std::vector<Queue::node_type> spares_;  // Empty lanes, so that steady work allocates nothing.
+  size_t lanes_ = 0;                      // Without the spares.
+  size_t logRoom_ = 0;                    // With them.
   uint64_t sequence_ = 0;
 };
 

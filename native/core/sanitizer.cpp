@@ -107,20 +107,19 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
   if (refused) return false;
   checker_.commit(on, accesses, call);
 
-  std::vector<BufferId> changed;
   if (on == kHost) {
     // The caller now makes the access that it declared, which the guards must not report again.
     for (const Finding& finding : findings) {
       const auto guard = guards_.find(finding.bufferId);
       if (guard == guards_.end() || finding.later.mode == Mode::Free) continue;
       guard->second.excuse(finding.later.range);
-      changed.push_back(finding.bufferId);
+      noteChange(finding.bufferId);
     }
   } else {
     ++stats_.submits;
-    for (const Access& access : accesses) changed.push_back(access.buffer);
+    for (const Access& access : accesses) noteChange(access.buffer);
   }
-  rearm(std::move(changed));
+  rearmChanged();
   return true;
 }
 
@@ -149,7 +148,8 @@ bool Sanitizer::wait(StreamId on, const Recording& event, const CallRef& call) {
   reportRawAccesses(call);
   const bool counts = on == kHost && checker_.isPending(event.clock);
   if (counts) ++stats_.waits;
-  rearm(checker_.wait(on, event.clock));
+  for (const BufferId buffer : checker_.wait(on, event.clock)) noteChange(buffer);
+  rearmChanged();
   if (trace_) trace_->wait(on, event.event);
   return counts;
 }
@@ -170,7 +170,7 @@ Finding Sanitizer::findingAt(size_t position) const {
   return log_.findings().at(position);
 }
 
-size_t Sanitizer::pendingRanges() const {
+size_t Sanitizer::pendingRanges() {
   const std::lock_guard lock(mutex_);
   return checker_.history().size();
 }
@@ -189,7 +189,7 @@ bool Sanitizer::reportRawAccesses(const CallRef& call) {
 }
 
 Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, Range bytes,
-                                         GuardKind guard) const {
+                                         GuardKind guard) {
   RawAccess raw{{buffer, mode, Footprint(bytes.begin, bytes.size()), "raw access", {}}, {}};
   raw.findings = checker_.check(kHost, {&raw.access, 1}, nullptr);
   for (Finding& finding : raw.findings) {
@@ -266,7 +266,7 @@ void Sanitizer::rearm(BufferId buffer) {
   Guard& guard = found->second;
 
   const Guard::Coverage before = guard.coverage();
-  const History& history = checker_.history();
+  History& history = checker_.history();
   guard.arm(history.pendingBytes(buffer, Mode::Read), history.pendingBytes(buffer, Mode::Write),
             options_.compareLimit - (coverage_.compare - before.compare));
   const Guard::Coverage after = guard.coverage();
@@ -285,10 +285,16 @@ void Sanitizer::rearm(BufferId buffer) {
   }
 }
 
-void Sanitizer::rearm(std::vector<BufferId> buffers) {
-  std::sort(buffers.begin(), buffers.end());
-  buffers.erase(std::unique(buffers.begin(), buffers.end()), buffers.end());
-  for (const BufferId buffer : buffers) rearm(buffer);
+void Sanitizer::noteChange(BufferId buffer) {
+  const bool isRepeat = !changed_.empty() && changed_.back() == buffer;
+  if (!isRepeat && guards_.contains(buffer)) changed_.push_back(buffer);
+}
+
+void Sanitizer::rearmChanged() {
+  std::sort(changed_.begin(), changed_.end());
+  changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
+  for (const BufferId buffer : changed_) rearm(buffer);
+  changed_.clear();
 }
 
 void Sanitizer::emit(Finding finding) {

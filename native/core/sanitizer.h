@@ -70,7 +70,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   void addRingBytes(int64_t bytes);
   Report report() const;
   Finding findingAt(size_t position) const;
-  size_t pendingRanges() const;
+  size_t pendingRanges();
 
  private:
   struct RawAccess {
@@ -81,12 +81,13 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   void removeGuard(BufferId buffer);
   void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
   bool reportRawAccesses(const CallRef& call);
-  RawAccess checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard) const;
+  RawAccess checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard);
   void reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall);
   void reportChanges(BufferId buffer, const CallRef& call);
   void onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode);
   void rearm(BufferId buffer);
-  void rearm(std::vector<BufferId> buffers);
+  void noteChange(BufferId buffer);
+  void rearmChanged();
   void emit(Finding finding);
 
   const Options options_;
@@ -97,6 +98,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   Checker checker_;
   std::unordered_map<BufferId, Guard> guards_;
   std::set<BufferId> toVisit_;       // The guards that have work to do at the next call.
+  std::vector<BufferId> changed_;  // Guarded ones, with repeats, that are yet to be rearmed.
   std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.
   CallRef previousCall_;
   FindingLog log_;

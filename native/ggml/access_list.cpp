@@ -31,8 +31,9 @@ AccessList& AccessList::graph(const Graph& graph) {
     const std::optional<BufferId> id = idOf(bufferOf(*touch.tensor));
     if (!id) return;
     const Footprint exact = footprintOf(*touch.tensor);
-    add({*id, touch.mode, touch.indexed ? exact.blurred() : exact, labelOf(*touch.tensor),
-         touch.op});
+    Access& access = add(*id, touch.mode, touch.indexed ? exact.blurred() : exact, {});
+    appendLabel(access.label, *touch.tensor);
+    access.op += touch.op;
   });
   return *this;
 }
@@ -45,14 +46,16 @@ AccessList& AccessList::tensor(const Tensor& tensor, Mode mode) {
 
 AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size) {
   Buffer* buffer = bufferOf(tensor);
-  if (!idOf(buffer)) return *this;
-  return bytes(buffer, mode, {offsetIn(buffer, tensor.data) + offset, size}, labelOf(tensor));
+  if (const std::optional<BufferId> id = idOf(buffer)) {
+    appendLabel(add(*id, mode, {offsetIn(buffer, tensor.data) + offset, size}, {}).label, tensor);
+  }
+  return *this;
 }
 
 AccessList& AccessList::bytes(Buffer* buffer, Mode mode, const Footprint& footprint,
-                              std::string label) {
-  const std::optional<BufferId> id = idOf(buffer);
-  return id ? add({*id, mode, footprint, std::move(label), {}}) : *this;
+                              std::string_view label) {
+  if (const std::optional<BufferId> id = idOf(buffer)) add(*id, mode, footprint, label);
+  return *this;
 }
 
 AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
@@ -67,11 +70,27 @@ AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
                                      : streamUsedProgramMemory ? use(programMemory())
                                                                : std::nullopt;
   const uint64_t offset = start - (buffer ? buffer->hostAddresses.begin : 0);
-  return id ? add({*id, mode, {offset, size}, "host copy of " + labelOf(tensor), {}}) : *this;
+  if (id) appendLabel(add(*id, mode, {offset, size}, "host copy of ").label, tensor);
+  return *this;
 }
 
-AccessList& AccessList::add(Access access) {
-  accesses_.push_back(std::move(access));
+Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
+                        std::string_view label) {
+  if (size_ == accesses_.size()) accesses_.emplace_back();
+  Access& access = accesses_[size_++];
+  access.buffer = buffer;
+  access.mode = mode;
+  access.footprint = footprint;
+  access.label.clear();
+  access.op.clear();
+  if (!label.empty()) access.label = label;
+  return access;
+}
+
+AccessList& AccessList::clear() {
+  size_ = 0;
+  buffers_.clear();
+  ids_.clear();
   return *this;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "core/access.h"
@@ -18,12 +20,14 @@ class AccessList {
   AccessList& tensor(const Tensor& tensor, Mode mode);
   // `size` bytes at `offset` into the tensor's data.
   AccessList& part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size);
-  AccessList& bytes(Buffer* buffer, Mode mode, const Footprint& footprint, std::string label);
+  AccessList& bytes(Buffer* buffer, Mode mode, const Footprint& footprint, std::string_view label);
   // The caller's side of a transfer of `tensor`.
   AccessList& pointer(const void* address, Mode mode, uint64_t size, const Tensor& tensor);
-  AccessList& add(Access access);
+  Access& add(BufferId buffer, Mode mode, const Footprint& footprint, std::string_view label);
+  // Keeps its memory: a graph has thousands of accesses, and most have a label to allocate.
+  AccessList& clear();
 
-  const std::vector<Access>& accesses() const { return accesses_; }
+  std::span<const Access> accesses() const { return {accesses_.data(), size_}; }
   // Each buffer that the accesses are in, once.
   const std::vector<std::shared_ptr<const Tracked>>& buffers() const { return buffers_; }
 
@@ -35,6 +39,7 @@ class AccessList {
 
   Actor actor_;
   std::vector<Access> accesses_;
+  size_t size_ = 0;
   std::vector<std::shared_ptr<const Tracked>> buffers_;
   std::vector<std::pair<Buffer*, std::optional<BufferId>>> ids_;  // A graph has few buffers.
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <string_view>
 
@@ -37,17 +38,29 @@ constexpr auto kRules = std::to_array<OpRule>({
     {.name = "ADD_ID", .indexedSource = 1},
 });
 
-OpRule ruleOf(std::string_view name) {
+OpRule ruleNamed(const char* name) {
   const auto* rule = std::find_if(kRules.begin(), kRules.end(),
                                   [&](const OpRule& known) { return known.name == name; });
   return rule == kRules.end() ? OpRule{.name = name} : *rule;
+}
+
+// Ops are numbered differently in each ggml, and it does not say how many it has.
+OpRule ruleOf(int op) {
+  static constinit std::array<std::atomic<const OpRule*>, 256> known{};
+  if (static_cast<size_t>(op) >= known.size()) return ruleNamed(api().opName(op));
+  std::atomic<const OpRule*>& rule = known[static_cast<size_t>(op)];
+  if (!rule) {
+    auto* made = new OpRule(ruleNamed(api().opName(op)));
+    if (const OpRule* none = nullptr; !rule.compare_exchange_strong(none, made)) delete made;
+  }
+  return *rule;
 }
 
 bool isEmpty(const Tensor& tensor) {
   return std::find(std::begin(tensor.shape), std::end(tensor.shape), 0) != std::end(tensor.shape);
 }
 
-std::string nameOf(const Tensor& tensor) {
+std::string_view nameOf(const Tensor& tensor) {
   return {tensor.name, strnlen(tensor.name, sizeof tensor.name)};
 }
 
@@ -82,31 +95,32 @@ Footprint footprintOf(const Tensor& tensor) {
     strides[i] = {tensor.stride[i], static_cast<uint64_t>(tensor.shape[i])};
   }
   // A quantized row is a run of blocks.
-  strides[0].count /= static_cast<uint64_t>(api().blockSize(tensor.type));
+  const auto block = static_cast<uint64_t>(api().blockSize(tensor.type));
+  if (block > 1) strides[0].count /= block;
   return {offsetIn(bufferOf(tensor), tensor.data), api().typeSize(tensor.type), strides};
 }
 
-std::string labelOf(const Tensor& tensor) {
-  std::string name = nameOf(tensor);
-  if (!tensor.viewRoot) return name;
+void appendLabel(std::string& text, const Tensor& tensor) {
+  const std::string_view name = nameOf(tensor);
+  text += name;
   // ggml names a view after its root, until the program renames it.
-  const std::string root = nameOf(*tensor.viewRoot);
-  return name.starts_with(root) ? name : name + " (view of " + root + ")";
+  if (!tensor.viewRoot || name.starts_with(nameOf(*tensor.viewRoot))) return;
+  text.append(" (view of ").append(nameOf(*tensor.viewRoot)).append(")");
 }
 
 void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit) {
   const auto touch = [&](const Touch& candidate) {
     const Tensor* tensor = candidate.tensor;
-    if (tensor && tensor->data && bufferOf(*tensor) && !isEmpty(*tensor)) visit(candidate);
+    if (tensor->data && bufferOf(*tensor) && !isEmpty(*tensor)) visit(candidate);
   };
   for (const Tensor* node : nodesOf(graph)) {
-    const char* op = api().opName(node->op);
-    const OpRule rule = ruleOf(op);
+    const OpRule rule = ruleOf(node->op);
+    const std::string_view op = rule.name;
     const bool isSkipped = layout.hasComputeFlag && (node->flags & kComputeFlag) == 0;
     if (!rule.touchesMemory || isSkipped || isEmpty(*node)) continue;
     int position = 0;
     for (const Tensor* source : node->sources) {
-      if (position != rule.destination) {
+      if (source && position != rule.destination) {
         touch({source, Mode::Read, position == rule.indexedSource, op});
       }
       ++position;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "core/access.h"
 #include "ggml/abi.h"
@@ -23,13 +24,14 @@ Range hostAddressesOf(Buffer* buffer);
 uint64_t offsetIn(Buffer* buffer, const std::byte* address);
 // The tensor's bytes within its buffer.
 Footprint footprintOf(const Tensor& tensor);
-std::string labelOf(const Tensor& tensor);
+// What reports call the tensor.
+void appendLabel(std::string& text, const Tensor& tensor);
 
 struct Touch {
   const Tensor* tensor;
   Mode mode;
   bool indexed;  // The op picks parts of the tensor by values that are not known until it runs.
-  const char* op;
+  std::string_view op;
 };
 
 // Everything that computing the graph reads and writes, in order.

@@ -30,13 +30,13 @@ void Timeline::submit(const char* call, AccessList& list) {
   }
   process.reporter().countSubmit(isNews);
   if (!process.sanitizer()) return;
-  list.add({itself_, Mode::Read, {0, 1}, "the backend", {}});
+  list.add(itself_, Mode::Read, {0, 1}, "the backend");
   process.sanitizer()->access(stream_, list.accesses(), process.call(call));
 }
 
 void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
-  submit("ggml_backend_graph_compute_async", AccessList(Actor::Stream).graph(graph));
+  submit("ggml_backend_graph_compute_async", graphAccesses_.clear().graph(graph));
   lastGraph_ = submitted();
   if (isNews) Process::get().reporter().save();
 }

@@ -51,6 +51,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   BackendSummary& summary_;
   StreamId stream_{};
   BufferId itself_{};  // Stands for the backend, which all its work uses.
+  AccessList graphAccesses_{Actor::Stream};  // A backend takes one graph at a time.
   std::atomic<Tick> lastGraph_{0};
   std::atomic<Tick> submitted_{0};
   // May lag behind the checker, which also credits waits that reach here through other streams.

@@ -45,6 +45,18 @@ test('a trapped store names its own line, also when the program is not position-
   );
 });
 
+test('two paths to one call, at one depth, each keep their own stack', () => {
+  const sides = (caller) => ({
+    kind: 'write-after-read',
+    earlier: { stack: expect.arrayContaining([expect.stringMatching(`^${caller} at `)]) },
+    later: { on: 'host' },
+  });
+  expect(checked(['twoPaths', 'racy'], 'keep_going=1').findings).toMatchObject(
+    ['left', 'right'].map(sides),
+  );
+  expect(checked(['twoPaths', 'clean'])).toMatchObject({ status: 0, findings: [] });
+});
+
 test('without addr2line, frames still have their names and are all the program’s', () => {
   const { stderr } = execute(programs.static, ['declaredStore', 'racy'], {
     SANITIZE: '1',

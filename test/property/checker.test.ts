@@ -89,3 +89,27 @@ test('the checker agrees with the all-pairs oracle on kinds, sides and ranges', 
   expect(kinds.size).toBe(5);
   expect(cleanTraces).toBeGreaterThan(10);
 });
+
+// Past a few pending ranges of one stream in one buffer, the checker moves them into an index.
+const mode = fc.constantFrom('read', 'write');
+const bursts = fc.array(
+  fc.oneof(
+    step(30, 'access', { on: fc.constant('s1'), buffer: fc.constant(0), mode, range }),
+    step(6, 'access', { on: actor, buffer: fc.constant(0), mode, range }),
+    step(2, 'record', { on: stream, event }),
+    step(2, 'wait', { on: actor, event }),
+  ),
+  { minLength: 60, maxLength: 120 },
+);
+
+test('it also agrees when one stream runs far ahead', () => {
+  checkProperty(
+    100,
+    fc.property(bursts, (trace) => {
+      const latest = new Map(
+        allRaces(trace, bufferSize).map((race) => [`${race.later} ${race.on} ${race.mode}`, race]),
+      );
+      expect(inOrder(checkerRaces(trace))).toEqual(inOrder([...latest.values()]));
+    }),
+  );
+});

@@ -121,6 +121,23 @@ test('it holds one record for each distinct pending range, and none after a wait
   expect(held()).toBe(0);
 });
 
+test.each([false, true])('a read is remembered past 100,000 others (waited for: %s)', (waits) => {
+  const { sanitizer, host, s1, buffer } = setUp(64, { keepGoing: true });
+  s1.access({ label: 'oldest', reads: [{ buffer, offset: 63, size: 1 }] });
+  const event = s1.record();
+  const reads = Array.from({ length: 5000 }, (_, i) => ({ buffer, offset: i % 50, size: 1 }));
+  for (let i = 0; i < 20; i++) s1.access({ label: `round ${i}`, reads });
+  if (waits) host.wait(event);
+  for (const offset of [7, 63]) host.access({ writes: [{ buffer, offset, size: 1 }] });
+  expect(sanitizer.claimFindings()).toMatchObject(
+    (waits ? ['round 19'] : ['round 19', 'oldest']).map((label) => ({
+      kind: 'write-after-read',
+      earlier: { on: 's1', label },
+      later: { on: 'host' },
+    })),
+  );
+});
+
 test('a chain of waits through hundreds of streams orders its two ends', () => {
   const { sanitizer, host, s1, buffer } = setUp();
   s1.access({ writes: [{ buffer }] });

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <bit>
@@ -30,6 +31,16 @@ constinit std::set<Reporter*>* live = nullptr;  // Never destroyed.
 constinit std::atomic<pid_t> liveOwner{0};
 // The process that has had a finding, and carried on.
 constinit std::atomic<pid_t> mustFail{0};
+
+// A system call costs more than checking a submit.
+pid_t rememberedPid() {
+  static constinit std::atomic<pid_t> pid{0};
+  [[maybe_unused]] static const int once = [] {
+    pid = getpid();
+    return pthread_atfork(nullptr, nullptr, [] { pid = getpid(); });
+  }();
+  return pid;
+}
 
 // Returns why it failed, or nothing.
 std::string writeFile(const std::string& path, const std::string& content) {
@@ -126,11 +137,11 @@ void Reporter::noticeFork() {
 }
 
 CallRef Reporter::call(const char* name) const {
-  return sanitizer_ ? std::make_shared<Call>(Call{name, Stack::capture()}) : nullptr;
+  return sanitizer_ ? captureCall(name) : nullptr;
 }
 
 void Reporter::countSubmit(bool isNews) {
-  noticeFork();
+  if (owner_ != rememberedPid()) noticeFork();
   // Saving at every doubling keeps a killed program's counts near the truth, at little cost.
   if (std::has_single_bit(++submits_) || isNews) save();
 }

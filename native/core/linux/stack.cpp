@@ -1,5 +1,4 @@
 #include <cxxabi.h>
-#include <unwind.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,31 +12,6 @@
 
 namespace hostfence {
 namespace {
-
-constexpr size_t kMaxFrames = 48;
-
-struct Walk {
-  std::vector<uintptr_t> addresses;
-  bool skipping;  // Until the frame that a signal interrupted.
-};
-
-_Unwind_Reason_Code visitFrame(_Unwind_Context* context, void* state) {
-  Walk& walk = *static_cast<Walk*>(state);
-  int interrupted = 0;
-  const uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
-  if (address == 0 || walk.addresses.size() == kMaxFrames) return _URC_END_OF_STACK;
-  if (interrupted != 0) walk.skipping = false;
-  // A return address may already belong to the next function, so step back into the call.
-  if (!walk.skipping) walk.addresses.push_back(interrupted != 0 ? address : address - 1);
-  return _URC_NO_REASON;
-}
-
-std::vector<uintptr_t> walkStack(bool skipHandler) {
-  Walk walk{{}, skipHandler};
-  walk.addresses.reserve(kMaxFrames);
-  _Unwind_Backtrace(visitFrame, &walk);
-  return std::move(walk.addresses);
-}
 
 std::string demangle(const std::string& symbol) {
   // Anything else would be read as a type: a C function named `f` would become `float`.
@@ -139,18 +113,6 @@ class FrameCache {
 };
 
 }  // namespace
-
-Stack Stack::capture() {
-  Stack stack;
-  stack.addresses_ = walkStack(false);
-  return stack;
-}
-
-Stack Stack::captureInterrupted() {
-  Stack stack;
-  stack.addresses_ = walkStack(true);
-  return stack;
-}
 
 std::vector<std::string> Stack::describe(Detail detail) const {
   if (addresses_.empty()) return frames_;

@@ -152,6 +152,20 @@ static void storeInChild(void) {
   puts("0");
 }
 
+// These two have frames of one size, so only a return address tells their stacks apart.
+__attribute__((noinline)) static void declareRead(const int* source) {
+  OK(hostfence_read(context, first, source, sizeof(int), "source"));
+}
+__attribute__((noinline)) static void left(void) { declareRead(plain); }
+__attribute__((noinline)) static void right(void) { declareRead(plain + 1); }
+
+static void twoPaths(void) {
+  void (*const volatile paths[])(void) = {left, right};
+  for (volatile int i = 0; i < 6; ++i) paths[i % 2]();
+  waitIfClean();
+  for (int i = 0; i < 2; ++i) hostfence_write(context, HOSTFENCE_HOST, plain + i, sizeof(int), "");
+}
+
 #define RACE(name) {#name, name}
 
 int main(int argc, char** argv) {
@@ -162,7 +176,7 @@ int main(int argc, char** argv) {
                RACE(trappedLoad),   RACE(storeBeforeExit), RACE(twoStreams),
                RACE(failedPoll),    RACE(earlyFree),       RACE(lateUse),
                RACE(kernelInPlace), RACE(closedStream),    RACE(columnsOfHandle),
-               RACE(repeatedStore), RACE(storeInChild)};
+               RACE(repeatedStore), RACE(storeInChild), RACE(twoPaths)};
   EXPECT(argc == 3);
   clean = strcmp(argv[2], "clean") == 0;
   context = hostfence_default();
