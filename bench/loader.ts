@@ -10,10 +10,17 @@ const [tensors, tensorBytes] = [68, 2 ** 26];
 function writeModel(path: string): void {
   const entries = Array.from({ length: tensors }, (_, i) => [
     `layer.${i}`,
-    { dtype: 'F16', shape: [tensorBytes / 2], data_offsets: [i, i + 1].map((n) => n * tensorBytes) },
+    {
+      dtype: 'F16',
+      shape: [tensorBytes / 2],
+      data_offsets: [i, i + 1].map((n) => n * tensorBytes),
+    },
   ]);
   const header = Buffer.from(JSON.stringify(Object.fromEntries(entries)));
-  appendFileSync(path, Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header]));
+  appendFileSync(
+    path,
+    Buffer.concat([Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer), header]),
+  );
   // Random, so that no layer beneath can compress it.
   const block = Buffer.alloc(tensorBytes);
   for (let i = 0; i < tensors; i++) appendFileSync(path, randomFillSync(block));
@@ -27,17 +34,25 @@ export const loader: Benchmark = async function* ({ folder, rounds }): AsyncIter
     outputOf(['dd', `if=${path}`, 'iflag=nocache', 'count=0']);
     return secondsOf(work);
   };
-  const { load, dd } = await interleave(rounds(7), {
+  const read = (blocks: string) =>
+    outputOf(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct,fullblock', blocks]);
+  const { load, dd, keeping } = await interleave(rounds(7), {
     load: cold(() => {
       const report = outputOf([...hostfence, 'load', path, '--device', 'virtual', '--json']);
       assert.equal(JSON.parse(report).tensors.length, tensors);
     }),
-    dd: cold(() => outputOf(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct', 'bs=64M'])),
+    dd: cold(() => read('bs=64M')),
+    keeping: cold(() => read(`bs=${(tensors + 1) * tensorBytes}`)),
   });
   yield {
     what: 'A cold file of 4.25 GiB: throughput of `load` over `dd iflag=direct bs=64M`',
     ratios: over(dd, load),
     target: { atLeast: 0.9 },
     detail: against(load, dd),
+  };
+  yield {
+    what: 'The same over `dd` with one block that holds the whole file',
+    ratios: over(keeping, load),
+    detail: against(load, keeping),
   };
 };

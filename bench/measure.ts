@@ -33,21 +33,24 @@ export function over(numerators: Samples, denominators: Samples): Samples {
   return numerators.map((value, round) => value / (denominators[round] as number));
 }
 
+type Results<Arms extends Record<string, () => unknown>> = {
+  [Name in keyof Arms]: Awaited<ReturnType<Arms[Name]>>[];
+};
+
 /** Runs each arm once a round, a different one first each time, after a round that is not counted. */
-export async function interleave<Name extends string, Result>(
+export async function interleave<Arms extends Record<string, () => unknown>>(
   rounds: number,
-  arms: Record<Name, () => Result | Promise<Result>>,
-): Promise<Record<Name, Result[]>> {
-  const names = Object.keys(arms) as Name[];
-  const results = Object.fromEntries(names.map((name) => [name, [] as Result[]]));
+  arms: Arms,
+): Promise<Results<Arms>> {
+  const runs = Object.entries(arms).map(([name, arm]) => ({ name, arm, results: [] as unknown[] }));
   for (let round = 0; round <= rounds; round++) {
-    const first = round % names.length;
-    for (const name of [...names.slice(first), ...names.slice(0, first)]) {
-      const result = await arms[name]();
-      if (round > 0) results[name]?.push(result);
+    const first = round % runs.length;
+    for (const { arm, results } of [...runs.slice(first), ...runs.slice(0, first)]) {
+      const result = await arm();
+      if (round > 0) results.push(result);
     }
   }
-  return results as Record<Name, Result[]>;
+  return Object.fromEntries(runs.map(({ name, results }) => [name, results])) as Results<Arms>;
 }
 
 export async function secondsOf(work: () => unknown): Promise<number> {

@@ -1,16 +1,28 @@
 // The input policies in the TypeScript scheduler, on the virtual device under `threaded` timing.
 import assert from 'node:assert/strict';
 import { Graph, type InputPolicy, openDevice, ops, Scheduler } from '../dist/index.js';
-import { against, type Benchmark, interleave, median, over, type Row } from './measure.js';
+import {
+  against,
+  type Benchmark,
+  interleave,
+  median,
+  over,
+  type Row,
+  type Samples,
+} from './measure.js';
 
-const [width, rows, steps] = [256, 64, 100];
+const [width, steps] = [256, 100];
 
 /** Stands for tokenizing and building masks. */
 function keepBusy(seconds: number): void {
   for (const end = performance.now() + 1000 * seconds; performance.now() < end; );
 }
 
-async function secondsAStep(inputs: InputPolicy, preparation: number): Promise<number> {
+async function secondsAStep(
+  inputs: InputPolicy,
+  rows: number,
+  preparation: number,
+): Promise<number> {
   const device = openDevice('virtual', { timing: 'threaded', sanitizer: null });
   const scheduler = new Scheduler(device, { inputs });
   const input = scheduler.input('input', 'f32', [width, rows]);
@@ -36,26 +48,38 @@ async function secondsAStep(inputs: InputPolicy, preparation: number): Promise<n
   return seconds;
 }
 
+/** Each arm's preparation takes as long as the device does on its own. */
+async function armsFor(rows: number): Promise<(inputs: InputPolicy) => () => Promise<number>> {
+  const { alone } = await interleave(5, { alone: () => secondsAStep('direct', rows, 0) });
+  return (inputs) => () => secondsAStep(inputs, rows, median(alone));
+}
+
+function rowOf(what: string, ours: Samples, baseline: Samples, target?: Row['target']): Row {
+  const detail = against(ours, baseline, 'a step');
+  return {
+    what: `Throughput of \`ring\` over ${what}`,
+    ratios: over(baseline, ours),
+    target,
+    detail,
+  };
+}
+
 export const ring: Benchmark = async function* ({ rounds }): AsyncIterable<Row> {
-  const { unprepared } = await interleave(5, { unprepared: () => secondsAStep('direct', 0) });
-  const arm = (inputs: InputPolicy) => () => secondsAStep(inputs, median(unprepared));
-  const times = await interleave(rounds(21), {
-    ring: arm('ring'),
+  const arm = await armsFor(320);
+  const { ours, direct, copy, sync } = await interleave(rounds(21), {
+    ours: arm('ring'),
     direct: arm('direct'),
     copy: arm('copy'),
     sync: arm('sync'),
   });
-  const targets = [
-    ['direct', 0.98],
-    ['copy', 1],
-    ['sync', 1.7],
-  ] as const;
-  for (const [inputs, atLeast] of targets) {
-    yield {
-      what: `Throughput of \`ring\` over \`${inputs}\``,
-      ratios: over(times[inputs], times.ring),
-      target: { atLeast },
-      detail: against(times.ring, times[inputs], 'a step'),
-    };
-  }
+  yield rowOf('`direct`', ours, direct, { atLeast: 0.98 });
+  yield rowOf('`copy`', ours, copy, { atLeast: 1 });
+  yield rowOf('`sync`', ours, sync, { atLeast: 1.7 });
+
+  const shortArm = await armsFor(64);
+  const short = await interleave(rounds(41), {
+    ours: shortArm('ring'),
+    direct: shortArm('direct'),
+  });
+  yield rowOf('`direct`, with short steps', short.ours, short.direct);
 };

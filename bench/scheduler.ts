@@ -11,6 +11,7 @@ import {
   median,
   over,
   type Row,
+  type Samples,
   secondsOf,
 } from './measure.js';
 import { compile, hostfence, linkedWith, outputOf } from './programs.js';
@@ -61,10 +62,22 @@ async function nativeCallsOf(work: () => Promise<void>): Promise<number> {
   return calls;
 }
 
-async function medianOf(timed: () => Promise<number>): Promise<number> {
-  const samples: number[] = [];
-  while (samples.length < repeats) samples.push(await timed());
-  return median(samples);
+async function repeated<T>(times: number, work: () => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < times) results.push(await work());
+  return results;
+}
+
+interface Planning {
+  plan: number;
+  /** With building the graph. */
+  whole: number;
+}
+
+/** The mean takes in the garbage collections that a median leaves out. */
+function summaryOf(samples: readonly Planning[]): Planning {
+  const total = samples.reduce((sum, { whole }) => sum + whole, 0);
+  return { plan: median(samples.map(({ plan }) => plan)), whole: total / samples.length };
 }
 
 export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncIterable<Row> {
@@ -72,7 +85,9 @@ export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncI
   const flags = [`-I${prefix}/include`, ...linkedWith(prefix, 'ggml', 'ggml-cpu', 'ggml-base')];
   const program = [compile('ggml_plan.c', folder, flags), String(layers), String(repeats)];
   const runGgml = () =>
-    JSON.parse(outputOf([...hostfence, 'run', '--virtual-igpu', '--', ...program], { SANITIZE: '0' }));
+    JSON.parse(
+      outputOf([...hostfence, 'run', '--virtual-igpu', '--', ...program], { SANITIZE: '0' }),
+    );
 
   const device = openDevice('virtual', { sanitizer: null });
   const ours = new Scheduler(device);
@@ -83,35 +98,42 @@ export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncI
   assert.equal(ggmlDevice, device.name);
   assert.equal(splits.flatMap((split) => split.ops).length, ops, 'the two graphs differ');
 
-  const times = await interleave(rounds(11), {
-    ggml: () => median(runGgml().seconds),
-    plan: () =>
-      medianOf(() => {
-        const graph = build();
-        return secondsOf(() => ours.reserve(graph));
-      }),
-    resubmit: () =>
-      medianOf(async () => {
-        const seconds = await secondsOf(() => ours.compute(planned));
-        await ours.synchronize();
-        return seconds;
-      }),
+  const planOnce = async (): Promise<Planning> => {
+    const start = performance.now();
+    const graph = build();
+    const plan = await secondsOf(() => ours.reserve(graph));
+    return { plan, whole: (performance.now() - start) / 1000 };
+  };
+  const submitOnce = async (graph: Graph): Promise<number> => {
+    const seconds = await secondsOf(() => ours.compute(graph));
+    await ours.synchronize();
+    return seconds;
+  };
+  const results = await interleave(rounds(15), {
+    ggml: () => summaryOf(runGgml().samples),
+    own: async () => summaryOf(await repeated(repeats, planOnce)),
+    again: async () => median(await repeated(repeats, () => submitOnce(planned))),
+    first: async () => median(await repeated(5, () => submitOnce(build()))),
   });
+  const columnsOf = (summaries: readonly Planning[]) => ({
+    plan: summaries.map(({ plan }) => plan),
+    whole: summaries.map(({ whole }) => whole),
+  });
+  const [ggml, own] = [columnsOf(results.ggml), columnsOf(results.own)];
   const calls = await nativeCallsOf(() => ours.compute(planned));
   await device.dispose();
 
-  yield {
-    what: `Planning ${nodes.toLocaleString('en')} nodes: the scheduler's time over ggml's`,
-    ratios: over(times.plan, times.ggml),
-    target: { atMost: 2 },
-    detail: against(times.plan, times.ggml),
-  };
-  yield {
-    what: 'Resubmitting that graph: time over planning it',
-    ratios: over(times.resubmit, times.plan),
-    target: { atMost: 0.05 },
-    detail: against(times.resubmit, times.plan),
-  };
+  const row = (what: string, time: Samples, baseline: Samples, atMost?: number): Row => ({
+    what,
+    ratios: over(time, baseline),
+    target: atMost === undefined ? undefined : { atMost },
+    detail: against(time, baseline),
+  });
+  const count = nodes.toLocaleString('en');
+  yield row(`Planning ${count} nodes: the scheduler's time over ggml's`, own.plan, ggml.plan, 2);
+  yield row('The same with building the graph, as means', own.whole, ggml.whole);
+  yield row('Submitting it for the first time: time over planning it', results.first, own.plan);
+  yield row('Resubmitting it: time over planning it', results.again, own.plan, 0.05);
   yield {
     what: 'Resubmitting it: native calls over splits',
     ratios: [calls / splits.length],

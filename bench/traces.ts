@@ -32,7 +32,8 @@ export const traces: Benchmark = async function* ({ folder, rounds }): AsyncIter
           const { stats } = JSON.parse(outputOf([...hostfence, 'check', '--json', file]));
           assert.equal(stats.submits, submits);
         }),
-      parse: () => secondsOf(() => outputOf([process.execPath, `${root}.bench/parse-lines.js`, file])),
+      parse: () =>
+        secondsOf(() => outputOf([process.execPath, `${root}.bench/parse-lines.js`, file])),
     });
     yield {
       what: `A million events, ${name}: time of \`check\` over \`JSON.parse\``,

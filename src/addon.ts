@@ -8,6 +8,7 @@ import {
   OutOfMemoryError,
   UsageError,
 } from './errors.js';
+import type { PacketContents } from './packet.js';
 
 /** An opaque native object. */
 export interface Handle<Kind extends string> {
@@ -16,36 +17,9 @@ export interface Handle<Kind extends string> {
 
 export type OptionOverrides = Record<string, string | number | boolean | undefined>;
 
-export interface NativeAccess {
-  buffer: number;
-  write: boolean;
-  offset: number;
-  size: number;
-  strides: readonly { stride: number; count: number }[];
-  approximate: boolean;
-  label: string;
-  op: string;
-}
-
 export interface NativeLocation {
   memory: Handle<'memory'>;
   offset: number;
-}
-
-export interface NativeOperand<Memory> {
-  memory: Memory;
-  offset: number;
-  type: number;
-  shape: readonly number[];
-  strides: readonly number[];
-}
-
-export interface NativeLaunch<Memory> {
-  kernel: string;
-  items: number;
-  output: NativeOperand<Memory>;
-  inputs: NativeOperand<Memory>[];
-  params: readonly number[];
 }
 
 type Session = Handle<'sanitizer'>;
@@ -61,7 +35,7 @@ interface Addon {
 
   createSanitizer(overrides: OptionOverrides): Session;
   createCall(name: string, frames: string[]): Call;
-  createAccesses(accesses: NativeAccess[]): Handle<'accesses'>;
+  createAccesses(accesses: PacketContents): Handle<'accesses'>;
   addBuffer(session: Session, name: string, size: number): number;
   guardMemory(session: Session, buffer: number, memory: Handle<'memory'>): void;
   guardArray(session: Session, buffer: number, bytes: Uint8Array): void;
@@ -86,8 +60,7 @@ interface Addon {
   /** An error has the `line` that caused it. */
   playBatch(
     replay: Replay,
-    words: Float64Array,
-    texts: string[],
+    events: PacketContents,
     calls: string[][],
     mostFindings: number,
   ): boolean;
@@ -107,12 +80,11 @@ interface Addon {
   viewMemory(location: NativeLocation, size: number, asDevice?: boolean): ArrayBuffer;
   detach(view: ArrayBuffer): void;
   createStream(device: Handle<'device'>): Handle<'stream'>;
-  createProgram(
-    launches: (NativeLaunch<Handle<'memory'>> & { module: Handle<'module'> })[],
-  ): Handle<'program'>;
+  createProgram(launches: PacketContents): Handle<'program'>;
   /** Runs a built-in kernel on the calling thread. */
-  runKernel(launch: NativeLaunch<Uint8Array>): void;
-  launch(stream: Handle<'stream'>, program: Handle<'program'>): void;
+  runKernel(launch: PacketContents): void;
+  /** Also records the fence after it. */
+  launch(stream: Handle<'stream'>, program: Handle<'program'>): Handle<'fence'>;
   copy(stream: Handle<'stream'>, from: NativeLocation, to: NativeLocation, size: number): void;
   recordFence(stream: Handle<'stream'>): Handle<'fence'>;
   streamWait(stream: Handle<'stream'>, fence: Handle<'fence'>): void;

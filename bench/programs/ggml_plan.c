@@ -97,16 +97,18 @@ int main(int argc, char** argv) {
     const enum ggml_op op = ggml_graph_node(graph, i)->op;
     ops += op != GGML_OP_RESHAPE && op != GGML_OP_PERMUTE;
   }
-  printf("{\"device\": \"%s\", \"nodes\": %d, \"ops\": %d, \"seconds\": [",
+  printf("{\"device\": \"%s\", \"nodes\": %d, \"ops\": %d, \"samples\": [",
          ggml_backend_name(backends[0]), ggml_graph_n_nodes(graph), ops);
 
   ggml_backend_sched_t scheduler = ggml_backend_sched_new(backends, NULL, 2, kMostNodes, 0, 1);
   for (long i = 0; i < repeats; ++i) {
+    const double buildStart = now();
     graph = build(layers);
     // This places, splits and assigns offsets, as for a graph that it has not seen.
     const double start = now();
     if (!ggml_backend_sched_reserve(scheduler, graph)) return 1;
-    printf("%s%g", i == 0 ? "" : ", ", now() - start);
+    const double end = now();
+    printf("%s{\"plan\": %g, \"whole\": %g}", i == 0 ? "" : ", ", end - start, end - buildStart);
   }
   puts("]}");
   return 0;

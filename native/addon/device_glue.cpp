@@ -116,8 +116,11 @@ void exportDevice(Napi::Object exports) {
   define(exports, "createStream", [](const Info& info) {
     return wrap(info.Env(), unwrap<Device>(info[0])->createStream());
   });
-  define(exports, "launch",
-         [](const Info& info) { unwrap<Stream>(info[0])->launch(unwrap<Program>(info[1])); });
+  define(exports, "launch", [](const Info& info) {
+    const auto stream = unwrap<Stream>(info[0]);
+    stream->launch(unwrap<Program>(info[1]));
+    return wrap(info.Env(), stream->record());
+  });
   define(exports, "copy", [](const Info& info) {
     const uint64_t size = toCount(info[3]);
     unwrap<Stream>(info[0])->copy(toLocation(info[1], size), toLocation(info[2], size), size);

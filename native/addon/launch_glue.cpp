@@ -1,6 +1,6 @@
 #include <set>
 
-#include "addon/glue.h"
+#include "addon/packet.h"
 #include "device/virtual/host_kernels.h"
 
 namespace hostfence::addon {
@@ -16,61 +16,60 @@ void requireWithin(uint64_t offset, uint64_t size, uint64_t available) {
   }
 }
 
-// `addressOf` is given the operand and the number of bytes that it spans.
+// As src/device/packed-launch.ts writes it. `addressOf` is given an operand's memory, its offset
+// and the number of bytes that it spans.
 template <typename AddressOf>
-Launch toLaunch(Napi::Value value, Module& module, AddressOf addressOf) {
-  const auto toOperand = [&](Napi::Value described) {
-    const auto object = described.As<Napi::Object>();
-    const auto shape = toVector(object.Get("shape"), toCount);
-    const auto strides = toVector(object.Get("strides"), toCount);
-    kernels::Operand operand{};
-    operand.type = static_cast<int>(toCount(object.Get("type")));
+Launch readLaunch(Packet& packet, Module& module, AddressOf addressOf) {
+  const auto read = [&](kernels::Operand& operand) {
+    operand.type = static_cast<int>(packet.count());
     std::array<Stride, 4> dimensions{};
     for (size_t i = 0; i < dimensions.size(); ++i) {
-      dimensions[i] = {strides.at(i), shape.at(i)};
-      operand.shape[i] = static_cast<kernels::Index>(shape[i]);
-      operand.stride[i] = static_cast<kernels::Index>(strides[i]);
+      dimensions[i] = {packet.count(), packet.count()};
+      operand.shape[i] = static_cast<kernels::Index>(dimensions[i].count);
+      operand.stride[i] = static_cast<kernels::Index>(dimensions[i].step);
     }
     const Footprint footprint(0, operand.type == kernels::kF16 ? 2 : 4, dimensions);
-    operand.data = reinterpret_cast<char*>(addressOf(object, footprint.span().end));
-    return operand;
+    const Napi::Value memory = packet.item();
+    operand.data = reinterpret_cast<char*>(addressOf(memory, packet.count(), footprint.span().end));
+  };
+  const auto firstOf = [&](auto& array) {
+    const uint64_t count = packet.count();
+    requireWithin(0, count, std::size(array));
+    return std::span(array).first(count);
   };
 
-  const auto object = value.As<Napi::Object>();
-  const auto inputs = toVector(object.Get("inputs"), toOperand);
-  const auto params = toVector(object.Get("params"), [](Napi::Value number) {
-    return number.As<Napi::Number>().FloatValue();
-  });
-  Launch launch{module.kernel(toString(object.Get("kernel"))), {}, toCount(object.Get("items"))};
-  launch.args.out = toOperand(object.Get("output"));
-  std::copy_n(inputs.begin(), std::min(inputs.size(), std::size(launch.args.in)), launch.args.in);
-  std::copy_n(params.begin(), std::min(params.size(), std::size(launch.args.param)),
-              launch.args.param);
+  Launch launch{module.kernel(packet.text()), {}, packet.count()};
+  for (float& param : firstOf(launch.args.param)) param = static_cast<float>(packet.real());
+  const std::span inputs = firstOf(launch.args.in);
+  read(launch.args.out);
+  for (kernels::Operand& input : inputs) read(input);
   return launch;
 }
 
 Napi::Value createProgram(const Info& info) {
   std::set<std::shared_ptr<Allocation>> memory;
+  const auto addressOf = [&](Napi::Value handle, uint64_t offset, uint64_t size) {
+    const auto& allocation = *memory.insert(unwrap<Allocation>(handle)).first;
+    requireWithin(offset, size, allocation->size());
+    return allocation->deviceAddress() + offset;
+  };
   auto program = std::make_shared<Program>();
-  program->launches = toVector(info[0], [&](Napi::Value launch) {
-    const auto module = unwrap<Module>(launch.As<Napi::Object>().Get("module"));
-    return toLaunch(launch, *module, [&](Napi::Object operand, uint64_t size) {
-      const Location location = toLocation(operand, size);
-      memory.insert(location.memory);
-      return location.deviceAddress();
-    });
-  });
+  for (Packet packet(info[0]); !packet.isDone();) {
+    const auto module = unwrap<Module>(packet.item());
+    program->launches.push_back(readLaunch(packet, *module, addressOf));
+  }
   program->memory.assign(memory.begin(), memory.end());
   return wrap(info.Env(), program);
 }
 
 void runKernel(const Info& info) {
-  runOnHost(toLaunch(info[0], *builtInHostKernels(), [](Napi::Object operand, uint64_t size) {
-    auto bytes = operand.Get("memory").As<Napi::Uint8Array>();
-    const uint64_t offset = toCount(operand.Get("offset"));
+  const auto addressOf = [](Napi::Value array, uint64_t offset, uint64_t size) {
+    auto bytes = array.As<Napi::Uint8Array>();
     requireWithin(offset, size, bytes.ElementLength());
     return bytes.Data() + offset;
-  }));
+  };
+  Packet packet(info[0]);
+  runOnHost(readLaunch(packet, *builtInHostKernels(), addressOf));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "addon/glue.h"
+#include "addon/packet.h"
 #include "core/replay.h"
 #include "core/report.h"
 #include "core/suppressions.h"
@@ -8,35 +8,32 @@ namespace {
 
 using Info = Napi::CallbackInfo;
 
-// src/sanitize/trace/batch.ts writes these, and has their layout. A call into the addon costs more
-// than checking an event, so events come in batches of numbers.
+// src/sanitize/trace/batch.ts writes these, and has their layout.
 enum class Code : uint8_t { Alloc, Forget, Stream, Access, Free, Record, Wait, Sync, SyncAll };
 
-class Batch {
+class Batch : private Packet {
  public:
-  Batch(Napi::Value words, Napi::Value texts, Napi::Value calls)
-      : rest_(words.As<Napi::Float64Array>().Data(),
-              words.As<Napi::Float64Array>().ElementLength()),
-        texts_(toVector(texts, toString)),
-        calls_(toVector(calls, [](Napi::Value call) -> CallRef {
+  Batch(Napi::Value events, Napi::Value calls)
+      : Packet(events), calls_(toVector(calls, [](Napi::Value call) -> CallRef {
           std::vector<std::string> lines = toVector(call, toString);
-          return std::make_shared<Call>(Call{lines.at(0), Stack(std::vector(lines.begin() + 1, lines.end()))});
+          return std::make_shared<Call>(
+              Call{lines.at(0), Stack(std::vector(lines.begin() + 1, lines.end()))});
         })) {}
 
-  bool isDone() const { return rest_.empty(); }
+  using Packet::isDone;
   uint64_t line() const { return line_; }
 
   void playOne(Replay& replay) {
-    const auto code = static_cast<Code>(number());
+    const auto code = static_cast<Code>(count());
     Checker& checker = replay.checker();
-    checker.setLine(line_ = number());
+    checker.setLine(line_ = count());
     switch (code) {
       case Code::Alloc: {
-        const uint64_t size = number();
+        const uint64_t size = count();
         checker.addBuffer(text(), size);
         return;
       }
-      case Code::Forget: return checker.forgetBuffer(BufferId{number()});
+      case Code::Forget: return checker.forgetBuffer(BufferId{count()});
       case Code::Stream: checker.addStream(text()); return;
       case Code::Access: return playAccess(replay);
       case Code::Free: {
@@ -58,25 +55,20 @@ class Batch {
   }
 
  private:
-  uint64_t number() {
-    if (rest_.empty()) throw std::logic_error("a batch ends inside an event");
-    return static_cast<uint64_t>(std::exchange(rest_, rest_.subspan(1)).front());
-  }
-  const std::string& text() { return texts_.at(number()); }
-  StreamId stream() { return StreamId{static_cast<uint32_t>(number())}; }
+  StreamId stream() { return StreamId{static_cast<uint32_t>(count())}; }
 
   Replay::Notes readNotes() {
     Replay::Notes notes;
-    notes.call = calls_.at(number());
-    if (const uint64_t previous = number()) notes.previousCall = calls_.at(previous);
-    notes.refused = number() != 0;
-    notes.raw = number() != 0;
+    notes.call = calls_.at(count());
+    if (const uint64_t previous = count()) notes.previousCall = calls_.at(previous);
+    notes.refused = flag();
+    notes.raw = flag();
     return notes;
   }
 
   BufferId readBuffer(Replay::Notes& notes) {
-    const BufferId buffer{number()};
-    if (const uint64_t guard = number())
+    const BufferId buffer{count()};
+    if (const uint64_t guard = count())
       notes.guards.emplace_back(buffer, static_cast<GuardKind>(guard));
     return buffer;
   }
@@ -84,36 +76,24 @@ class Batch {
   void playAccess(Replay& replay) {
     Replay::Notes notes = readNotes();
     const StreamId on = stream();
-    accesses_.resize(number());
+    accesses_.resize(count());
     for (Access& access : accesses_) {
       access.buffer = readBuffer(notes);
-      access.mode = number() != 0 ? Mode::Write : Mode::Read;
-      access.label = text();
-      access.op = text();
-      const bool approximate = number() != 0;
-      const uint64_t offset = number();
-      const uint64_t size = number();
-      strides_.resize(number());
-      for (Stride& stride : strides_) stride = {number(), number()};
-      access.footprint = Footprint(offset, size, strides_);
-      if (approximate) access.footprint = access.footprint.blurred();
+      readRange(access);
     }
     replay.access(on, accesses_, notes);
   }
 
-  std::span<const double> rest_;
-  const std::vector<std::string> texts_;
   const std::vector<CallRef> calls_;
   uint64_t line_ = 0;
   std::vector<Access> accesses_;
-  std::vector<Stride> strides_;
 };
 
 // Returns whether it stopped at the most findings that it is given.
 bool play(const Info& info) {
   const auto replay = unwrap<Replay>(info[0]);
-  const uint64_t mostFindings = toCount(info[4]);
-  Batch batch(info[1], info[2], info[3]);
+  const uint64_t mostFindings = toCount(info[3]);
+  Batch batch(info[1], info[2]);
   try {
     while (!batch.isDone() && replay->findings() < mostFindings) batch.playOne(*replay);
   } catch (const std::invalid_argument& cause) {

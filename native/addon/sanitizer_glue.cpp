@@ -1,6 +1,6 @@
 #include <set>
 
-#include "addon/glue.h"
+#include "addon/packet.h"
 #include "core/report.h"
 #include "core/sanitizer.h"
 #include "device/device.h"
@@ -21,19 +21,14 @@ Sanitizer& sanitizerOf(const Info& info) { return *unwrap<Session>(info[0])->san
 BufferId toBuffer(Napi::Value value) { return BufferId{toCount(value)}; }
 StreamId toStream(Napi::Value value) { return StreamId{static_cast<uint32_t>(toCount(value))}; }
 
-Stride toStride(Napi::Value value) {
-  const auto stride = value.As<Napi::Object>();
-  return {toCount(stride.Get("stride")), toCount(stride.Get("count"))};
-}
-
-Access toAccess(Napi::Value value) {
-  const auto access = value.As<Napi::Object>();
-  const Footprint footprint(toCount(access.Get("offset")), toCount(access.Get("size")),
-                            toVector(access.Get("strides"), toStride));
-  return {toBuffer(access.Get("buffer")),
-          access.Get("write").ToBoolean() ? Mode::Write : Mode::Read,
-          access.Get("approximate").ToBoolean() ? footprint.blurred() : footprint,
-          toString(access.Get("label")), toString(access.Get("op"))};
+Napi::Value createAccesses(const Info& info) {
+  auto accesses = std::make_shared<Accesses>();
+  for (Packet packet(info[0]); !packet.isDone();) {
+    Access& access = accesses->emplace_back();
+    access.buffer = BufferId{packet.count()};
+    packet.readRange(access);
+  }
+  return wrap(info.Env(), accesses);
 }
 
 Napi::Value createSanitizer(const Info& info) {
@@ -91,9 +86,7 @@ void exportSanitizer(Napi::Object exports) {
     return wrap(info.Env(), std::make_shared<Call>(
                                 Call{toString(info[0]), Stack(toVector(info[1], toString))}));
   });
-  define(exports, "createAccesses", [](const Info& info) {
-    return wrap(info.Env(), std::make_shared<Accesses>(toVector(info[0], toAccess)));
-  });
+  define(exports, "createAccesses", createAccesses);
 
   define(exports, "addBuffer", [](const Info& info) {
     return static_cast<double>(sanitizerOf(info).addBuffer(toString(info[1]), toCount(info[2])));

@@ -38,6 +38,9 @@ class Mapping {
   bool trappable() const { return host_ != device_; }
   Range pages() const { return {0, roundUp(size_ == 0 ? 1 : size_, pageSize())}; }
 
+  // Halves the cost of first touching it. Not for pages that a driver maps: the kernel may move
+  // them later, which stalls a GPU.
+  void preferLargePages();
   // Fails when the system has no room to track one more protected run.
   bool protect(Range pages, Protection protection);
   void setFaultListener(FaultListener listener);

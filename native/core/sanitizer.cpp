@@ -188,8 +188,7 @@ bool Sanitizer::reportRawAccesses(const CallRef& call) {
   return emitted_ != emittedBefore;
 }
 
-Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, Range bytes,
-                                         GuardKind guard) {
+Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard) {
   RawAccess raw{{buffer, mode, Footprint(bytes.begin, bytes.size()), "raw access", {}}, {}};
   raw.findings = checker_.check(kHost, {&raw.access, 1}, nullptr);
   for (Finding& finding : raw.findings) {

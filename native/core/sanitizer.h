@@ -98,7 +98,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   Checker checker_;
   std::unordered_map<BufferId, Guard> guards_;
   std::set<BufferId> toVisit_;       // The guards that have work to do at the next call.
-  std::vector<BufferId> changed_;  // Guarded ones, with repeats, that are yet to be rearmed.
+  std::vector<BufferId> changed_;    // Guarded ones, with repeats, that are yet to be rearmed.
   std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.
   CallRef previousCall_;
   FindingLog log_;

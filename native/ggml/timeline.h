@@ -50,7 +50,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   const std::string name_;
   BackendSummary& summary_;
   StreamId stream_{};
-  BufferId itself_{};  // Stands for the backend, which all its work uses.
+  BufferId itself_{};                        // Stands for the backend, which all its work uses.
   AccessList graphAccesses_{Actor::Stream};  // A backend takes one graph at a time.
   std::atomic<Tick> lastGraph_{0};
   std::atomic<Tick> submitted_{0};

@@ -123,7 +123,7 @@ export class DeviceBuffer {
 
   /** @internal Also works while the device is being disposed. */
   release(): void {
-    const { memory } = this.locate(this.#context, 0, 0);
+    const memory = this.requireLive();
     this.tracked?.free();
     memory.loan?.end();
     if (memory.native) addon().release(memory.native);
@@ -132,13 +132,19 @@ export class DeviceBuffer {
     this.#live.delete(this);
   }
 
+  /** @internal */
+  requireLive(): Memory {
+    if (!this.#memory) throw new DisposedError(`buffer '${this.label}' is freed`);
+    return this.#memory;
+  }
+
   /** @internal Checks that `context`'s device can use these bytes now. */
   locate(context: Context, offset: number, size: number): Location {
-    if (!this.#memory) throw new DisposedError(`buffer '${this.label}' is freed`);
+    const memory = this.requireLive();
     if (!context.reaches(this.#context, isOnHost(this.type)))
       context.refuseForeign(`buffer '${this.label}'`);
     requireWithin(`buffer '${this.label}'`, offset, size, this.size);
-    return { memory: this.#memory, offset };
+    return { memory, offset };
   }
 
   /** @internal */

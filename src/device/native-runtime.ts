@@ -1,9 +1,10 @@
 import { addon, type Handle, type NativeLocation } from '../addon.js';
+import { Packet } from '../packet.js';
 import { type BufferType, bufferTypes } from './buffer.js';
-import { elementTypes } from './elements.js';
 import type { Target } from './kernels/compilers.js';
 import { Modules } from './kernels/modules.js';
 import type { CustomKernel } from './kernels/source.js';
+import { putLaunch } from './packed-launch.js';
 import type {
   DeviceMemory,
   Kernel,
@@ -34,8 +35,16 @@ export function openHost(): Handle<'device'> {
   return addon().openVirtualDevice({ timing: 'threaded' }, undefined, undefined);
 }
 
-interface NativeSignal extends Signal {
-  handle: Handle<'fence'>;
+class NativeSignal implements Signal {
+  constructor(readonly handle: Handle<'fence'>) {}
+
+  poll(): boolean {
+    return addon().pollFence(this.handle);
+  }
+
+  wait(): Promise<void> | undefined {
+    return addon().waitFence(this.handle);
+  }
 }
 
 /** The virtual device, a GPU, or the CPU. */
@@ -68,15 +77,8 @@ export class NativeRuntime implements Runtime<Handle<'program'>> {
     const stream = addon().createStream(this.handle);
     return {
       copy: (from, to, size) => addon().copy(stream, toNative(from), toNative(to), size),
-      launch: (program) => addon().launch(stream, program),
-      record(): NativeSignal {
-        const handle = addon().recordFence(stream);
-        return {
-          handle,
-          poll: () => addon().pollFence(handle),
-          wait: () => addon().waitFence(handle),
-        };
-      },
+      launch: (program) => new NativeSignal(addon().launch(stream, program)),
+      record: () => new NativeSignal(addon().recordFence(stream)),
       wait: (signal: NativeSignal) => addon().streamWait(stream, signal.handle),
       close: () => addon().release(stream),
     };
@@ -91,19 +93,10 @@ export class NativeRuntime implements Runtime<Handle<'program'>> {
   }
 
   prepare(calls: readonly KernelCall<OperandLayout & Location>[]): Handle<'program'> {
-    const operand = (described: OperandLayout & Location) => ({
-      ...described,
-      ...toNative(described),
-      type: elementTypes.indexOf(described.type),
-    });
-    return addon().createProgram(
-      calls.map((call) => ({
-        ...call,
-        module: this.#modules.get(call.custom),
-        inputs: call.inputs.map(operand),
-        output: operand(call.output),
-      })),
-    );
+    const packet = new Packet();
+    for (const call of calls)
+      putLaunch(packet.item(this.#modules.get(call.custom)), call, ({ native }) => native);
+    return addon().createProgram(packet.contents);
   }
 
   close(): void {

@@ -35,7 +35,7 @@ function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: O
 /** @internal Launches with their addresses fixed, so that submitting them again is one native call. */
 export class Program {
   readonly prepared: unknown;
-  readonly buffers: ReadonlySet<DeviceBuffer>;
+  readonly buffers: readonly DeviceBuffer[];
   readonly description: string;
   /** Set when checking is on. */
   readonly accesses: Handle<'accesses'> | undefined;
@@ -46,16 +46,19 @@ export class Program {
     const located = (operand: Operand): OperandLayout & Location => {
       const { buffer, offset, type, shape, strides } = operand;
       buffers.add(buffer);
-      return { ...buffer.locate(context, offset, 0), type, shape, strides };
+      return { memory: buffer.locate(context, offset, 0).memory, offset, type, shape, strides };
     };
     this.prepared = context.runtime.prepare(
-      launches.map((launch) => ({
-        ...launch,
-        inputs: launch.inputs.map(located),
-        output: located(launch.output),
+      launches.map(({ kernel, custom, params, items, inputs, output }) => ({
+        kernel,
+        custom,
+        params,
+        items,
+        inputs: inputs.map(located),
+        output: located(output),
       })),
     );
-    this.buffers = buffers;
+    this.buffers = [...buffers];
     this.description = `the graph that ends in '${launches.at(-1)?.output.label ?? ''}'`;
     this.accesses =
       context.sanitizer &&

@@ -65,7 +65,8 @@ export interface Signal {
 /** @internal Signals and prepared work come from the queue's own runtime, or from a peer's. */
 export interface Queue<Prepared = unknown> {
   copy(from: Location, to: Location, size: number): void;
-  launch(prepared: Prepared): void;
+  /** Gives the point after it. */
+  launch(prepared: Prepared): Signal;
   record(): Signal;
   wait(signal: Signal): void;
   close(): void;

@@ -6,7 +6,7 @@ import type { Context } from './context.js';
 import { Fence, type Recording } from './fence.js';
 import type { Program } from './program.js';
 import { Progress } from './progress.js';
-import type { Queue } from './runtime.js';
+import type { Queue, Signal } from './runtime.js';
 
 export interface CopyRange {
   /** @defaultValue 0 */
@@ -64,14 +64,15 @@ export class Stream {
     });
   }
 
-  /** @internal */
-  launch(program: Program): void {
-    this.#call('Stream.launch', () => {
-      for (const buffer of program.buffers) buffer.locate(this.#context, 0, 0);
+  /** @internal The program must be of this stream's device. Gives the fence after it. */
+  launch(program: Program): Fence {
+    return this.#call('Stream.launch', () => {
+      for (const buffer of program.buffers) buffer.requireLive();
       if (program.accesses) this.#tracked?.accessPrepared(program.accesses);
-      this.#submit(() => this.#queue.launch(program.prepared));
+      const signal = this.#submit(() => this.#queue.launch(program.prepared));
       this.progress.submit();
       this.#lastWork = program.description;
+      return this.#fenceAt(signal);
     });
   }
 
@@ -163,9 +164,13 @@ export class Stream {
   }
 
   #record(): Fence {
+    return this.#fenceAt(this.#submit(() => this.#queue.record()));
+  }
+
+  #fenceAt(signal: Signal): Fence {
     return new Fence({
       context: this.#context,
-      signal: this.#submit(() => this.#queue.record()),
+      signal,
       upstream: this.#upstream,
       progress: this.progress,
       tick: this.progress.submitted,

@@ -99,12 +99,12 @@ export function buildGraph(
 
 /** @internal Whether an op writes into another tensor, and its backend is not free to follow. */
 export function mayBeRefused(graph: Graph, sites: readonly Site[]): boolean {
-  return graph.tensors.some(
-    (tensor) =>
-      tensor.operation &&
-      tensor.root !== tensor &&
-      (graph.overrides.has(tensor) ||
-        graph.overrides.has(tensor.root) ||
-        sites.some(({ lacks }) => lacks.includes(tensor.operation?.kernel ?? ''))),
+  const overridden = new Set<Tensor>(graph.ops.filter((op) => op.override).map((op) => op.result));
+  return graph.ops.some(
+    ({ result }) =>
+      result.root !== result &&
+      (overridden.has(result) ||
+        overridden.has(result.root) ||
+        sites.some(({ lacks }) => lacks.includes(result.operation.kernel))),
   );
 }

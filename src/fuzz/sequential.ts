@@ -1,18 +1,17 @@
-import { addon, type NativeOperand } from '../addon.js';
-import { elementTypes } from '../device/elements.js';
+import { addon } from '../addon.js';
+import { putLaunch } from '../device/packed-launch.js';
 import type { KernelCall } from '../device/runtime.js';
 import type { DriverOperand, Graph, Tensor } from '../index.js';
-import { byteSpanOf, kernelCallOf } from '../sched/kernel-call.js';
+import { Packet } from '../packet.js';
+import { kernelCallOf } from '../sched/kernel-call.js';
 import { byteSize } from '../sched/layout.js';
 import { isOpResult } from '../sched/tensor.js';
 
 /** @internal Runs a built-in kernel on plain arrays, here and now. */
 export function runKernel(call: KernelCall<DriverOperand<Uint8Array>>): void {
-  const operand = (described: DriverOperand<Uint8Array>): NativeOperand<Uint8Array> => ({
-    ...described,
-    type: elementTypes.indexOf(described.type),
-  });
-  addon().runKernel({ ...call, inputs: call.inputs.map(operand), output: operand(call.output) });
+  const packet = new Packet();
+  putLaunch(packet, call, (bytes) => bytes);
+  addon().runKernel(packet.contents);
 }
 
 /**
@@ -37,7 +36,7 @@ export class Sequential {
   }
 
   read(tensor: Tensor): Uint8Array {
-    const { begin, end } = byteSpanOf(tensor);
+    const { begin, end } = tensor.span;
     return this.#bytesOf(tensor.root).slice(begin, end);
   }
 

@@ -1,6 +1,8 @@
-import { addon, type Handle, type NativeAccess } from '../addon.js';
+import { addon, type Handle } from '../addon.js';
 import { UsageError } from '../errors.js';
+import { Packet } from '../packet.js';
 import { requireCount, requireInstance, requireOptions, requireString } from '../validate.js';
+import { type CheckedRange, putRange } from './packed-range.js';
 import type { Session } from './session.js';
 
 /** The bytes of one buffer that an access touches. */
@@ -69,13 +71,12 @@ export class TrackedEvent {
   }
 }
 
-function toNative(session: Session, access: Access, part: Footprint, write: boolean): NativeAccess {
+function checked(session: Session, access: Access, part: Footprint, write: boolean): CheckedRange {
   requireOptions('a range', part, ['buffer', 'offset', 'size', 'strides', 'approximate', 'label']);
   const { buffer, offset = 0, strides = [] } = part;
   requireInstance("a range's buffer", buffer, TrackedBuffer);
   if (buffer.session !== session) throw new UsageError('the buffer belongs to another sanitizer');
   return {
-    buffer: buffer.id,
     write,
     offset: requireCount('an offset', offset),
     size: requireCount('a size', part.size ?? buffer.size - offset),
@@ -83,27 +84,30 @@ function toNative(session: Session, access: Access, part: Footprint, write: bool
       stride: requireCount('a stride', stride),
       count: requireCount('a count', count),
     })),
-    approximate: part.approximate ?? false,
+    approximate: Boolean(part.approximate),
     label: requireString('a label', part.label ?? access.label ?? ''),
-    op: requireString('an op', access.op ?? ''),
+    by: requireString('an op', access.op ?? ''),
   };
 }
 
 /** @internal Converts accesses once, for work that is submitted many times. */
 export function prepareAccesses(session: Session, accesses: Access[]): Handle<'accesses'> {
-  const parts = accesses.flatMap((access) => {
+  const packet = new Packet();
+  const put = (access: Access, part: Footprint, write: boolean): void => {
+    const range = checked(session, access, part, write);
+    putRange(packet.put(part.buffer.id), range);
+  };
+  for (const access of accesses) {
     const { reads = [], writes = [] } = requireOptions('an access', access, [
       'reads',
       'writes',
       'label',
       'op',
     ]);
-    return [
-      ...reads.map((part) => toNative(session, access, part, false)),
-      ...writes.map((part) => toNative(session, access, part, true)),
-    ];
-  });
-  return addon().createAccesses(parts);
+    for (const part of reads) put(access, part, false);
+    for (const part of writes) put(access, part, true);
+  }
+  return addon().createAccesses(packet.contents);
 }
 
 /** The host, or a stream. */

@@ -1,24 +1,15 @@
 import { isOnHost } from '../device/buffer.js';
-import type { Fence } from '../device/fence.js';
 import { GraphError } from '../errors.js';
 import type { Backend } from './backend.js';
 import type { Transfer } from './download.js';
 import type { Graph } from './graph.js';
-import { byteSpanOf } from './kernel-call.js';
 import { Leaf } from './leaf.js';
-import { type Place, submit, submitCopy, type Use } from './memory/fenced-buffer.js';
+import { type Place, submit, submitCopy } from './memory/fenced-buffer.js';
 import type { Heap } from './memory/heap.js';
-import { touchOf } from './memory/touch.js';
 import type { Machine } from './planning/machine.js';
 import { type Schedule, schedule } from './planning/schedule.js';
 import type { Value } from './planning/splits.js';
-import type { Step } from './planning/steps.js';
 import type { Tensor } from './tensor.js';
-
-function submitStep({ backend, touches, queue }: Step): Promise<Fence> {
-  const uses = [...touches].map(([home, touch]): Use => [home.current, touch]);
-  return submit(backend, uses, queue);
-}
 
 /** @internal Submits graphs and downloads. Calls never overlap. */
 export class Executor {
@@ -56,22 +47,22 @@ export class Executor {
     for (const region of sizes.keys()) region.advance();
     for (const { copies, blocking, launch } of stages) {
       for (const copy of copies) {
-        const fence = await submitStep(copy);
+        const fence = await submit(copy);
         if (copy === blocking) await fence.wait();
       }
-      await submitStep(launch);
+      await submit(launch);
     }
     this.#last = graph;
   }
 
   async startTransfer(tensor: Tensor): Promise<Transfer> {
     this.#requireNoFailure();
-    const { begin, end } = byteSpanOf(tensor);
+    const { begin, end } = tensor.span;
     const size = end - begin;
     const { memory, offset: rootOffset } = this.#placeOfRoot(tensor);
     const offset = rootOffset + begin;
     const { owner, type } = memory.space;
-    const reading = touchOf({ reads: [{ begin: offset, end: offset + size }] });
+    const reading = { reads: [{ begin: offset, end: offset + size }], writes: [] };
     // Host memory that a device has yet to write is copied behind that write, on the same stream.
     const [by]: Iterable<Backend> = isOnHost(type) ? memory.conflicts(reading).keys() : [owner];
     if (!by) return { bytes: memory.buffer.read({ offset, size }) };

@@ -1,6 +1,6 @@
 import { CyclicGraphError, GraphError } from '../errors.js';
 import { requireInstance } from '../validate.js';
-import { type BackendChoice, Tensor } from './tensor.js';
+import { type BackendChoice, isOpResult, type OpResult, Tensor } from './tensor.js';
 
 /** Dependencies first. Iterative, because a graph can be deeper than the call stack. */
 function inOrder(outputs: readonly Tensor[]): Tensor[] {
@@ -24,14 +24,37 @@ function inOrder(outputs: readonly Tensor[]): Tensor[] {
   return [...done];
 }
 
+/** @internal A tensor that owns memory. Its number lets the planner use arrays and not maps. */
+export interface Root {
+  readonly tensor: Tensor;
+  readonly number: number;
+}
+
+/** @internal */
+export interface Operand {
+  readonly tensor: Tensor;
+  readonly root: Root;
+}
+
+/** @internal */
+export interface Op {
+  readonly result: OpResult;
+  readonly root: Root;
+  readonly operands: readonly Operand[];
+  /** As it was when the graph was built. */
+  readonly override: BackendChoice | undefined;
+}
+
 /** The ops that some outputs need, in order. Build it once and compute it many times. */
 export class Graph {
   /** The tensors flagged as outputs. Only these can be read after a compute. */
   readonly outputs: readonly Tensor[];
   /** @internal Every tensor involved, dependencies first. */
   readonly tensors: readonly Tensor[];
-  /** @internal As they were when the graph was built. */
-  readonly overrides: ReadonlyMap<Tensor, BackendChoice>;
+  /** @internal In the order of their numbers. */
+  readonly roots: ReadonlyMap<Tensor, Root>;
+  /** @internal */
+  readonly ops: readonly Op[];
 
   constructor(outputs: readonly Tensor[]) {
     requireInstance('the outputs', outputs, Array);
@@ -39,9 +62,20 @@ export class Graph {
     if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
     for (const output of this.outputs) requireInstance('an output', output, Tensor);
     this.tensors = Object.freeze(inOrder(this.outputs));
-    this.overrides = new Map(
-      this.tensors.flatMap((tensor) => (tensor.override ? [[tensor, tensor.override]] : [])),
-    );
+    const roots = new Map<Tensor, Root>();
+    const ops: Op[] = [];
+    const rootOf = ({ root }: Tensor): Root => roots.get(root) as Root;
+    for (const tensor of this.tensors) {
+      if (tensor.root === tensor) roots.set(tensor, { tensor, number: roots.size });
+      if (!isOpResult(tensor)) continue;
+      const operands = [...tensor.operation.inputs].map((input) => ({
+        tensor: input,
+        root: rootOf(input),
+      }));
+      ops.push({ result: tensor, root: rootOf(tensor), operands, override: tensor.override });
+    }
+    this.roots = roots;
+    this.ops = ops;
     Object.freeze(this);
   }
 }

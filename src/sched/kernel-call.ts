@@ -1,19 +1,7 @@
 import { elementSize } from '../device/elements.js';
 import type { KernelCall, OperandLayout } from '../device/runtime.js';
-import { type Layout, product, spanOf } from './layout.js';
+import { type Layout, product } from './layout.js';
 import type { OpResult, Tensor } from './tensor.js';
-
-/** Bytes from `begin` up to `end`. */
-export interface Span {
-  readonly begin: number;
-  readonly end: number;
-}
-
-/** @internal The bytes of its root from a tensor's first element to its last. */
-export function byteSpanOf({ type, layout }: Tensor): Span {
-  const begin = layout.offset * elementSize(type);
-  return { begin, end: begin + spanOf(layout) * elementSize(type) };
-}
 
 /** @internal A layout as kernels take it. `offset` is from the start of the tensor's root. */
 export function inBytes(

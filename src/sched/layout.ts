@@ -14,6 +14,12 @@ export interface Layout {
   readonly offset: number;
 }
 
+/** Bytes from `begin` up to `end`. */
+export interface Span {
+  readonly begin: number;
+  readonly end: number;
+}
+
 /** Far above any machine's memory, and low enough that byte offsets stay exact. */
 const mostElements = 2 ** 48;
 
@@ -22,8 +28,8 @@ export function product(numbers: readonly number[]): number {
 }
 
 export function toAxes(values: readonly number[], fallback: number): Axes {
-  const [a = fallback, b = fallback, c = fallback, d = fallback] = values;
-  return Object.freeze([a, b, c, d] as const);
+  const at = (axis: number): number => values[axis] ?? fallback;
+  return Object.freeze([at(0), at(1), at(2), at(3)] as const);
 }
 
 /** Returns a copy, so that the caller cannot change it after the check. */
@@ -38,18 +44,24 @@ export function checkedShape(shape: readonly number[]): readonly number[] {
 
 export function denseLayout(shape: readonly number[]): Layout {
   const extents = toAxes(shape, 1);
-  const strides = extents.map((_, axis) => product(extents.slice(0, axis)));
-  return { extents, strides: toAxes(strides, 0), offset: 0 };
+  const row = extents[0];
+  const matrix = row * extents[1];
+  return { extents, strides: Object.freeze([1, row, matrix, matrix * extents[2]]), offset: 0 };
 }
 
 export function isDense({ extents, strides }: Layout): boolean {
-  const dense = denseLayout(extents).strides;
-  return extents.every((extent, axis) => extent === 1 || strides[axis] === dense[axis]);
+  for (let axis = 0, dense = 1; axis < 4; dense *= extents[axis++] as number) {
+    if (extents[axis] !== 1 && strides[axis] !== dense) return false;
+  }
+  return true;
 }
 
 /** The number of elements from the first to the last, gaps included. */
 export function spanOf({ extents, strides }: Layout): number {
-  return extents.reduce((span, extent, axis) => span + (extent - 1) * (strides[axis] ?? 0), 1);
+  let span = 1;
+  for (let axis = 0; axis < 4; axis++)
+    span += ((extents[axis] as number) - 1) * (strides[axis] as number);
+  return span;
 }
 
 export function byteSize(type: ElementType, shape: readonly number[]): number {

@@ -16,7 +16,7 @@ import { CallQueue } from './call-queue.js';
 import { Download } from './download.js';
 import { Executor } from './executor.js';
 import { Graph } from './graph.js';
-import { byteSize, checkedShape, isDense } from './layout.js';
+import { byteSize, checkedShape } from './layout.js';
 import { Leaf } from './leaf.js';
 import { DeviceStorage } from './memory/device-storage.js';
 import type { FencedBuffer } from './memory/fenced-buffer.js';
@@ -268,7 +268,7 @@ export class Scheduler {
 
   #download<Type extends ElementType>(call: string, tensor: Tensor<Type>): Download<Type> {
     requireInstance('the tensor', tensor, Tensor);
-    if (!isDense(tensor.layout)) {
+    if (!tensor.isDense) {
       throw new ShapeError(`${tensor} is not contiguous; make ops.contiguous of it an output`);
     }
     const started = this.#calls.enqueue(call, () => this.#executor.startTransfer(tensor));

@@ -1,9 +1,9 @@
 import { Device } from '../device/device.js';
-import type { ElementType } from '../device/elements.js';
+import { type ElementType, elementSize } from '../device/elements.js';
 import type { CustomKernel } from '../device/kernels/source.js';
 import { GraphError, UsageError } from '../errors.js';
 import { requireInstance, requireString, show } from '../validate.js';
-import { denseLayout, type Layout } from './layout.js';
+import { denseLayout, isDense, type Layout, type Span, spanOf } from './layout.js';
 
 /** One of a scheduler's backends: one of its devices, or its CPU. */
 export type BackendChoice = Device | 'cpu';
@@ -43,6 +43,13 @@ export interface Definition<Type extends ElementType> {
   view?: { of: Tensor; layout: Layout };
 }
 
+/** With every key, in one order: the planner is several times faster on objects of one shape. */
+function frozen(operation: Operation): Operation {
+  const { kernel, custom, reads, writes, params, items, inPlace, indexed } = operation;
+  const inputs = Object.freeze(operation.inputs);
+  return Object.freeze({ kernel, custom, inputs, reads, writes, params, items, inPlace, indexed });
+}
+
 /** A node of a graph. It describes a value, and holds no data. */
 export class Tensor<Type extends ElementType = ElementType> {
   readonly type: Type;
@@ -50,6 +57,10 @@ export class Tensor<Type extends ElementType = ElementType> {
   readonly shape: readonly number[];
   /** @internal */
   readonly layout: Layout;
+  /** @internal The bytes of its root from its first element to its last. */
+  readonly span: Span;
+  /** @internal */
+  readonly isDense: boolean;
   /** @internal The tensor that owns the memory; itself, unless it is a view. */
   readonly root: Tensor;
   /** @internal */
@@ -66,8 +77,10 @@ export class Tensor<Type extends ElementType = ElementType> {
     this.shape = shape;
     this.layout = Object.freeze(view?.layout ?? denseLayout(shape));
     this.root = view?.of.root ?? this;
-    this.operation =
-      operation && Object.freeze({ ...operation, inputs: Object.freeze(operation.inputs) });
+    const begin = this.layout.offset * elementSize(type);
+    this.span = { begin, end: begin + spanOf(this.layout) * elementSize(type) };
+    this.isDense = !view || isDense(view.layout);
+    this.operation = operation && frozen(operation);
     this.computed = operation !== undefined || (view?.of.computed ?? false);
     this.#dependencies = [...(operation?.inputs ?? []), ...(view ? [view.of] : [])];
     this.#name = name;

@@ -20,15 +20,23 @@ const overtakesReads = (condition) => [
 
 /** Where `condition` holds of an operand or a result, its launch leaves no fence on it. */
 const unfenced = (condition) => [
-  steps,
-  'touches: touchesOf(accesses),',
-  `touches: touchesOf(accesses.filter(([mode, value, span]) => !(${condition}))),`,
+  [
+    steps,
+    'const uses = new Uses();\n  for',
+    `const [all, fenced] = [new Uses(), new Uses()];
+    const uses = { list: all.list, add(mode, value, span) {
+      all.add(mode, value, span);
+      if (!(${condition})) fenced.add(mode, value, span);
+    } };
+    for`,
+  ],
+  [steps, 'backend,\n    uses: uses.list,', 'backend, uses: fenced.list,'],
 ];
 
 const writesIntoCopy = [
   splits,
-  'const output = this.#originalOf(result.root, backend);',
-  'const output = result.root === result ? this.#originalOf(result, backend) : this.#bring(result, split);',
+  'const output = this.#originalOf(root, workspace);',
+  'const output = root.tensor === result ? this.#originalOf(root, workspace) : this.#bring({ tensor: result, root }, split, workspace);',
 ];
 
 const race = (rule, ...edits) => ({ rule, shows: 'finding', edits });
@@ -38,7 +46,7 @@ const unruly = (rule, ...edits) => ({ rule, shows: 'broken-rule', edits });
 export const safetyMutants = [
   race(
     "a CPU split's result is not rewritten while a device reads it in place",
-    unfenced("mode === 'reads' && value.home.role === 'exchange' && !backend.isCpu"),
+    ...unfenced("mode === 'reads' && value.home.role === 'exchange' && !backend.isCpu"),
   ),
   race(
     'nor is it by another graph',
@@ -46,19 +54,23 @@ export const safetyMutants = [
       executor,
       'for (const region of sizes.keys())',
       `for (const { copies, launch } of stages)
-        for (const { touches } of [...copies, launch]) for (const touch of touches.values()) touch.graph = graph;
+        for (const { uses } of [...copies, launch]) for (const { touch } of uses) touch.graph = graph;
       for (const region of sizes.keys())`,
     ],
     overtakesReads('on?.isCpu && earlier.graph && earlier.graph !== touch.graph'),
   ),
   race(
     'an input that is reached only through a view is fenced',
-    [steps, 'byteSpanOf(input)]', '{ ...byteSpanOf(input), isView: input.root !== input }]'],
-    unfenced('value.root.isInput && span.isView'),
+    [
+      steps,
+      '(operands[i] as GraphOperand).tensor.span',
+      '{ ...operands[i].tensor.span, isView: operands[i].root.tensor !== operands[i].tensor }',
+    ],
+    ...unfenced('value.root.isInput && span.isView'),
   ),
   race(
     "a device's result in host memory is waited for by those who use it",
-    unfenced("mode === 'writes' && value.home.space.type === 'pinned' && !backend.isCpu"),
+    ...unfenced("mode === 'writes' && value.home.space.type === 'pinned' && !backend.isCpu"),
   ),
   race("a download of host memory comes after a device's write to it", [
     executor,
@@ -67,8 +79,8 @@ export const safetyMutants = [
   ]),
   race('the CPU waits for the copy of a result that it needs', [
     steps,
-    "['writes', to, to],",
-    "...(to.home.role === 'exchange' ? [] : [['writes', to, to]]),",
+    "uses.add('writes', to, to);",
+    "if (to.home.role !== 'exchange') uses.add('writes', to, to);",
   ]),
   race(
     "the allocator's reuse of memory waits for its upload",
@@ -79,8 +91,8 @@ export const safetyMutants = [
     ],
     [
       steps,
-      "['reads', from, to],",
-      "...(isUpload && from.home.role === 'exchange' ? [] : [['reads', from, to]]),",
+      "uses.add('reads', from, to);",
+      "if (!isUpload || from.home.role !== 'exchange') uses.add('reads', from, to);",
     ],
   ),
   race(
@@ -99,15 +111,15 @@ export const safetyMutants = [
   race("a stream waits for a peer's event", ['sched/backend.ts', 'this.stream.wait(fence);', '']),
   wrong('an op runs in place only if nothing needs its operand later', [
     lifetimes,
-    'ending.has(input) && canOverwrite',
+    'input.lastUser === node && canOverwrite',
     'canOverwrite',
   ]),
   wrong('nor over an operand that it also reads through another view', [
     lifetimes,
-    'return operation.inputs.every(',
-    'return operation.inputs.some((input, i) => inputs[i] === parent && haveSameShape(input, result) && isDense(input.layout)) || operation.inputs.every(',
+    'return operands.every(',
+    'return operands.some(({ tensor }, i) => inputs[i] === parent && haveSameShape(tensor, result) && tensor.isDense) || operands.every(',
   ]),
-  wrong('an output keeps its memory', [lifetimes, 'lastUser.delete(output);', ';']),
+  wrong('an output keeps its memory', [lifetimes, 'output.lastUser = undefined;', ';']),
   wrong(
     'a write into a weight runs where the weight lives',
     [placement, '!space || backend.computesOn(space)', 'true'],
@@ -115,7 +127,7 @@ export const safetyMutants = [
   ),
   wrong(
     'a write into a result runs where that was computed',
-    [placement, 'this.#units.get(root) ?? {', 'undefined ?? {'],
+    [placement, 'let unit = this.#producers[root.number];', 'let unit;'],
     writesIntoCopy,
   ),
   wrong('a write into a tensor ends its copies', [splits, 'output.copies = undefined;', '']),
@@ -156,12 +168,13 @@ export const ringMutants = [
     'if (next.pending) await next.wait();',
     '',
   ]),
-  race("a slot's event is that of its last use", [
-    fenced,
-    'last: fence }',
-    'last: this.#uses.get(backend)?.last.pending ? this.#uses.get(backend).last : fence }',
-  ]),
-  race('it covers flagged inputs', unfenced('value.root.isInput')),
+  race(
+    "a slot's event is that of its last use",
+    [fenced, 'user.last = use;', 'user.last = user.last.fence.pending ? user.last : use;'],
+    [fenced, 'user?.last.touch === touch', 'false'],
+  ),
+  race('work that comes again moves its fence on', [fenced, 'user.last.fence = fence;', ';']),
+  race('it covers flagged inputs', ...unfenced('value.root.isInput')),
   unruly('weights are never copied', [scheduler, 'space, size, name, 1)', 'space, size, name, 2)']),
   unruly('it stays on one slot while nothing is pending', [
     ring,

@@ -61,6 +61,12 @@ Mapping::~Mapping() {
   munmap(device_, pages().end);
 }
 
+void Mapping::preferLargePages() {
+  constexpr uint64_t kLargePage = uint64_t{2} << 20;
+  // A smaller one could not use any, and would no longer share an area with its neighbours.
+  if (size_ >= kLargePage) madvise(device_, pages().end, MADV_HUGEPAGE);
+}
+
 bool Mapping::protect(Range pages, Protection protection) {
   if (protection != Protection::ReadWrite) ensureFaultHandler();
   const int flags = protection == Protection::NoAccess   ? PROT_NONE

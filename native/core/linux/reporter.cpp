@@ -136,9 +136,7 @@ void Reporter::noticeFork() {
   if (owner_ != getpid()) startReport();
 }
 
-CallRef Reporter::call(const char* name) const {
-  return sanitizer_ ? captureCall(name) : nullptr;
-}
+CallRef Reporter::call(const char* name) const { return sanitizer_ ? captureCall(name) : nullptr; }
 
 void Reporter::countSubmit(bool isNews) {
   if (owner_ != rememberedPid()) noticeFork();

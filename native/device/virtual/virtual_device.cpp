@@ -17,6 +17,7 @@ class VirtualAllocation final : public Allocation {
         mapping_(std::make_shared<Mapping>(size, trappable && hostVisible_)),
         allocated_(std::move(allocated)) {
     *allocated_ += size;
+    if (!hostVisible_) mapping_->preferLargePages();
   }
   ~VirtualAllocation() override { *allocated_ -= mapping_->size(); }
 

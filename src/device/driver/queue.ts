@@ -66,7 +66,7 @@ export class DriverQueue implements Queue<DriverWork>, Borrower {
 
   copy(from: Location, to: Location, size: number): void {
     if (size === 0) return;
-    this.launch({
+    this.#queue({
       loans: [Loan.of(from.memory), Loan.of(to.memory)],
       calls: [
         { name: 'copy', queueOn: (stream) => stream.copy(addressOf(from), addressOf(to), size) },
@@ -74,7 +74,12 @@ export class DriverQueue implements Queue<DriverWork>, Borrower {
     });
   }
 
-  launch({ loans, calls }: DriverWork): void {
+  launch(work: DriverWork): PromisedSignal {
+    this.#queue(work);
+    return this.record();
+  }
+
+  #queue({ loans, calls }: DriverWork): void {
     this.#submitted += 1;
     for (const loan of loans) loan.usedBy(this, this.#submitted);
     for (const { name, queueOn } of calls) this.#ask(name, () => queueOn(this.#stream));

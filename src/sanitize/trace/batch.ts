@@ -1,4 +1,6 @@
 import { addon, type Handle } from '../../addon.js';
+import { Packet } from '../../packet.js';
+import { type CheckedRange, putRange } from '../packed-range.js';
 import { type GuardKind, guardKinds } from '../report.js';
 import type { Touch, TraceCall, TraceRange } from './events.js';
 
@@ -21,10 +23,8 @@ const codes = {
  */
 export class Batch {
   line = 0;
-  #words = new Float64Array(1024);
-  #length = 0;
-  // Both last for one batch, so that a trace of distinct names takes no more memory than another.
-  #texts = new Map<string, number>();
+  // These last for one batch, so that a trace of distinct names takes no more memory than another.
+  #packet = new Packet();
   #callNumbers = new Map<string, number>();
   /** A name, then frames. The first has neither. */
   #calls: string[][] = [['']];
@@ -47,12 +47,8 @@ export class Batch {
   }
 
   range(buffer: number, range: TraceRange): void {
-    this.#buffer(buffer, range.guard).#put(Number(range.write));
-    this.#text(range.label).#text(range.by).#put(Number(range.approximate));
-    this.#put(range.offset)
-      .#put(range.size as number)
-      .#put(range.strides.length);
-    for (const { stride, count } of range.strides) this.#put(stride).#put(count);
+    this.#buffer(buffer, range.guard);
+    putRange(this.#packet, range as CheckedRange);
   }
 
   free(buffer: number, guard: GuardKind, touch: Touch): void {
@@ -70,22 +66,15 @@ export class Batch {
 
   /** Checks and empties it. Returns whether it stopped at `mostFindings`. */
   play(replay: Handle<'replay'>, mostFindings: number): boolean {
-    const words = this.#words.subarray(0, this.#length);
-    const [texts, calls] = [[...this.#texts.keys()], this.#calls];
-    this.#length = 0;
-    this.#texts = new Map();
+    const [events, calls] = [this.#packet.contents, this.#calls];
+    this.#packet = new Packet();
     this.#callNumbers = new Map();
     this.#calls = [['']];
-    return addon().playBatch(replay, words, texts, calls, mostFindings);
+    return addon().playBatch(replay, events, calls, mostFindings);
   }
 
   #put(word: number): this {
-    if (this.#length === this.#words.length) {
-      const larger = new Float64Array(2 * this.#length);
-      larger.set(this.#words);
-      this.#words = larger;
-    }
-    this.#words[this.#length++] = word;
+    this.#packet.put(word);
     return this;
   }
 
@@ -94,9 +83,8 @@ export class Batch {
   }
 
   #text(text: string): this {
-    const known = this.#texts.get(text);
-    if (known === undefined) this.#texts.set(text, this.#texts.size);
-    return this.#put(known ?? this.#texts.size - 1);
+    this.#packet.item(text);
+    return this;
   }
 
   #buffer(buffer: number, guard: GuardKind): this {

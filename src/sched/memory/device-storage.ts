@@ -7,6 +7,7 @@ import type { Fill, Storage } from './storage.js';
 /** @internal Device memory. A write is staged, and copied behind the work that is already queued. */
 export class DeviceStorage implements Storage {
   readonly current: FencedBuffer;
+  readonly canMove = false;
   readonly written: undefined;
   readonly #heap: Heap;
 

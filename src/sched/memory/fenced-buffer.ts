@@ -4,6 +4,19 @@ import type { Waitable } from '../../device/ring.js';
 import type { Backend, Space } from '../backend.js';
 import { conflict, type Touch } from './touch.js';
 
+interface Use {
+  readonly touch: Touch;
+  fence: Fence;
+}
+
+/** One backend's uses of a buffer. */
+interface User {
+  readonly backend: Backend;
+  /** Oldest first. Work that comes again replaces its own entry. */
+  readonly byTouch: Map<Touch, Use>;
+  last: Use;
+}
+
 /**
  * A buffer with the fences of the pending work that uses it. All of a scheduler's memory is one of
  * these and all of its work goes through `submit`, which is what makes it safe by construction.
@@ -11,8 +24,7 @@ import { conflict, type Touch } from './touch.js';
  * @internal
  */
 export class FencedBuffer implements Waitable {
-  /** Each backend's uses, oldest first. Work that comes again replaces its own entry. */
-  readonly #uses = new Map<Backend, { byTouch: Map<Touch, Fence>; last: Fence }>();
+  readonly #users: User[] = [];
 
   constructor(
     readonly buffer: DeviceBuffer,
@@ -20,53 +32,80 @@ export class FencedBuffer implements Waitable {
   ) {}
 
   get pending(): boolean {
-    for (const { last } of this.#uses.values()) if (last.pending) return true;
+    return this.isPendingBeside(undefined);
+  }
+
+  isPendingBeside(on: Backend | undefined): boolean {
+    for (const { backend, last } of this.#users)
+      if (backend !== on && last.fence.pending) return true;
     return false;
   }
 
   /** Waits for the work that uses it, and for no later work. */
   async wait(): Promise<void> {
-    for (const { last } of [...this.#uses.values()]) if (last.pending) await last.wait();
+    for (const fence of this.#users.map(({ last }) => last.fence))
+      if (fence.pending) await fence.wait();
   }
 
   /** The last pending work of each backend but `on` that `touch` must wait for. */
   conflicts(touch: Touch, on?: Backend): Map<Backend, Fence> {
     const found = new Map<Backend, Fence>();
-    for (const [backend, { byTouch }] of this.#uses) {
+    for (const { backend, byTouch } of this.#users) {
       if (backend === on) continue;
-      for (const [earlier, fence] of byTouch)
+      for (const { touch: earlier, fence } of byTouch.values())
         if (fence.pending && conflict(earlier, touch)) found.set(backend, fence);
     }
     return found;
   }
 
   usedUntil(fence: Fence, backend: Backend, touch: Touch): void {
-    const byTouch = this.#uses.get(backend)?.byTouch ?? new Map<Touch, Fence>();
-    for (const [earlier, { pending }] of byTouch) {
-      if (pending) break;
-      byTouch.delete(earlier);
+    const user = this.#users.find((known) => known.backend === backend);
+    // As for each weight of a graph that is computed again.
+    if (user?.last.touch === touch) user.last.fence = fence;
+    else this.#addUse(backend, user, { touch, fence });
+  }
+
+  #addUse(backend: Backend, user: User | undefined, use: Use): void {
+    const byTouch = user?.byTouch ?? new Map<Touch, Use>();
+    for (const { touch, fence } of byTouch.values()) {
+      if (fence.pending) break;
+      byTouch.delete(touch);
     }
-    byTouch.delete(touch);
-    this.#uses.set(backend, { byTouch: byTouch.set(touch, fence), last: fence });
+    byTouch.delete(use.touch);
+    byTouch.set(use.touch, use);
+    if (user) user.last = use;
+    else this.#users.push({ backend, byTouch, last: use });
   }
 }
 
-/** @internal */
-export type Use = readonly [FencedBuffer, Touch];
+/** @internal Work for one stream, with all the memory that it touches. */
+export interface Job<Home extends { current: FencedBuffer } = { current: FencedBuffer }> {
+  readonly backend: Backend;
+  readonly uses: readonly { readonly home: Home; readonly touch: Touch }[];
+  /** Returns the fence after it. */
+  queue(): Fence;
+}
 
-/** @internal Queues `work` behind exactly the work of other backends that it conflicts with. */
-export async function submit(
-  backend: Backend,
-  uses: readonly Use[],
-  work: () => void,
-): Promise<Fence> {
-  for (const [memory, touch] of uses) {
-    for (const [other, fence] of memory.conflicts(touch, backend))
-      await backend.follow(other, fence);
+function conflictsOf({ backend, uses }: Job): [Backend, Fence][] {
+  const found: [Backend, Fence][] = [];
+  for (const { home, touch } of uses) {
+    const memory = home.current;
+    if (memory.isPendingBeside(backend)) found.push(...memory.conflicts(touch, backend));
   }
-  work();
-  const fence = backend.stream.record();
-  for (const [memory, touch] of uses) memory.usedUntil(fence, backend, touch);
+  return found;
+}
+
+function queueFenced(job: Job): Fence {
+  const fence = job.queue();
+  for (const { home, touch } of job.uses) home.current.usedUntil(fence, job.backend, touch);
+  return fence;
+}
+
+/** @internal Queues a job behind exactly the work of other backends that it conflicts with. */
+export async function submit(job: Job): Promise<Fence> {
+  const { backend } = job;
+  for (const [other, earlier] of conflictsOf(job)) await backend.follow(other, earlier);
+  const fence = queueFenced(job);
   // As in ggml, the CPU's work is done before the host goes on.
   if (backend.isCpu) await fence.wait();
   return fence;
@@ -81,12 +120,16 @@ export interface Place {
 /** @internal */
 export function submitCopy(backend: Backend, from: Place, to: Place, size: number): Promise<Fence> {
   const span = ({ offset }: Place) => [{ begin: offset, end: offset + size }];
-  const uses: Use[] = [
-    [from.memory, { reads: span(from), writes: [] }],
-    [to.memory, { reads: [], writes: span(to) }],
-  ];
-  const range = { fromOffset: from.offset, toOffset: to.offset, size };
-  return submit(backend, uses, () =>
-    backend.stream.copy(from.memory.buffer, to.memory.buffer, range),
-  );
+  return submit({
+    backend,
+    uses: [
+      { home: { current: from.memory }, touch: { reads: span(from), writes: [] } },
+      { home: { current: to.memory }, touch: { reads: [], writes: span(to) } },
+    ],
+    queue(): Fence {
+      const range = { fromOffset: from.offset, toOffset: to.offset, size };
+      backend.stream.copy(from.memory.buffer, to.memory.buffer, range);
+      return backend.stream.record();
+    },
+  });
 }

@@ -14,6 +14,7 @@ function carry(from: DeviceBuffer, to: DeviceBuffer, offset: number, size: numbe
 
 /** @internal Host memory. A write goes to a slot that no pending work uses. */
 export class HostStorage implements Storage {
+  readonly canMove: boolean;
   readonly #heap: Heap;
   readonly #ring: Ring<FencedBuffer>;
 
@@ -24,6 +25,7 @@ export class HostStorage implements Storage {
     label: string,
     depth: number,
   ) {
+    this.canMove = depth > 1;
     this.#heap = heap;
     this.#ring = heap.ring(space, size, label, depth);
   }

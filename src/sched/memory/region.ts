@@ -6,6 +6,7 @@ import type { Home } from './storage.js';
 
 /** @internal Memory for results and copies, which all of a scheduler's graphs share. */
 export class Region implements Home {
+  readonly canMove = true;
   readonly #heap: Heap;
   #ring: Ring<FencedBuffer> | undefined;
 

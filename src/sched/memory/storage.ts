@@ -7,6 +7,8 @@ export type Fill = (bytes: Uint8Array) => void;
 export interface Home {
   readonly space: Space;
   readonly current: FencedBuffer;
+  /** Whether `current` may ever be another buffer. */
+  readonly canMove: boolean;
 }
 
 /** @internal The memory behind a leaf, and how the host's writes get there. Calls never overlap. */

@@ -1,4 +1,4 @@
-import type { Span } from '../kernel-call.js';
+import type { Span } from '../layout.js';
 
 /** The bytes of one buffer that one submit reads and writes. Each list is sorted and disjoint. */
 export interface Touch {
@@ -6,18 +6,25 @@ export interface Touch {
   readonly writes: readonly Span[];
 }
 
-function merged(spans: readonly Span[]): Span[] {
-  const result: { begin: number; end: number }[] = [];
-  for (const { begin, end } of spans.toSorted((a, b) => a.begin - b.begin)) {
-    const last = result.at(-1);
-    if (last && begin <= last.end) last.end = Math.max(last.end, end);
-    else result.push({ begin, end });
+/** Gives the list, still sorted and disjoint. That is the same one, unless it was empty. */
+export function withSpan(spans: Span[], begin: number, end: number): Span[] {
+  // A push would reserve room for 17, and most lists are one weight's.
+  if (spans.length === 0) return [{ begin, end }];
+  let first = 0;
+  for (let past = spans.length; first < past; ) {
+    const middle = (first + past) >> 1;
+    if ((spans[middle] as Span).end < begin) first = middle + 1;
+    else past = middle;
   }
-  return result;
-}
+  const next = spans[first];
+  if (next && next.begin <= begin && end <= next.end) return spans;
 
-export function touchOf({ reads = [], writes = [] }: Partial<Touch>): Touch {
-  return { reads: merged(reads), writes: merged(writes) };
+  const joined = { begin: Math.min(begin, next?.begin ?? begin), end };
+  let past = first;
+  for (let span = spans[past]; span && span.begin <= end; span = spans[++past])
+    joined.end = Math.max(end, span.end);
+  spans.splice(first, past - first, joined);
+  return spans;
 }
 
 function overlap(some: readonly Span[], others: readonly Span[]): boolean {

@@ -28,10 +28,14 @@ export function requireFinite(op: string, what: string, value: number): void {
 
 /** Whether all axes from `rank` on have extent 1. */
 export function fitsRank(tensor: Tensor, rank: number): boolean {
-  return tensor.layout.extents.slice(rank).every((extent) => extent === 1);
+  for (let axis = rank; axis < 4; axis++) if (tensor.layout.extents[axis] !== 1) return false;
+  return true;
 }
 
 /** Trailing axes of extent 1 make no difference. */
 export function haveSameShape(a: Tensor, b: Tensor): boolean {
-  return a.layout.extents.every((extent, axis) => extent === b.layout.extents[axis]);
+  if (a.shape === b.shape) return true;
+  const [some, others] = [a.layout.extents, b.layout.extents];
+  for (let axis = 0; axis < 4; axis++) if (some[axis] !== others[axis]) return false;
+  return true;
 }

@@ -1,7 +1,7 @@
 import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { checkedShape, denseLayout, isDense, product, spanOf, toAxes } from '../layout.js';
+import { checkedShape, denseLayout, product, spanOf, toAxes } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
 
@@ -46,9 +46,10 @@ export function reshape<Type extends ElementType>(
   shape: readonly number[],
 ): Tensor<Type> {
   requireTensor('reshape', x);
-  requireShapes('reshape', isDense(x.layout), 'a contiguous tensor', x);
+  requireShapes('reshape', x.isDense, 'a contiguous tensor', x);
   const count = product(checkedShape(shape));
-  requireShapes('reshape', count === product(x.shape), `${count} elements for ${show(shape)}`, x);
+  if (count !== product(x.shape))
+    throw new ShapeError(`reshape needs ${count} elements for ${show(shape)}, not ${x}`);
   return view(x, shape);
 }
 

@@ -2,8 +2,11 @@ const alignment = 128;
 
 /** Plans offsets in one block of memory, reusing what has been released. */
 export class Allocator {
-  /** None touches another or the tail. */
-  readonly #holes: { offset: number; size: number }[] = [];
+  // The first `#holes` of each, oldest first. No hole touches another or the tail. An array that
+  // shrank would give up its memory, and allocating that again was a tenth of planning.
+  readonly #offsets: number[] = [];
+  readonly #sizes: number[] = [];
+  #holes = 0;
   #tail = 0;
   #peak = 0;
 
@@ -15,30 +18,49 @@ export class Allocator {
   /** Takes the smallest hole that fits, or else extends the tail. */
   allocate(bytes: number): number {
     const size = aligned(bytes);
-    const [hole] = this.#holes.filter((free) => free.size >= size).sort((a, b) => a.size - b.size);
-    if (!hole) {
+    let best = -1;
+    let bestSize = Infinity;
+    for (let hole = 0; hole < this.#holes; hole++) {
+      const free = this.#sizes[hole] as number;
+      if (free < size || free >= bestSize) continue;
+      best = hole;
+      bestSize = free;
+    }
+    if (best < 0) {
       this.#tail += size;
       this.#peak = Math.max(this.#peak, this.#tail);
       return this.#tail - size;
     }
-    hole.offset += size;
-    hole.size -= size;
-    if (hole.size === 0) this.#holes.splice(this.#holes.indexOf(hole), 1);
-    return hole.offset - size;
+    const offset = this.#offsets[best] as number;
+    if (bestSize === size) this.#remove(best);
+    else this.#set(best, offset + size, bestSize - size);
+    return offset;
   }
 
   release(offset: number, bytes: number): void {
-    let [begin, end] = [offset, offset + aligned(bytes)];
-    const touching = this.#holes.filter(
-      (hole) => hole.offset + hole.size === begin || hole.offset === end,
-    );
-    for (const hole of touching) {
-      begin = Math.min(begin, hole.offset);
-      end = Math.max(end, hole.offset + hole.size);
-      this.#holes.splice(this.#holes.indexOf(hole), 1);
+    let begin = offset;
+    let end = offset + aligned(bytes);
+    for (let hole = this.#holes - 1; hole >= 0; hole--) {
+      const start = this.#offsets[hole] as number;
+      const size = this.#sizes[hole] as number;
+      if (start + size === begin) begin = start;
+      else if (start === end) end += size;
+      else continue;
+      this.#remove(hole);
     }
     if (end === this.#tail) this.#tail = begin;
-    else this.#holes.push({ offset: begin, size: end - begin });
+    else this.#set(this.#holes++, begin, end - begin);
+  }
+
+  #set(hole: number, offset: number, size: number): void {
+    this.#offsets[hole] = offset;
+    this.#sizes[hole] = size;
+  }
+
+  #remove(hole: number): void {
+    this.#holes -= 1;
+    for (let i = hole; i < this.#holes; i++)
+      this.#set(i, this.#offsets[i + 1] as number, this.#sizes[i + 1] as number);
   }
 }
 

@@ -37,9 +37,9 @@ class DryRun {
     );
   }
 
-  #submit({ backend, touches }: Step, split: number, blocks: boolean): Wait[] {
-    const waits = [...touches]
-      .flatMap(([memory, touch]) =>
+  #submit({ backend, uses: own }: Step, split: number, blocks: boolean): Wait[] {
+    const waits = own
+      .flatMap(({ home: memory, touch }) =>
         (this.#uses.get(memory) ?? [])
           .filter((use) => use.step.on !== backend && conflict(use.touch, touch))
           .map(({ step }) => ({ step, memory })),
@@ -56,12 +56,12 @@ class DryRun {
       tick,
       after: new Map(this.#clockOf(backend)).set(backend, tick),
     };
-    for (const [memory, touch] of touches) {
+    for (const { home: memory, touch } of own) {
       const uses = this.#uses.get(memory) ?? [];
       if (!backend.isCpu) uses.push({ touch, step });
       this.#uses.set(memory, uses);
     }
-    const [source] = touches.keys();
+    const source = own[0]?.home;
     return blocks && source ? [...waits, ...this.#wait('host', step, source)] : waits;
   }
 

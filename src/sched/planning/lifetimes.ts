@@ -1,27 +1,65 @@
-import { isDense } from '../layout.js';
 import { Region } from '../memory/region.js';
 import { haveSameShape } from '../ops/checks.js';
 import { Allocator } from './allocator.js';
 import type { Copy, Node, Split, Value } from './splits.js';
 
-type Step = Copy | Node;
-
 const sizeOf = ({ begin, end }: Value): number => end - begin;
-const targetOf = (step: Step): Value => ('to' in step ? step.to : step.output);
-const sourcesOf = (step: Step): readonly Value[] => ('from' in step ? [step.from] : step.inputs);
 
 /** Whether the result of `node` can take the memory of `parent`, which nothing needs afterwards. */
-function canOverwrite({ result, inputs, output }: Node, parent: Value): boolean {
-  const { operation } = result;
-  if (!operation.inPlace || parent.home !== output.home || sizeOf(parent) !== sizeOf(output)) {
-    return false;
-  }
+function canOverwrite({ result, operands, inputs, output }: Node, parent: Value): boolean {
+  if (parent.home !== output.home || sizeOf(parent) !== sizeOf(output)) return false;
   // Another view of the parent, such as a row that repeats, would see elements already overwritten.
-  return operation.inputs.every(
-    (input, i) =>
+  return operands.every(
+    ({ tensor }, i) =>
       inputs[i] !== parent ||
-      (input.type === result.type && haveSameShape(input, result) && isDense(input.layout)),
+      (tensor.type === result.type && tensor.isDense && haveSameShape(tensor, result)),
   );
+}
+
+function noteLastUsers({ copies, nodes }: Split): void {
+  for (const copy of copies) copy.from.lastUser = copy.to.lastUser = copy;
+  for (const node of nodes) {
+    for (const input of node.inputs) input.lastUser = node;
+    node.output.lastUser = node;
+  }
+}
+
+class Offsets {
+  readonly allocators = new Map<Region, Allocator>();
+
+  addCopy(copy: Copy): void {
+    this.#allocate(copy.to);
+    this.#releaseAfter(copy, copy.from);
+  }
+
+  addNode(node: Node): void {
+    const { result, inputs, output } = node;
+    let parent: Value | undefined;
+    if (result === output.root) {
+      if (result.operation.inPlace)
+        parent = inputs.find((input) => input.lastUser === node && canOverwrite(node, input));
+      if (parent) output.offset = parent.offset;
+      else this.#allocate(output);
+    }
+    for (const input of inputs) if (input !== parent) this.#releaseAfter(node, input);
+    this.#releaseAfter(node, output);
+  }
+
+  #allocate(value: Value): void {
+    const region = value.home as Region;
+    let allocator = this.allocators.get(region);
+    if (!allocator) {
+      allocator = new Allocator();
+      this.allocators.set(region, allocator);
+    }
+    value.offset = allocator.allocate(sizeOf(value));
+  }
+
+  #releaseAfter(step: Copy | Node, value: Value): void {
+    if (value.lastUser !== step || !(value.home instanceof Region)) return;
+    value.lastUser = undefined; // A step can have one value twice.
+    this.allocators.get(value.home)?.release(value.offset, sizeOf(value));
+  }
 }
 
 /**
@@ -32,33 +70,15 @@ function canOverwrite({ result, inputs, output }: Node, parent: Value): boolean 
  */
 export function assignOffsets(
   splits: readonly Split[],
-  outputs: readonly Value[],
+  outputs: Iterable<Value>,
 ): Map<Region, number> {
-  const steps = splits.flatMap(({ copies, nodes }): Step[] => [...copies, ...nodes]);
-  const valuesOf = (step: Step): Value[] => [...sourcesOf(step), targetOf(step)];
-  const lastUser = new Map<Value, Step>();
-  for (const step of steps) for (const value of valuesOf(step)) lastUser.set(value, step);
-  for (const output of outputs) lastUser.delete(output);
+  for (const split of splits) noteLastUsers(split);
+  for (const output of outputs) output.lastUser = undefined;
 
-  const allocators = new Map<Region, Allocator>();
-  const allocatorOf = ({ home }: Value): Allocator | undefined => {
-    if (!(home instanceof Region)) return undefined;
-    if (!allocators.has(home)) allocators.set(home, new Allocator());
-    return allocators.get(home);
-  };
-
-  for (const step of steps) {
-    const ending = new Set(valuesOf(step).filter((value) => lastUser.get(value) === step));
-    const target = targetOf(step);
-    if ('to' in step || step.result === target.root) {
-      const parent =
-        'to' in step
-          ? undefined
-          : step.inputs.find((input) => ending.has(input) && canOverwrite(step, input));
-      if (parent) ending.delete(parent);
-      target.offset = parent?.offset ?? (allocatorOf(target) as Allocator).allocate(sizeOf(target));
-    }
-    for (const value of ending) allocatorOf(value)?.release(value.offset, sizeOf(value));
+  const offsets = new Offsets();
+  for (const { copies, nodes } of splits) {
+    for (const copy of copies) offsets.addCopy(copy);
+    for (const node of nodes) offsets.addNode(node);
   }
-  return new Map([...allocators].map(([region, { peak }]) => [region, peak]));
+  return new Map([...offsets.allocators].map(([region, { peak }]) => [region, peak]));
 }

@@ -1,9 +1,10 @@
 import { GraphError } from '../../errors.js';
 import { type Backend, nameOfSpace } from '../backend.js';
-import type { Graph } from '../graph.js';
+import type { Op, Root } from '../graph.js';
 import { product } from '../layout.js';
 import { Leaf } from '../leaf.js';
-import { isOpResult, type OpResult, type Tensor } from '../tensor.js';
+import type { Storage } from '../memory/storage.js';
+import type { Tensor } from '../tensor.js';
 import { backendFor, type Machine } from './machine.js';
 
 /** Why an op runs where it does. */
@@ -12,10 +13,12 @@ export type Cause =
 
 /** @internal */
 export interface Placed {
-  readonly result: OpResult;
   readonly backend: Backend;
   readonly cause: Cause;
 }
+
+/** @internal By a root's number: its memory, if it is a leaf. */
+export type Storages = readonly (Storage | undefined)[];
 
 /** @internal Every leaf that is not an input counts: a cache is as costly to copy as a weight. */
 export function isWeight(root: Tensor): root is Leaf {
@@ -27,74 +30,78 @@ export function isWeight(root: Tensor): root is Leaf {
  * result goes with it, because a write into a copy would be lost.
  */
 interface Unit {
-  readonly ops: OpResult[];
+  readonly ops: Op[];
   /** Those that can run all of it, in order of priority. */
   candidates: readonly Backend[];
-  backend?: Backend;
-  cause?: Cause;
+  backend: Backend | undefined;
+  cause: Cause | undefined;
 }
 
 function assign(unit: Unit, backend: Backend | undefined, cause: Cause): void {
-  if (backend) Object.assign(unit, { backend, cause });
-}
-
-function describe(op: OpResult): string {
-  return `${op.operation.kernel} for ${op}`;
+  if (!backend) return;
+  unit.backend = backend;
+  unit.cause = cause;
 }
 
 /** ggml's passes, in its order. Views need none: they are no ops, and share their root's memory. */
 class Placement {
   readonly #machine: Machine;
-  readonly #graph: Graph;
-  readonly #units = new Map<Tensor, Unit>();
+  readonly #storages: Storages;
+  readonly #units: Unit[] = [];
+  /** By a root's number: the unit that computes it. */
+  readonly #producers: (Unit | undefined)[];
 
-  constructor(machine: Machine, graph: Graph) {
+  constructor(machine: Machine, storages: Storages) {
     this.#machine = machine;
-    this.#graph = graph;
+    this.#storages = storages;
+    this.#producers = new Array(storages.length);
   }
 
-  run(): Placed[] {
-    const ops = this.#graph.tensors.filter(isOpResult);
+  run(ops: readonly Op[]): Placed[] {
     const inOrder = ops.map((op) => this.#admit(op));
-    const units = new Set(inOrder);
-    for (const unit of units) if (!unit.backend) this.#seed(unit);
+    const reversed = inOrder.toReversed();
+    for (const unit of this.#units) if (!unit.backend) this.#seed(unit);
     for (const cpuSpreads of [false, true]) {
       this.#spread(inOrder, cpuSpreads);
-      this.#spread(inOrder.toReversed(), cpuSpreads);
+      this.#spread(reversed, cpuSpreads);
     }
-    for (const unit of units) {
+    for (const unit of this.#units) {
       if (unit.backend) this.#upgrade(unit);
       else this.#placeByOperands(unit);
     }
-    return ops.map((result) => {
-      const { backend, cause } = this.#units.get(result) as Required<Unit>;
-      return { result, backend, cause };
-    });
+    return inOrder as Placed[];
   }
 
   /** Adds an op to its unit, and refuses it if no backend is left that can run the unit. */
-  #admit(op: OpResult): Unit {
+  #admit(op: Op): Unit {
     const { backends } = this.#machine;
-    const { root } = op;
-    const unit: Unit = this.#units.get(root) ?? { ops: [], candidates: backends };
-    unit.ops.push(op);
-    this.#units.set(op, unit);
+    const { result, root, override } = op;
+    let unit = this.#producers[root.number];
+    if (unit) {
+      unit.ops.push(op);
+    } else {
+      unit = { ops: [op], candidates: backends, backend: undefined, cause: undefined };
+      this.#units.push(unit);
+      if (root.tensor === result) this.#producers[root.number] = unit;
+    }
 
-    const choice = this.#graph.overrides.get(op);
-    const chosen = choice && backendFor(this.#machine, choice);
-    const able = (chosen ? [chosen] : backends).filter((backend) => backend.supports(op));
+    const chosen = override && backendFor(this.#machine, override);
+    const space = this.#storages[root.number]?.space;
+    if (!chosen && !space && backends.every((backend) => backend.supports(result))) return unit;
+
+    const { kernel } = result.operation;
+    const able = (chosen ? [chosen] : backends).filter((backend) => backend.supports(result));
     if (able.length === 0) {
       const who = chosen ? `${chosen.name} does not support` : 'no backend supports';
-      throw new GraphError(`${who} ${describe(op)}`);
+      throw new GraphError(`${who} ${kernel} for ${result}`);
     }
-    const space = root instanceof Leaf ? this.#machine.storageOf(root).space : undefined;
     const holders = unit.candidates.filter((backend) => !space || backend.computesOn(space));
     unit.candidates = holders.filter((backend) => able.includes(backend));
     if (unit.candidates.length === 0) {
       const names = (some: readonly Backend[]) => some.map(({ name }) => name).join(' or ');
       const where = space ? `is in ${nameOfSpace(space)}` : `is computed on ${names(holders)}`;
       throw new GraphError(
-        `${op.operation.kernel} writes into ${root}, which ${where}, and cannot run there: ` +
+        `${kernel} writes into ${root.tensor}, which ${where}, and cannot run there: ` +
           `it ${chosen ? 'is set to run' : 'runs only'} on ${names(able)}`,
       );
     }
@@ -105,18 +112,17 @@ class Placement {
 
   #seed(unit: Unit): void {
     const { cpu, offloadRows } = this.#machine;
-    // Rope's frequencies are too small to choose by.
-    const ops = unit.ops.filter(({ operation }) => operation.kernel !== 'rope');
-    for (const op of ops) {
-      const weight = op.operation.inputs.map(({ root }) => root).find(isWeight);
-      if (!weight) continue;
-      const { space } = this.#machine.storageOf(weight);
+    for (const { result, operands } of unit.ops) {
+      const { kernel } = result.operation;
+      const weight = operands.find(({ root }) => isWeight(root.tensor));
+      // Rope's frequencies are too small to choose by.
+      if (!weight || kernel === 'rope') continue;
+      const { space } = this.#storages[weight.root.number] as Storage;
       const home = unit.candidates.find((backend) => backend.computesOn(space));
-      const [best] = unit.candidates;
+      const best = unit.candidates[0];
       // get_rows would upload a whole table to read a few of its rows.
-      const isLarge =
-        op.operation.kernel !== 'get_rows' && product(op.shape.slice(1)) >= offloadRows;
-      if (home === cpu && best !== cpu && isLarge) assign(unit, best, 'offload');
+      const mayMove = home === cpu && best !== cpu && kernel !== 'get_rows';
+      if (mayMove && product(result.shape.slice(1)) >= offloadRows) assign(unit, best, 'offload');
       else assign(unit, home, 'weight');
       return;
     }
@@ -149,25 +155,24 @@ class Placement {
     if (best !== unit.backend) assign(unit, best, 'upgrade');
   }
 
-  #operandsOf({ ops }: Unit): Tensor[] {
-    return ops.flatMap(({ operation }) => operation.inputs.map(({ root }) => root));
+  #operandsOf({ ops }: Unit): Root[] {
+    return ops.flatMap(({ operands }) => operands.map(({ root }) => root));
   }
 
   /**
    * Whether `backend` can read `root` with no copy. Unlike in ggml an input always counts, or a
    * graph of inputs alone would leave a discrete GPU idle.
    */
-  #reads(backend: Backend, root: Tensor): boolean {
-    if (root instanceof Leaf) {
-      return root.isInput || backend.computesOn(this.#machine.storageOf(root).space);
-    }
-    const producer = this.#units.get(root)?.backend;
+  #reads(backend: Backend, { tensor, number }: Root): boolean {
+    const storage = this.#storages[number];
+    if (storage) return !isWeight(tensor) || backend.computesOn(storage.space);
+    const producer = this.#producers[number]?.backend;
     if (!producer) return false;
     return producer.isCpu ? backend.readsPinned : backend.computesOn(producer.memory);
   }
 }
 
-/** @internal Gives each op of a graph its backend, in the order in which they run. */
-export function place(machine: Machine, graph: Graph): Placed[] {
-  return new Placement(machine, graph).run();
+/** @internal Where each of the ops runs. */
+export function place(machine: Machine, storages: Storages, ops: readonly Op[]): Placed[] {
+  return new Placement(machine, storages).run(ops);
 }

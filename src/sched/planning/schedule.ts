@@ -1,8 +1,9 @@
 import type { CustomKernel } from '../../device/kernels/source.js';
 import type { Backend } from '../backend.js';
-import type { Graph } from '../graph.js';
+import type { Graph, Root } from '../graph.js';
 import { Leaf } from '../leaf.js';
 import type { Region } from '../memory/region.js';
+import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';
 import { assignOffsets } from './lifetimes.js';
 import type { Machine } from './machine.js';
@@ -39,20 +40,26 @@ function stageOf(machine: Machine, cut: Split): Stage {
 
 /** @internal */
 export function schedule(machine: Machine, graph: Graph): Schedule {
-  const leaves = graph.tensors.filter((tensor) => tensor instanceof Leaf);
-  for (const leaf of leaves) machine.storageOf(leaf);
-  const ops = place(machine, graph);
-  const { splits, originals } = split(machine, ops);
+  const leaves: Leaf[] = [];
+  const storages: (Storage | undefined)[] = [];
+  for (const root of graph.roots.keys()) {
+    if (root instanceof Leaf) leaves.push(root);
+    storages.push(root instanceof Leaf ? machine.storageOf(root) : undefined);
+  }
+  const places = place(machine, storages, graph.ops);
+  const { splits, originals } = split(machine, storages, graph.ops, places);
   const outputs = new Map(
     graph.outputs
       .filter(({ root }) => root.computed)
-      .map((output) => [output, originals.get(output.root) as Value]),
+      .map((output) => [output, originals[(graph.roots.get(output.root) as Root).number] as Value]),
   );
-  const sizes = assignOffsets(splits, [...outputs.values()]);
+  const sizes = assignOffsets(splits, outputs.values());
 
   const kernels = new Map<Backend, Set<CustomKernel | undefined>>();
-  for (const { backend, result } of ops) {
-    kernels.set(backend, (kernels.get(backend) ?? new Set()).add(result.operation.custom));
+  for (const { backend, nodes } of splits) {
+    const needed = kernels.get(backend) ?? new Set();
+    for (const { result } of nodes) needed.add(result.operation.custom);
+    kernels.set(backend, needed);
   }
   return { leaves, stages: splits.map((cut) => stageOf(machine, cut)), sizes, kernels, outputs };
 }

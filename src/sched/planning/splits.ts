@@ -1,13 +1,11 @@
 import { isOnHost } from '../../device/buffer.js';
 import type { Backend } from '../backend.js';
-import { byteSpanOf } from '../kernel-call.js';
-import { byteSize } from '../layout.js';
-import { Leaf } from '../leaf.js';
-import type { Region } from '../memory/region.js';
+import type { Op, Operand, Root } from '../graph.js';
+import type { Region, Workspace } from '../memory/region.js';
 import type { Home } from '../memory/storage.js';
-import type { Tensor } from '../tensor.js';
+import type { OpResult, Tensor } from '../tensor.js';
 import type { Machine } from './machine.js';
-import { isWeight, type Placed } from './placement.js';
+import { isWeight, type Placed, type Storages } from './placement.js';
 
 /** @internal A root's bytes in one place: the root itself, or a copy of part of it. */
 export interface Value {
@@ -19,7 +17,13 @@ export interface Value {
   /** Where `begin` is in its home. The allocator sets it. */
   offset: number;
   /** Its copies that are still up to date. */
-  copies?: Map<Region, Value>;
+  copies: Map<Region, Value> | undefined;
+  /** The last step that needs it. Nothing for an output. */
+  lastUser: Copy | Node | undefined;
+}
+
+function valueIn(home: Home, { root, span: { begin, end } }: Tensor): Value {
+  return { root, home, begin, end, offset: 0, copies: undefined, lastUser: undefined };
 }
 
 /** @internal */
@@ -32,7 +36,9 @@ export interface Copy {
 
 /** @internal */
 export interface Node extends Placed {
-  /** One for each of the op's inputs. */
+  readonly result: OpResult;
+  readonly operands: readonly Operand[];
+  /** One for each operand. */
   readonly inputs: readonly Value[];
   readonly output: Value;
 }
@@ -46,69 +52,63 @@ export interface Split {
 
 class Splitter {
   readonly splits: Split[] = [];
-  readonly originals = new Map<Tensor, Value>();
+  readonly originals: (Value | undefined)[];
   readonly #machine: Machine;
+  readonly #storages: Storages;
+  readonly #cpuArena: Region;
+  #last: { split: Split; workspace: Workspace } | undefined;
 
-  constructor(machine: Machine) {
+  constructor(machine: Machine, storages: Storages) {
+    this.originals = new Array(storages.length);
     this.#machine = machine;
+    this.#storages = storages;
+    this.#cpuArena = machine.workspaceOf(machine.cpu).arena;
   }
 
-  add(placed: Placed): void {
-    const { result, backend } = placed;
-    const { inputs } = result.operation;
-    let split = this.splits.at(-1);
+  add({ result, root, operands }: Op, { backend, cause }: Placed): void {
     // A split's copies all live at once. Ending it here lets the next weight reuse their memory.
     const isFull =
-      split?.copies.length && inputs.some((input) => this.#isForeignWeight(input, backend));
-    if (split?.backend !== backend || isFull) {
-      split = { backend, copies: [], nodes: [] };
-      this.splits.push(split);
+      this.#last?.split.copies.length &&
+      operands.some((operand) => this.#isForeignWeight(operand.root, backend));
+    if (this.#last?.split.backend !== backend || isFull) {
+      const workspace = this.#machine.workspaceOf(backend);
+      this.#last = { split: { backend, copies: [], nodes: [] }, workspace };
+      this.splits.push(this.#last.split);
     }
-    const values = inputs.map((input) => this.#bring(input, split));
-    const output = this.#originalOf(result.root, backend);
+    const { split, workspace } = this.#last;
+    const inputs = operands.map((operand) => this.#bring(operand, split, workspace));
+    const output = this.#originalOf(root, workspace);
     output.copies = undefined; // If the op writes into an older tensor, they are now stale.
-    split.nodes.push({ ...placed, inputs: values, output });
+    split.nodes.push({ backend, cause, result, operands, inputs, output });
   }
 
-  #originalOf(root: Tensor, producer: Backend): Value {
-    let value = this.originals.get(root);
-    if (!value) {
-      const machine = this.#machine;
-      const home =
-        root instanceof Leaf ? machine.storageOf(root) : machine.workspaceOf(producer).arena;
-      value = { root, home, begin: 0, end: byteSize(root.type, root.shape), offset: 0 };
-      this.originals.set(root, value);
-    }
-    return value;
+  #originalOf({ tensor, number }: Root, { arena }: Workspace): Value {
+    this.originals[number] ??= valueIn(this.#storages[number] ?? arena, tensor);
+    return this.originals[number];
   }
 
-  #isForeignWeight({ root }: Tensor, backend: Backend): boolean {
-    return isWeight(root) && !backend.computesOn(this.#machine.storageOf(root).space);
+  #isForeignWeight({ tensor, number }: Root, backend: Backend): boolean {
+    return isWeight(tensor) && !backend.computesOn((this.#storages[number] as Home).space);
   }
 
   /** Where the split's backend finds `tensor`, after as many copies as that takes. */
-  #bring(tensor: Tensor, { backend, copies }: Split): Value {
-    const machine = this.#machine;
-    const { root } = tensor;
-    let value = this.#originalOf(root, backend);
+  #bring({ tensor, root }: Operand, { backend, copies }: Split, workspace: Workspace): Value {
+    let value = this.#originalOf(root, workspace);
     // The CPU can write anywhere. So its result goes straight to where the device can get at it,
     // in a ring, and the next compute need not wait for the device to have read it.
-    if (!backend.isCpu && value.home === machine.workspaceOf(machine.cpu).arena) {
-      value.home = machine.workspaceOf(backend).exchange;
-    }
-    const { begin, end } = byteSpanOf(tensor);
+    if (!backend.isCpu && value.home === this.#cpuArena) value.home = workspace.exchange;
     while (!backend.computesOn(value.home.space)) {
       const [by, home] = this.#nextHop(value, backend);
       value.copies ??= new Map();
       let copy = value.copies.get(home);
       if (!copy) {
-        copy = { root, home, begin, end, offset: 0 };
+        copy = valueIn(home, tensor);
         value.copies.set(home, copy);
         copies.push({ by, from: value, to: copy });
       }
       // Nothing has written the root since the copy's place in the order, so it can take in more.
-      copy.begin = Math.min(copy.begin, begin);
-      copy.end = Math.max(copy.end, end);
+      copy.begin = Math.min(copy.begin, tensor.span.begin);
+      copy.end = Math.max(copy.end, tensor.span.end);
       value = copy;
     }
     return value;
@@ -128,12 +128,14 @@ class Splitter {
   }
 }
 
-/** @internal Cuts placed ops into splits. `originals` has the value of each root that they use. */
+/** @internal Cuts placed ops into splits. `originals` has the value of each root, by its number. */
 export function split(
   machine: Machine,
-  ops: readonly Placed[],
-): { splits: readonly Split[]; originals: ReadonlyMap<Tensor, Value> } {
-  const splitter = new Splitter(machine);
-  for (const placed of ops) splitter.add(placed);
+  storages: Storages,
+  ops: readonly Op[],
+  places: readonly Placed[],
+): { splits: readonly Split[]; originals: readonly (Value | undefined)[] } {
+  const splitter = new Splitter(machine, storages);
+  for (let i = 0; i < ops.length; i++) splitter.add(ops[i] as Op, places[i] as Placed);
   return splitter;
 }

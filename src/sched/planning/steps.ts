@@ -1,54 +1,58 @@
+import type { Fence } from '../../device/fence.js';
 import { type Launch, type Operand, Program } from '../../device/program.js';
-import type { Backend } from '../backend.js';
-import { byteSpanOf, inBytes, kernelCallOf, type Span } from '../kernel-call.js';
-import { Region } from '../memory/region.js';
+import type { Operand as GraphOperand } from '../graph.js';
+import { inBytes, kernelCallOf } from '../kernel-call.js';
+import type { Span } from '../layout.js';
+import type { Job } from '../memory/fenced-buffer.js';
 import type { Home } from '../memory/storage.js';
-import { type Touch, touchOf } from '../memory/touch.js';
+import { type Touch, withSpan } from '../memory/touch.js';
 import type { Tensor } from '../tensor.js';
-import { isWeight } from './placement.js';
 import type { Copy, Node, Split, Value } from './splits.js';
 
 /** Enough for a few rings that turn at different rates. */
 const programsKept = 16;
 
-/** @internal One submit, with all the memory that it touches. */
-export interface Step {
-  readonly backend: Backend;
-  readonly touches: ReadonlyMap<Home, Touch>;
-  /** Queues it, on the slots that are current. */
-  queue(): void;
-}
+/** @internal One submit. It queues its work on the slots that are current. */
+export type Step = Job<Home>;
 
-/** Where some of a root's bytes are in the home of `value`. */
-function spanIn(value: Value, { begin, end }: Span): Span {
-  const shift = value.offset - value.begin;
-  return { begin: begin + shift, end: end + shift };
-}
+/** The bytes that one step touches, in each home. */
+class Uses {
+  readonly list: { home: Home; touch: Record<keyof Touch, Span[]> }[] = [];
+  readonly #touches = new Map<Home, Record<keyof Touch, Span[]>>();
 
-function touchesOf(accesses: readonly (readonly [keyof Touch, Value, Span])[]): Map<Home, Touch> {
-  const spans = new Map<Home, Record<keyof Touch, Span[]>>();
-  for (const [mode, value, span] of accesses) {
-    const inHome = spans.get(value.home) ?? { reads: [], writes: [] };
-    inHome[mode].push(spanIn(value, span));
-    spans.set(value.home, inHome);
+  /** `span` is of the value's root. */
+  add(mode: keyof Touch, value: Value, span: Span): void {
+    const { home } = value;
+    let touch = this.#touches.get(home);
+    if (!touch) {
+      touch = { reads: [], writes: [] };
+      this.#touches.set(home, touch);
+      this.list.push({ home, touch });
+    }
+    const shift = value.offset - value.begin;
+    const [begin, end] = [span.begin + shift, span.end + shift];
+    if (mode === 'reads') touch.reads = withSpan(touch.reads, begin, end);
+    else touch.writes = withSpan(touch.writes, begin, end);
   }
-  return new Map([...spans].map(([home, touch]) => [home, touchOf(touch)]));
 }
 
 /** @internal */
 export function copyStep({ by, from, to }: Copy): Step {
   const range = {
-    fromOffset: spanIn(from, to).begin,
+    fromOffset: from.offset + to.begin - from.begin,
     toOffset: to.offset,
     size: to.end - to.begin,
   };
+  const uses = new Uses();
+  uses.add('reads', from, to);
+  uses.add('writes', to, to);
   return {
     backend: by,
-    touches: touchesOf([
-      ['reads', from, to],
-      ['writes', to, to],
-    ]),
-    queue: () => by.stream.copy(from.home.current.buffer, to.home.current.buffer, range),
+    uses: uses.list,
+    queue(): Fence {
+      by.stream.copy(from.home.current.buffer, to.home.current.buffer, range);
+      return by.stream.record();
+    },
   };
 }
 
@@ -63,7 +67,9 @@ function launchOf({ result, inputs, output }: Node): Launch {
     const value = tensor === result ? output : inputs.find(({ root }) => root === tensor.root);
     const { home, offset, begin } = value as Value;
     return {
-      ...layout,
+      type: layout.type,
+      shape: layout.shape,
+      strides: layout.strides,
       buffer: home.current.buffer,
       offset: offset - begin + layout.offset,
       label: labelOf(tensor),
@@ -74,30 +80,26 @@ function launchOf({ result, inputs, output }: Node): Launch {
     };
   };
   const call = kernelCallOf(result, operand);
-  return {
-    ...call,
+  return Object.assign(call, {
     reads: reads?.map((part) => operand(part)) ?? call.inputs,
     writes: writes?.map((part) => operand(result, inBytes(result, part))) ?? [call.output],
-  };
+  });
 }
 
 /** @internal */
 export function launchStep({ backend, nodes }: Split): Step {
-  const accesses = nodes.flatMap(({ result, inputs, output }) => [
-    ...result.operation.inputs.map(
-      (input, i) => ['reads', inputs[i] as Value, byteSpanOf(input)] as const,
-    ),
-    ['writes', output, byteSpanOf(result)] as const,
-  ]);
-  const isFixed = ({ root, home }: Value): boolean => isWeight(root) && !(home instanceof Region);
-  const moving = [
-    ...new Set(accesses.flatMap(([, value]) => (isFixed(value) ? [] : [value.home]))),
-  ];
+  const uses = new Uses();
+  for (const { result, operands, inputs, output } of nodes) {
+    for (let i = 0; i < inputs.length; i++)
+      uses.add('reads', inputs[i] as Value, (operands[i] as GraphOperand).tensor.span);
+    uses.add('writes', output, result.span);
+  }
+  const moving = uses.list.map(({ home }) => home).filter((home) => home.canMove);
   const programs = new Map<string, Program>();
   return {
     backend,
-    touches: touchesOf(accesses),
-    queue(): void {
+    uses: uses.list,
+    queue(): Fence {
       // Keyed by every buffer that can move, so that no program replays an old slot.
       const key = moving.map(({ current }) => current.buffer.serial).join();
       let program = programs.get(key);
@@ -106,7 +108,7 @@ export function launchStep({ backend, nodes }: Split): Step {
         program = new Program(backend.device.context, nodes.map(launchOf));
         programs.set(key, program);
       }
-      backend.stream.launch(program);
+      return backend.stream.launch(program);
     },
   };
 }

@@ -176,7 +176,7 @@ int main(int argc, char** argv) {
                RACE(trappedLoad),   RACE(storeBeforeExit), RACE(twoStreams),
                RACE(failedPoll),    RACE(earlyFree),       RACE(lateUse),
                RACE(kernelInPlace), RACE(closedStream),    RACE(columnsOfHandle),
-               RACE(repeatedStore), RACE(storeInChild), RACE(twoPaths)};
+               RACE(repeatedStore), RACE(storeInChild),    RACE(twoPaths)};
   EXPECT(argc == 3);
   clean = strcmp(argv[2], "clean") == 0;
   context = hostfence_default();

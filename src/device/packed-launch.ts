@@ -1,0 +1,26 @@
+import type { Packet } from '../packet.js';
+import { elementTypes } from './elements.js';
+import type { KernelCall, OperandLayout } from './runtime.js';
+
+/** @internal For `readLaunch` in native/addon/launch_glue.cpp. */
+export function putLaunch<Memory>(
+  packet: Packet,
+  {
+    kernel,
+    items,
+    params,
+    output,
+    inputs,
+  }: KernelCall<OperandLayout & { memory: Memory; offset: number }>,
+  nativeOf: (memory: Memory) => unknown,
+): void {
+  packet.item(kernel).put(items).put(params.length);
+  for (const param of params) packet.put(param);
+  packet.put(inputs.length);
+  for (const { type, shape, strides, memory, offset } of [output, ...inputs]) {
+    packet.put(elementTypes.indexOf(type));
+    for (let axis = 0; axis < 4; axis++)
+      packet.put(strides[axis] as number).put(shape[axis] as number);
+    packet.item(nativeOf(memory)).put(offset);
+  }
+}
