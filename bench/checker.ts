@@ -93,11 +93,11 @@ export const againstFibers: Benchmark = async function* ({ folder, rounds }): As
   const program = compile('fibers.cpp', folder, linkedWith(threadSanitizerPrefix(), 'tsan'));
   const fibers = playerOf(folder, [program], { TSAN_OPTIONS: 'exitcode=0:symbolize=0' });
   const [small, large] = [fourSlotRing(2 ** 11), fourSlotRing(2 ** 20)];
-  const { peerSmall, peerLarge, oursSmall, oursLarge } = await interleave(rounds(11), {
-    peerSmall: fibers(small, 500_000),
-    oursSmall: bare(small, 10_000_000),
-    oursLarge: bare(large, 10_000_000),
-    peerLarge: fibers(large, 2000),
+  const { peerSmall, peerLarge, oursSmall, oursLarge } = await interleave(rounds(41), {
+    peerSmall: fibers(small, 100_000),
+    oursSmall: bare(small, 2_000_000),
+    oursLarge: bare(large, 2_000_000),
+    peerLarge: fibers(large, 500),
   });
   const what = "ThreadSanitizer's time over the checker's";
   yield compared(`2 KiB ranges: ${what}`, { atLeast: 20 }, peerSmall, oursSmall);

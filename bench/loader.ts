@@ -36,7 +36,7 @@ export const loader: Benchmark = async function* ({ folder, rounds }): AsyncIter
   };
   const read = (blocks: string) =>
     outputOf(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct,fullblock', blocks]);
-  const { load, dd, keeping } = await interleave(rounds(7), {
+  const { load, dd, keeping } = await interleave(rounds(9), {
     load: cold(() => {
       const report = outputOf([...hostfence, 'load', path, '--device', 'virtual', '--json']);
       assert.equal(JSON.parse(report).tensors.length, tensors);

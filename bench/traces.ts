@@ -26,7 +26,7 @@ export const traces: Benchmark = async function* ({ folder, rounds }): AsyncIter
     writeFileSync(file, allocs.join('') + `${period.map(lineOf).join('\n')}\n`.repeat(periods));
     const submits = period.filter(({ op, on }) => op === 'access' && on !== 0).length * periods;
 
-    const { check, parse } = await interleave(rounds(7), {
+    const { check, parse } = await interleave(rounds(5), {
       check: () =>
         secondsOf(() => {
           const { stats } = JSON.parse(outputOf([...hostfence, 'check', '--json', file]));
