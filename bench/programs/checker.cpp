@@ -35,7 +35,7 @@ void playAlone(const bench::Workload& workload, bool withStacks) {
   workload.measure(foundRace, [&](const bench::Event& event, size_t position) {
     const StreamId on = streams[event.on];
     if (event.op == Op::Record) {
-      events[event.event] = checker.record(on);
+      checker.record(on, events[event.event]);
     } else if (event.op == Op::Wait) {
       checker.wait(on, events[event.event]);
     } else {

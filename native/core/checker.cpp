@@ -102,8 +102,14 @@ void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRe
 }
 
 Clock Checker::record(StreamId stream) const {
+  Clock event;
+  record(stream, event);
+  return event;
+}
+
+void Checker::record(StreamId stream, Clock& event) const {
   const Stream& recorder = streamAt(stream);
-  return recorder.after.with(stream, recorder.submitted);
+  event.assign(recorder.after, stream, recorder.submitted);
 }
 
 std::span<const BufferId> Checker::wait(StreamId on, const Clock& event) {
@@ -115,12 +121,11 @@ std::span<const BufferId> Checker::wait(StreamId on, const Clock& event) {
   }
   touched_.clear();
   for (const auto [id, tick] : event) {
-    const auto found = streams_.find(id);
-    if (found == streams_.end() || tick <= found->second.retired) continue;
-    Stream& stream = found->second;
-    stream.retired = tick;
+    Stream* stream = streams_.find(id);
+    if (!stream || tick <= stream->retired) continue;
+    stream->retired = tick;
     history_.retire(id, tick, touched_);
-    if (stream.closed && stream.retired == stream.submitted) dropStream(id);
+    if (stream->closed && stream->retired == stream->submitted) dropStream(id);
   }
   return touched_;
 }
@@ -131,17 +136,15 @@ bool Checker::isPending(const Clock& event) const {
 }
 
 const Checker::Buffer& Checker::bufferAt(BufferId id) const {
-  const auto found = buffers_.find(id);
-  if (found == buffers_.end()) throw std::invalid_argument("unknown buffer");
-  return found->second;
+  const Buffer* buffer = buffers_.find(id);
+  if (!buffer) throw std::invalid_argument("unknown buffer");
+  return *buffer;
 }
 
 const Checker::Stream& Checker::streamAt(StreamId id) const {
-  const auto found = streams_.find(id);
-  if (found == streams_.end() || found->second.closed) {
-    throw std::invalid_argument("unknown or closed stream");
-  }
-  return found->second;
+  const Stream* stream = streams_.find(id);
+  if (!stream || stream->closed) throw std::invalid_argument("unknown or closed stream");
+  return *stream;
 }
 
 void Checker::dropStream(StreamId id) {
@@ -150,8 +153,8 @@ void Checker::dropStream(StreamId id) {
 }
 
 bool Checker::isRetired(Clock::Entry entry) const {
-  const auto found = streams_.find(entry.stream);
-  return found == streams_.end() || entry.tick <= found->second.retired;
+  const Stream* stream = streams_.find(entry.stream);
+  return !stream || entry.tick <= stream->retired;
 }
 
 Tick Checker::orderedThrough(StreamId on, StreamId other) const {

@@ -3,12 +3,12 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "core/finding.h"
 #include "core/history.h"
+#include "core/id_map.h"
 
 namespace hostfence {
 
@@ -39,6 +39,8 @@ class Checker {
 
   // What an event recorded on `stream` now stands for.
   Clock record(StreamId stream) const;
+  // The same, in the memory of an event that is recorded again.
+  void record(StreamId stream, Clock& event) const;
   // Orders all that `on` does from now after `event`. Returns the buffers, with repeats, in which
   // something may have stopped being pending. They are valid until the next wait.
   std::span<const BufferId> wait(StreamId on, const Clock& event);
@@ -76,8 +78,8 @@ class Checker {
   Tick orderedThrough(StreamId on, StreamId other) const;
   Side sideOf(StreamId on, const Access& access, const CallRef& call, uint64_t line) const;
 
-  std::unordered_map<BufferId, Buffer> buffers_;
-  std::unordered_map<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
+  IdMap<BufferId, Buffer> buffers_;
+  IdMap<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
   History history_;
   std::vector<BufferId> touched_;
   uint64_t lastBuffer_ = 0;

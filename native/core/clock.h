@@ -31,20 +31,20 @@ class Clock {
   void advance(StreamId stream, Tick tick) {
     const auto found =
         std::lower_bound(entries_.begin(), entries_.end(), Entry{stream, 0}, isBefore);
-    if (found == entries_.end() || found->stream != stream) {
+    if (found == entries_.end()) {
+      entries_.push_back({stream, tick});
+    } else if (found->stream != stream) {
       entries_.insert(found, {stream, tick});
     } else {
       found->tick = std::max(found->tick, tick);
     }
   }
 
-  // A copy that is advanced, for one allocation.
-  Clock with(StreamId stream, Tick tick) const {
-    Clock result;
-    result.entries_.reserve(entries_.size() + 1);
-    result.entries_ = entries_;
-    result.advance(stream, tick);
-    return result;
+  // Becomes a copy of `other` that is advanced, for one allocation at most.
+  void assign(const Clock& other, StreamId stream, Tick tick) {
+    entries_.reserve(other.entries_.size() + 1);
+    entries_ = other.entries_;
+    advance(stream, tick);
   }
 
   void join(const Clock& other) {

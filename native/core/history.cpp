@@ -68,9 +68,9 @@ void History::keepSpare(Queue::node_type node) {
 }
 
 void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched) {
-  const auto found = queues_.find(stream);
-  if (found == queues_.end()) return;
-  Queue& queue = found->second;
+  Queue* found = queues_.find(stream);
+  if (!found) return;
+  Queue& queue = *found;
   while (!queue.empty() && queue.begin()->first <= tick) {
     Queue::node_type node = queue.extract(queue.begin());
     Owned& owned = node.mapped();
@@ -89,20 +89,21 @@ void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched)
 }
 
 void History::dropBuffer(BufferId buffer) {
-  const auto dropped = buffers_.extract(buffer);
-  if (!dropped) return;
-  for (const Place& place : dropped.mapped()) {
+  const std::vector<Place>* places = buffers_.find(buffer);
+  if (!places) return;
+  for (const Place& place : *places) {
     place.lane->second.lane.retire(std::numeric_limits<Tick>::max());
     keepSpare(queues_.at(place.stream).extract(place.lane));
   }
+  buffers_.erase(buffer);
 }
 
 std::vector<History::Conflict> History::conflicts(const Access& access, StreamId on,
                                                   const Clock& ordered) {
   std::vector<Conflict> result;
-  const auto found = buffers_.find(access.buffer);
-  if (found == buffers_.end()) return result;
-  for (const auto& [stream, mode, owned] : found->second) {
+  const std::vector<Place>* places = buffers_.find(access.buffer);
+  if (!places) return result;
+  for (const auto& [stream, mode, owned] : *places) {
     if (stream == on || (mode == Mode::Read && access.mode == Mode::Read)) continue;
     const auto overlap = owned->second.lane.latestOverlap(access.footprint, ordered.at(stream));
     if (overlap.record) result.push_back({stream, overlap});
@@ -117,10 +118,10 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
 }
 
 RangeSet History::pendingBytes(BufferId buffer, Mode mode) {
-  const auto found = buffers_.find(buffer);
-  if (found == buffers_.end()) return {};
+  const std::vector<Place>* places = buffers_.find(buffer);
+  if (!places) return {};
   std::vector<Range> pieces;
-  for (const Place& place : found->second) {
+  for (const Place& place : *places) {
     if (place.mode == mode) place.lane->second.lane.appendPieces(pieces);
   }
   return RangeSet(std::move(pieces));

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <map>
-#include <unordered_map>
 #include <vector>
 
+#include "core/id_map.h"
 #include "core/lane.h"
 
 namespace hostfence {
@@ -55,8 +55,8 @@ class History {
   Lane& laneFor(StreamId stream, Tick tick, const Access& access);
   void keepSpare(Queue::node_type node);
 
-  std::unordered_map<StreamId, Queue> queues_;
-  std::unordered_map<BufferId, std::vector<Place>> buffers_;
+  IdMap<StreamId, Queue> queues_;
+  IdMap<BufferId, std::vector<Place>> buffers_;
   std::vector<Queue::node_type> spares_;  // Empty lanes, so that steady work allocates nothing.
   size_t lanes_ = 0;                      // Without the spares.
   size_t logRoom_ = 0;                    // With them.

@@ -37,7 +37,11 @@ void Replay::access(StreamId on, std::span<const Access> accesses, const Notes& 
 
 void Replay::record(const std::string& event, StreamId on) {
   // All streams' later work follows the host anyway.
-  events_[event] = on == kHost ? Clock() : checker_.record(on);
+  if (on == kHost) {
+    events_.erase(event);
+  } else {
+    checker_.record(on, events_[event]);
+  }
   if (events_.size() < sweepAt_) return;
   // A trace may name each event anew. One that is no longer pending orders nothing, just like one
   // that was never recorded.

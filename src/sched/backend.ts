@@ -30,6 +30,8 @@ export class Backend {
   readonly hostMemory: Space;
   /** Whether it computes on pinned memory in place. */
   readonly readsPinned: boolean;
+  /** The scheduler's other backends. */
+  others: readonly Backend[] = [];
   /** How far its stream has waited for each peer's. */
   readonly #followed = new Map<Backend, number>();
 
@@ -50,6 +52,11 @@ export class Backend {
 
   get worksInHostMemory(): boolean {
     return this.memory === this.hostMemory;
+  }
+
+  get hasPendingWork(): boolean {
+    const { progress } = this.stream;
+    return progress.isPending(progress.submitted);
   }
 
   isPeerOf(other: Backend): boolean {

@@ -117,13 +117,17 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
 
   /** @internal Checks that work can read it now. */
   requireValue(): void {
-    this.#storage();
+    this.#requireLive();
     if (this.#damaged) throw new GraphError(`a write to ${this} failed; write all of it again`);
     if (!this.#hasValue) throw new GraphError(`input ${this} has not been written`);
   }
 
-  #storage(): Storage {
+  #requireLive(): void {
     if (this.#freed) throw new DisposedError(`${this} is freed`);
+  }
+
+  #storage(): Storage {
+    this.#requireLive();
     return this.#owned.storage;
   }
 

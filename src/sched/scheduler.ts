@@ -72,6 +72,7 @@ export class Scheduler {
       ...given.map((device) => new Backend(device, false, copies, options.allocation)),
       cpu,
     ];
+    for (const backend of backends) backend.others = backends.filter((other) => other !== backend);
     this.inputs = inputs;
     this.#ringDepth = inputs === 'ring' ? ringDepth : 1;
     this.#first = backends[0] ?? cpu;
@@ -231,10 +232,9 @@ export class Scheduler {
   }
 
   async #drain(): Promise<void> {
-    for (const { stream } of this.#machine.backends) {
-      const { progress } = stream;
-      if (progress.failure) throw progress.failure;
-      if (progress.isPending(progress.submitted)) await stream.synchronize();
+    for (const { stream, hasPendingWork } of this.#machine.backends) {
+      if (stream.progress.failure) throw stream.progress.failure;
+      if (hasPendingWork) await stream.synchronize();
     }
   }
 

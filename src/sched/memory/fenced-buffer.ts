@@ -87,6 +87,8 @@ export interface Job<Home extends { current: FencedBuffer } = { current: FencedB
 }
 
 function conflictsOf({ backend, uses }: Job): [Backend, Fence][] {
+  // A graph uses hundreds of weights, so this spares a lone device a look at each.
+  if (!backend.others.some(({ hasPendingWork }) => hasPendingWork)) return [];
   const found: [Backend, Fence][] = [];
   for (const { home, touch } of uses) {
     const memory = home.current;

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <stdexcept>
+#include <unordered_map>
+
+namespace hostfence {
+
+// Values by ids that count up from 1. A value keeps its address until it is erased.
+//
+// The checker looks up several ids for each event, and std::unordered_map divides by a prime each
+// time. So the latest lookups are remembered by the id's low bits.
+template <typename Id, typename Value>
+class IdMap {
+ public:
+  IdMap() = default;
+  // What it remembers points to its own values, and goes with them.
+  IdMap(const IdMap&) = delete;
+  IdMap& operator=(IdMap&& other) noexcept {
+    values_.swap(other.values_);
+    recent_.swap(other.recent_);
+    return *this;
+  }
+
+  Value* find(Id id) {
+    const Recent& recent = recentFor(id);
+    return recent.id == id ? recent.value : search(id);
+  }
+  const Value* find(Id id) const { return const_cast<IdMap*>(this)->find(id); }
+
+  Value& at(Id id) {
+    if (Value* found = find(id)) return *found;
+    throw std::out_of_range("unknown id");
+  }
+  const Value& at(Id id) const { return const_cast<IdMap*>(this)->at(id); }
+
+  Value& operator[](Id id) {
+    Value* found = find(id);
+    return found ? *found : values_[id];
+  }
+
+  void erase(Id id) {
+    recentFor(id) = {};
+    values_.erase(id);
+  }
+
+  auto begin() { return values_.begin(); }
+  auto end() { return values_.end(); }
+
+ private:
+  // An unused entry says, rightly, that id 0 has no value.
+  struct Recent {
+    Id id{};
+    Value* value = nullptr;
+  };
+
+  Recent& recentFor(Id id) const { return recent_[static_cast<size_t>(id) % recent_.size()]; }
+
+  Value* search(Id id) {
+    const auto found = values_.find(id);
+    if (found == values_.end()) return nullptr;
+    recentFor(id) = {id, &found->second};
+    return &found->second;
+  }
+
+  std::unordered_map<Id, Value> values_;
+  mutable std::array<Recent, 512> recent_;
+};
+
+}  // namespace hostfence
