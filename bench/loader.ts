@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { randomFillSync } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
-import { against, type Benchmark, interleave, over, type Row, secondsOf } from './measure.js';
+import { against, type Benchmark, interleave, over, type Row } from './measure.js';
 import { hostfence, outputOf } from './programs.js';
 
 const [tensors, tensorBytes] = [68, 2 ** 26];
@@ -30,29 +30,33 @@ export const loader: Benchmark = async function* ({ folder, rounds }): AsyncIter
   const path = `${folder}/model.safetensors`;
   writeModel(path);
   outputOf(['sync', path]);
-  const cold = (work: () => void) => (): Promise<number> => {
+  const flags = ['--device', 'virtual', '--json'];
+  const cold = (command: readonly string[]) => {
     outputOf(['dd', `if=${path}`, 'iflag=nocache', 'count=0']);
-    return secondsOf(work);
+    const start = performance.now();
+    const output = outputOf(command);
+    return { output, seconds: (performance.now() - start) / 1000 };
   };
-  const read = (blocks: string) =>
-    outputOf(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct,fullblock', blocks]);
-  const { load, dd, keeping } = await interleave(rounds(9), {
-    load: cold(() => {
-      const report = outputOf([...hostfence, 'load', path, '--device', 'virtual', '--json']);
-      assert.equal(JSON.parse(report).tensors.length, tensors);
-    }),
-    dd: cold(() => read('bs=64M')),
-    keeping: cold(() => read(`bs=${(tensors + 1) * tensorBytes}`)),
+  const { load, dd } = await interleave(rounds(15), {
+    load: () => {
+      const { output, seconds } = cold([...hostfence, 'load', path, ...flags]);
+      const report = JSON.parse(output);
+      assert.equal(report.tensors.length, tensors);
+      return { whole: seconds, loading: report.seconds as number };
+    },
+    dd: () =>
+      cold(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct,fullblock', 'bs=64M']).seconds,
   });
+  const [whole, loading] = [load.map(({ whole }) => whole), load.map(({ loading }) => loading)];
   yield {
     what: 'A cold file of 4.25 GiB: throughput of `load` over `dd iflag=direct bs=64M`',
-    ratios: over(dd, load),
+    ratios: over(dd, whole),
     target: { atLeast: 0.9 },
-    detail: against(load, dd),
+    detail: against(whole, dd),
   };
   yield {
-    what: 'The same over `dd` with one block that holds the whole file',
-    ratios: over(keeping, load),
-    detail: against(load, keeping),
+    what: "The same for `loadModel` alone, without Node's start-up and exit",
+    ratios: over(dd, loading),
+    detail: against(loading, dd),
   };
 };

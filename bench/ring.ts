@@ -66,7 +66,7 @@ function rowOf(what: string, ours: Samples, baseline: Samples, target?: Row['tar
 
 export const ring: Benchmark = async function* ({ rounds }): AsyncIterable<Row> {
   const arm = await armsFor(320);
-  const { ours, direct, copy, sync } = await interleave(rounds(21), {
+  const { ours, direct, copy, sync } = await interleave(rounds(41), {
     ours: arm('ring'),
     direct: arm('direct'),
     copy: arm('copy'),

@@ -138,6 +138,30 @@ test.each([false, true])('a read is remembered past 100,000 others (waited for: 
   );
 });
 
+test('thousands of buffers and streams are told apart, while others come and go', () => {
+  const { sanitizer, host } = setUp(64, { keepGoing: true });
+  const pairs = Array.from({ length: 1500 }, (_, i) => {
+    const [stream, buffer] = [sanitizer.stream(`s-${i}`), sanitizer.buffer(`b-${i}`, 8)];
+    stream.access({ reads: [{ buffer }] });
+    return { stream, buffer };
+  });
+  const [racy, waited, gone] = [0, 1, 2].map((rest) => pairs.filter((_, i) => i % 3 === rest));
+  for (const { stream } of [...waited, ...gone]) host.wait(stream.record());
+  for (const { stream, buffer } of gone) {
+    stream.close();
+    buffer.free();
+  }
+  for (const { buffer } of [...racy, ...waited]) host.access({ writes: [{ buffer }] });
+  expect(sanitizer.claimFindings()).toMatchObject(
+    racy.map((_, i) => ({
+      kind: 'write-after-read',
+      buffer: `b-${3 * i}`,
+      earlier: { on: `s-${3 * i}` },
+      later: { on: 'host' },
+    })),
+  );
+});
+
 test('a chain of waits through hundreds of streams orders its two ends', () => {
   const { sanitizer, host, s1, buffer } = setUp();
   s1.access({ writes: [{ buffer }] });
