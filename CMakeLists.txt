@@ -100,14 +100,21 @@ add_library(hostfence_ggml_objects OBJECT
 # ggml's tables are read as arrays of words.
 target_compile_options(hostfence_ggml_objects PRIVATE -fno-strict-aliasing)
 
-# Parsing these is a third of the time that a build takes.
-function(hostfence_precompile)
+# Compiles each folder's sources as one unit, because most of a file's time goes to the standard
+# library's templates. So the private names of a folder's files must differ.
+function(hostfence_compile_by_folder)
   foreach(target IN LISTS ARGN)
-    target_precompile_headers(${target} PRIVATE
-      <algorithm> <atomic> <functional> <map> <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+      get_filename_component(folder ${source} DIRECTORY)
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
   endforeach()
 endfunction()
-hostfence_precompile(hostfence_objects hostfence_ggml_objects)
+hostfence_compile_by_folder(hostfence_objects hostfence_virtual_objects hostfence_ggml_objects)
 
 # ---- The C library
 

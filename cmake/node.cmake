@@ -10,7 +10,7 @@ add_library(hostfence_device STATIC
   native/device/gpu/reaper.cpp)
 target_link_libraries(hostfence_device PUBLIC hostfence_static)
 target_compile_options(hostfence_device PRIVATE -fno-strict-aliasing)
-hostfence_precompile(hostfence_device)
+hostfence_compile_by_folder(hostfence_device)
 
 # Runs hiprtc in a process of its own.
 add_executable(hostfence_hiprtc native/device/gpu/hiprtc_main.cpp)
@@ -37,7 +37,7 @@ target_compile_definitions(hostfence_addon PRIVATE
   # A worker can be terminated in the middle of a call.
   NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(hostfence_addon PRIVATE hostfence_device)
-target_precompile_headers(hostfence_addon PRIVATE <napi.h> <map> <unordered_map>)
+hostfence_compile_by_folder(hostfence_addon)
 # The signal handler must outlive a worker thread that loaded the addon.
 target_link_options(hostfence_addon PRIVATE LINKER:-z,nodelete)
 

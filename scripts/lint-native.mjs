@@ -22,12 +22,19 @@ async function check(program, args) {
 // conda's clang looks for conda's GCC; the code is built against the system's.
 const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
 
-/** The build's commands without its precompiled headers, which only its own compiler can read. */
+/** The build compiles a folder as one unit. Here each file stands alone, so it must include what it uses. */
 function writeCommands() {
-  const commands = readFileSync('build/compile_commands.json', 'utf8');
+  const units = JSON.parse(readFileSync('build/compile_commands.json', 'utf8'));
+  const commands = units.flatMap((unit) => {
+    if (!unit.file.includes('/Unity/')) return unit;
+    return [...readFileSync(unit.file, 'utf8').matchAll(/#include "(.*)"/g)].map(([, file]) => ({
+      ...unit,
+      file,
+      command: unit.command.replace(unit.file, () => file),
+    }));
+  });
   mkdirSync('build/lint', { recursive: true });
-  const precompiled = / -Winvalid-pch .*?cmake_pch\.hxx(\\")?(?= -o )/g;
-  writeFileSync('build/lint/compile_commands.json', commands.replace(precompiled, ''));
+  writeFileSync('build/lint/compile_commands.json', JSON.stringify(commands));
 }
 
 function tidyArguments(file) {

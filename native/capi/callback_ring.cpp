@@ -155,9 +155,9 @@ namespace {
 
 using Rings = Handles<hostfence_ring, CallbackRing>;
 
-void create(const char* /*call*/, hostfence_context* context,
-            const hostfence_ring_callbacks* callbacks, void* user, const char* options,
-            hostfence_ring** output) {
+void createRing(const char* /*call*/, hostfence_context* context,
+                const hostfence_ring_callbacks* callbacks, void* user, const char* options,
+                hostfence_ring** output) {
   hostfence_ring*& ring = cleared(output);
   require(callbacks && callbacks->allocate && callbacks->deallocate && callbacks->create_event &&
               callbacks->destroy_event && callbacks->record && callbacks->wait,
@@ -176,9 +176,9 @@ void fence(const char* call, hostfence_ring* ring, void* stream) {
   Rings::at(ring)->fence(call, stream, kReleases);
 }
 
-void sync(const char* call, hostfence_ring* ring) { Rings::at(ring)->sync(call); }
+void syncRing(const char* call, hostfence_ring* ring) { Rings::at(ring)->sync(call); }
 
-void destroy(const char* call, hostfence_ring* ring) {
+void destroyRing(const char* call, hostfence_ring* ring) {
   if (ring) Rings::at(ring)->destroy(call, [&] { Rings::take(ring); });
 }
 
@@ -190,7 +190,7 @@ namespace capi = hostfence::capi;
 hostfence_status hostfence_ring_create(hostfence_context* context,
                                        const hostfence_ring_callbacks* callbacks, void* user,
                                        const char* options, hostfence_ring** ring) {
-  return capi::enter<capi::create>(__func__, context, callbacks, user, options, ring);
+  return capi::enter<capi::createRing>(__func__, context, callbacks, user, options, ring);
 }
 
 hostfence_status hostfence_ring_acquire(hostfence_ring* ring, size_t size, void** memory) {
@@ -206,9 +206,9 @@ hostfence_status hostfence_ring_fence(hostfence_ring* ring, void* stream) {
 }
 
 hostfence_status hostfence_ring_sync(hostfence_ring* ring) {
-  return capi::enter<capi::sync>(__func__, ring);
+  return capi::enter<capi::syncRing>(__func__, ring);
 }
 
 hostfence_status hostfence_ring_destroy(hostfence_ring* ring) {
-  return capi::enter<capi::destroy>(__func__, ring);
+  return capi::enter<capi::destroyRing>(__func__, ring);
 }

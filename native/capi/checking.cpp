@@ -25,8 +25,8 @@ hostfence_context* defaultContext() noexcept {
   return context;
 }
 
-void create(Text /*name*/, Text list, hostfence_on_finding callback, void* user,
-            hostfence_context** output) {
+void createContext(Text /*name*/, Text list, hostfence_on_finding callback, void* user,
+                   hostfence_context** output) {
   hostfence_context*& context = cleared(output);
   Options options = optionsWith(list);
   if (options.sanitize.value_or(false)) {
@@ -39,7 +39,7 @@ void create(Text /*name*/, Text list, hostfence_on_finding callback, void* user,
   }
 }
 
-hostfence_status destroy(Text name, hostfence_context* handle) {
+hostfence_status destroyContext(Text name, hostfence_context* handle) {
   require(!Contexts::at(handle)->isDefault(), "the default context cannot be destroyed");
   const auto context = Contexts::take(handle);
   return context->run(name, [&](const CallRef&) { context->reporter().finish(name); });
@@ -176,11 +176,11 @@ hostfence_context* hostfence_default() {
 
 hostfence_status hostfence_create(const char* options, hostfence_on_finding callback, void* user,
                                   hostfence_context** context) {
-  return capi::enter<capi::create>(__func__, options, callback, user, context);
+  return capi::enter<capi::createContext>(__func__, options, callback, user, context);
 }
 
 hostfence_status hostfence_destroy(hostfence_context* context) {
-  return context ? capi::enter<capi::destroy>(__func__, context) : HOSTFENCE_OK;
+  return context ? capi::enter<capi::destroyContext>(__func__, context) : HOSTFENCE_OK;
 }
 
 hostfence_status hostfence_check(hostfence_context* context) {

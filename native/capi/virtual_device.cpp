@@ -107,13 +107,14 @@ auto onOneDevice(hostfence_virtual_stream* stream, hostfence_virtual_event* even
   return both;
 }
 
-void record(Text /*name*/, hostfence_virtual_event* handle, hostfence_virtual_stream* stream) {
+void enqueueRecord(Text /*name*/, hostfence_virtual_event* handle,
+                   hostfence_virtual_stream* stream) {
   const auto [queue, event] = onOneDevice(stream, handle);
   const std::lock_guard lock(event->mutex);
   event->point = queue->record();
 }
 
-void wait(Text /*name*/, hostfence_virtual_stream* stream, hostfence_virtual_event* handle) {
+void enqueueWait(Text /*name*/, hostfence_virtual_stream* stream, hostfence_virtual_event* handle) {
   const auto [queue, event] = onOneDevice(stream, handle);
   if (const auto point = event->latest())
     queue->engine->submit(queue->lane, {nullptr, point, nullptr});
@@ -184,12 +185,12 @@ hostfence_status hostfence_virtual_launch(hostfence_virtual_stream* stream,
 
 hostfence_status hostfence_virtual_record(hostfence_virtual_event* event,
                                           hostfence_virtual_stream* stream) {
-  return capi::enter<capi::record>(__func__, event, stream);
+  return capi::enter<capi::enqueueRecord>(__func__, event, stream);
 }
 
 hostfence_status hostfence_virtual_wait(hostfence_virtual_stream* stream,
                                         hostfence_virtual_event* event) {
-  return capi::enter<capi::wait>(__func__, stream, event);
+  return capi::enter<capi::enqueueWait>(__func__, stream, event);
 }
 
 hostfence_status hostfence_virtual_stream_sync(hostfence_virtual_stream* stream) {
