@@ -115,7 +115,7 @@ async function check(
   }
 }
 
-export function addCheckCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const command = program
     .command('check')
     .description('check traces that hostfence, or an engine in any language, has written')

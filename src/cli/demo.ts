@@ -91,7 +91,7 @@ async function demo(flags: Flags): Promise<void> {
   process.exitCode = code;
 }
 
-export function addDemoCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('demo')
     .description('evaluate a text in chunks under each input policy, and show the race')

@@ -78,7 +78,7 @@ async function doctor(flags: Flags, command: Command): Promise<void> {
   if (found?.limitedBy === 'corruption') process.exitCode = exitCodes.unexpected;
 }
 
-export function addDoctorCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('doctor')
     .description(

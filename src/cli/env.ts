@@ -40,7 +40,7 @@ function printSettings(flags: AttachFlags & { library?: string }): void {
   console.log(lines.join('\n'));
 }
 
-export function addEnvCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const command = program
     .command('env')
     .description(

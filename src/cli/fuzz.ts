@@ -91,7 +91,7 @@ function toText(report: ReturnType<typeof toReport>): string {
   ].join('\n\n');
 }
 
-export function addFuzzCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const caseOption = new Option('--case <n>', 'run only this case of the seed')
     .argParser(wholeNumber(1, mostRuns))
     .conflicts(['runs', 'shard']);

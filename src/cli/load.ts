@@ -77,7 +77,7 @@ async function load(path: string, { only, allocation, ...flags }: Flags): Promis
   }
 }
 
-export function addLoadCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('load')
     .description("stream a model's weights onto a device, without mapping its files")

@@ -1,17 +1,20 @@
 import { Command, CommanderError } from 'commander';
 import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
-import { addCheckCommand } from './check.js';
-import { addDemoCommand } from './demo.js';
-import { addDoctorCommand } from './doctor.js';
-import { addEnvCommand } from './env.js';
-import { addFuzzCommand } from './fuzz.js';
-import { addLoadCommand } from './load.js';
 import { manifest } from './manifest.js';
-import { addModelCommand } from './model.js';
 import { tell } from './output.js';
-import { addRunCommand } from './run.js';
-import { addSelftestCommand } from './selftest.js';
+
+const commands: Record<string, () => Promise<{ addCommand(program: Command): void }>> = {
+  demo: () => import('./demo.js'),
+  run: () => import('./run.js'),
+  env: () => import('./env.js'),
+  check: () => import('./check.js'),
+  fuzz: () => import('./fuzz.js'),
+  selftest: () => import('./selftest.js'),
+  load: () => import('./load.js'),
+  doctor: () => import('./doctor.js'),
+  model: () => import('./model.js'),
+};
 
 const program = new Command('hostfence')
   .description(manifest.description)
@@ -19,15 +22,10 @@ const program = new Command('hostfence')
   .enablePositionalOptions()
   .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'hostfence:')) })
   .exitOverride();
-addDemoCommand(program);
-addRunCommand(program);
-addEnvCommand(program);
-addCheckCommand(program);
-addFuzzCommand(program);
-addSelftestCommand(program);
-addLoadCommand(program);
-addDoctorCommand(program);
-addModelCommand(program);
+// Importing them all takes longer than most commands run, so only the help and its errors do.
+const named = Object.entries(commands).filter(([name]) => name === process.argv[2]);
+for (const [, load] of named.length > 0 ? named : Object.entries(commands))
+  (await load()).addCommand(program);
 
 // A reader such as `head` may stop early, which changes nothing about the verdict.
 for (const stream of [process.stdout, process.stderr]) {

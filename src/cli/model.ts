@@ -11,7 +11,7 @@ function create(path: string, content: string | Uint8Array): void {
   onFile('write', path, () => writeFileSync(path, content, { flag: 'wx' }));
 }
 
-export function addModelCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('model')
     .description("write the demo's small seeded llama model, which llama.cpp also loads")

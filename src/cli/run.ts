@@ -97,7 +97,7 @@ async function run(
   else if (verdict.reason) process.exitCode = exitCodes.nothingChecked;
 }
 
-export function addRunCommand(program: Command): void {
+export function addCommand(program: Command): void {
   const command = program
     .command('run')
     .description('check an unmodified ggml program, such as llama.cpp, or one that uses hostfence')

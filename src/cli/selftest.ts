@@ -55,7 +55,7 @@ function toJson(
   return JSON.stringify(report, undefined, 2);
 }
 
-export function addSelftestCommand(program: Command): void {
+export function addCommand(program: Command): void {
   program
     .command('selftest')
     .description('show the race, its report and its fix on a device, and time each input policy')

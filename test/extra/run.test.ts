@@ -134,12 +134,24 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-test.each(['run', 'env', 'check', 'load', 'doctor', 'fuzz', 'demo', 'selftest', 'model'])(
-  '%s has help',
-  (command) => {
-    expect(hostfence([command, '--help'])).toMatchObject({
+const commands = ['demo', 'run', 'env', 'check', 'fuzz', 'selftest', 'load', 'doctor', 'model'];
+
+test.each(commands)('%s has help', (command) => {
+  for (const args of [
+    [command, '--help'],
+    ['help', command],
+  ]) {
+    expect(hostfence(args)).toMatchObject({
       status: 0,
       stdout: expect.stringContaining(`Usage: hostfence ${command}`),
     });
-  },
-);
+  }
+});
+
+test('the help lists every command, and a misspelt one gets a suggestion', () => {
+  expect(hostfence(['--help']).stdout.match(/(?<=^ {2})[a-z]+/gm)).toEqual([...commands, 'help']);
+  expect(hostfence(['docter'])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('Did you mean doctor?'),
+  });
+});
