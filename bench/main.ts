@@ -45,6 +45,8 @@ async function run(names: string[], flags: { rounds?: number }): Promise<void> {
   // Each benchmark says for itself what is checked.
   for (const name of ['SANITIZE', 'GGML_SCHED_SANITIZE', 'HOSTFENCE_OPTIONS'])
     delete process.env[name];
+  // Node would read them at every start, which is no part of what is measured.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   console.log(`${cpus()[0]?.model}, ${availableParallelism()} cores, Node ${process.version}\n`);
   console.log('| What | Median ratio | Quartiles | Target | Medians |\n|---|---|---|---|---|');
   // Not the temporary folder, which may be in RAM.

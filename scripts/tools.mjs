@@ -128,6 +128,26 @@ export const cudaPrefix = tool(
   'bin/nvcc',
 );
 
+/** Installs all that `test:engines` needs, and gives each folder under the name that tests ask for. */
+export function engineTools() {
+  const tools = {
+    llamaPrefix,
+    whisperPrefix,
+    writersPrefix,
+    hipPrefix,
+    hipHeadersPrefix,
+    cudaPrefix,
+  };
+  return Object.fromEntries([
+    ...Object.entries(tools).map(([name, install]) => [name, install()]),
+    ...[6999, 7880].map((build) => [`llama ${build}`, llamaPrefix(build)]),
+    ...['3.21.1', '3.22.3'].map((version) => [
+      `node-llama-cpp ${version}`,
+      nodeLlamaPrefix(version),
+    ]),
+  ]);
+}
+
 // The benchmark's peers.
 export const pytorchPrefix = tool(
   'pytorch',

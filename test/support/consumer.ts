@@ -12,11 +12,12 @@ const usersShell = Object.fromEntries(inherited.map((name) => [name, undefined])
 export function newProject(folder) {
   mkdirSync(folder);
   writeFileSync(`${folder}/package.json`, '{ "private": true, "type": "module" }');
+  const { NODE_EXTRA_CA_CERTS } = process.env;
   return (script, env) =>
     execute(
       'bash',
       ['-ec', script],
-      { ...usersShell, NO_COLOR: '1', ...env },
+      { ...usersShell, NODE_EXTRA_CA_CERTS, NO_COLOR: '1', ...env },
       { cwd: folder, timeout: 850_000 },
     );
 }

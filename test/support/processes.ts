@@ -19,7 +19,9 @@ export function scratchFolder() {
 }
 
 export function execute(program, args, env = {}, options = {}) {
-  const all = { cwd: root, env: { ...process.env, ...env }, timeout: 50_000, ...options };
+  // Reading those would triple the time that Node takes to start, and only npm needs them.
+  const inherited = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+  const all = { cwd: root, env: { ...inherited, ...env }, timeout: 50_000, ...options };
   const result = spawnSync(program, args, { encoding: 'utf8', ...all });
   if (result.error) throw result.error;
   return result;
