@@ -156,11 +156,7 @@ export class DeviceBuffer {
     );
     const view = this.#view(offset, size);
     try {
-      const buffer = this.tracked;
-      this.#context.sanitizer?.host.access({
-        label: this.label,
-        [mode]: [{ buffer, offset, size }],
-      });
+      this.#declare(mode, offset, size);
       const result = outsideCall(() => use(new Uint8Array(view)));
       if (result instanceof Promise) {
         throw new UsageError('fill must not be async: its view is detached when it returns');
@@ -169,6 +165,16 @@ export class DeviceBuffer {
     } finally {
       addon().detach(view);
     }
+  }
+
+  /** @internal Checks a write of the first `size` bytes that is about to be made through `map`. */
+  declareWrite(size: number): void {
+    this.#context.call('DeviceBuffer.write', () => this.#declare('writes', 0, size));
+  }
+
+  #declare(mode: 'reads' | 'writes', offset: number, size: number): void {
+    const ranges = [{ buffer: this.tracked, offset, size }];
+    this.#context.sanitizer?.host.access({ label: this.label, [mode]: ranges });
   }
 
   #view(offset: number, size: number): ArrayBuffer {

@@ -100,6 +100,8 @@ export async function transfer(
     ...{ slotSize, depth, cap: depth * slotSize },
   });
   const readers = new Map<SourceFile, BulkReader>();
+  // V8 counts each new view as that much new memory, and would collect garbage all the way through.
+  const views = new Map<DeviceBuffer, Uint8Array>();
   const underWay = new Map<DeviceBuffer, Promise<unknown>>();
   const failures: unknown[] = [];
   const stream = device.createStream(`${device.name} load`);
@@ -110,10 +112,12 @@ export async function transfer(
   ): Promise<void> => {
     const reader = readers.get(file) ?? new BulkReader(file);
     readers.set(file, reader);
+    const view = views.get(slot) ?? slot.map();
+    views.set(slot, view);
     const aligned = alignUp(size, blockBytes);
-    // The kernel makes the write, where no guard can see it. This declares it.
-    slot.write(() => {}, { size: aligned });
-    await reader.read(slot.map().subarray(0, aligned), position, size);
+    // The kernel makes the write, where no guard can see it.
+    slot.declareWrite(aligned);
+    await reader.read(view.subarray(0, aligned), position, size);
     for (const { buffer, ...range } of pieces) stream.copy(slot, buffer, range);
     await stream.synchronize();
     for (const piece of pieces) loadedBytes += piece.size;

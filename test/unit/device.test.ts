@@ -220,3 +220,35 @@ test('an empty buffer can be used like any other', async () => {
   expect([empty.read().length, empty.map().length]).toEqual([0, 0]);
   empty.free();
 });
+
+test.each([
+  ['apart', 0, 6_000_000],
+  ['overlapping, upwards', 0, 1000],
+  ['overlapping, downwards', 1000, 0],
+])(
+  'a large copy of odd size moves every byte and no other: %s',
+  async (_, fromOffset, toOffset) => {
+    const device = uncheckedDevice();
+    const buffer = device.allocate('pinned', 12_000_000);
+    const expected = new Uint8Array(buffer.size).map((_, i) => i % 251);
+    buffer.write((bytes) => bytes.set(expected));
+    const [stream, size] = [device.createStream(), 5_000_001];
+    stream.copy(buffer, buffer, { fromOffset, toOffset, size });
+    await stream.synchronize();
+    expected.copyWithin(toOffset, fromOffset, fromOffset + size);
+    expect(Buffer.compare(buffer.read(), expected)).toBe(0);
+  },
+);
+
+test('a declared write races with a pending copy, and is clean after it', async () => {
+  const device = checkedDevice();
+  const [slot, target] = [device.allocate('pinned', 8, 'slot'), device.allocate('device', 8)];
+  const stream = device.createStream('uploads');
+  stream.copy(slot, target);
+  expect(() => slot.declareWrite(8)).toThrow(
+    /write-after-read.*Later: write of 'slot' on the host.*Earlier: read .* on uploads/s,
+  );
+  expect(device.sanitizer.claimFindings()).toHaveLength(1);
+  await stream.synchronize();
+  expect(() => slot.declareWrite(8)).not.toThrow();
+});

@@ -1,6 +1,8 @@
 #include "device/virtual/virtual_device.h"
 
 #include <cstring>
+#include <functional>
+#include <future>
 #include <new>
 #include <utility>
 
@@ -55,6 +57,21 @@ class VirtualFence final : public Fence {
   std::shared_ptr<Engine::Point> point_ = std::make_shared<Engine::Point>();
 };
 
+// Most of a large copy's time goes to the kernel, which zeroes each page at its first touch, on the
+// thread that touches it. So a second thread takes half, if one can be started.
+void moveBytes(std::byte* to, const std::byte* from, uint64_t size) {
+  constexpr uint64_t kLarge = uint64_t{4} << 20;
+  const bool overlaps = std::less()(to, from + size) && std::less()(from, to + size);
+  if (size < kLarge || overlaps) {
+    std::memmove(to, from, size);
+    return;
+  }
+  const uint64_t half = size / 2;
+  auto rest = std::async([=] { std::memcpy(to + half, from + half, size - half); });
+  std::memcpy(to, from, half);
+  rest.get();
+}
+
 }  // namespace
 
 void VirtualStream::enqueue(std::function<void()> work) {
@@ -69,7 +86,7 @@ void VirtualStream::launch(const std::shared_ptr<Program>& program) {
 
 void VirtualStream::copy(Location from, Location to, uint64_t size) {
   enqueue([from = std::move(from), to = std::move(to), size] {
-    std::memmove(to.deviceAddress(), from.deviceAddress(), size);
+    moveBytes(to.deviceAddress(), from.deviceAddress(), size);
   });
 }
 
