@@ -65,7 +65,7 @@ export const idleLlama: Benchmark = async function* ({ folder, rounds }): AsyncI
   for (const [name, phase, command] of cases(folder)) {
     // Decoding makes the most calls for its time.
     if (phase !== 'decode') continue;
-    const { under, alone } = await interleave(rounds(name === 'tiny' ? 101 : 31), {
+    const { under, alone } = await interleave(rounds(31), {
       under: () => secondsAGraph(phase, [...hostfence, 'run', '--', ...command], { SANITIZE: '0' }),
       alone: () => secondsAGraph(phase, command),
     });
