@@ -35,6 +35,7 @@ include_directories(BEFORE native native/include)
 add_library(hostfence_objects OBJECT
   native/capi/address_book.cpp
   native/capi/callback_ring.cpp
+  native/capi/callback_slots.cpp
   native/capi/checking.cpp
   native/capi/context.cpp
   native/capi/entry.cpp
@@ -87,15 +88,19 @@ add_library(hostfence_ggml_objects OBJECT
   native/ggml/entry_points.cpp
   native/ggml/families.cpp
   native/ggml/host_operands.cpp
-  native/ggml/input_ring.cpp
   native/ggml/linux/libraries.cpp
   native/ggml/probe.cpp
   native/ggml/process.cpp
+  native/ggml/ring/input_ring.cpp
+  native/ggml/ring/pinned_ring.cpp
+  native/ggml/ring/slot_layout.cpp
   native/ggml/tensors.cpp
   native/ggml/timeline.cpp
+  native/ggml/use_counts.cpp
   native/ggml/virtual/backend.cpp
   native/ggml/virtual/captured_graph.cpp
   native/ggml/virtual/device.cpp
+  native/ggml/virtual/gpu_faults.cpp
   native/ggml/virtual/memory.cpp)
 # ggml's tables are read as arrays of words.
 target_compile_options(hostfence_ggml_objects PRIVATE -fno-strict-aliasing)

@@ -121,7 +121,9 @@ std::string result(const Info& info) {
 
 void exportReplay(Napi::Object exports) {
   define(exports, "createReplay", [](const Info& info) {
-    return wrap(info.Env(), std::make_shared<Replay>(readSuppressions(toString(info[0]))));
+    Options options = optionsWith(Napi::Object::New(info.Env()));
+    options.suppressions = toString(info[0]);
+    return wrap(info.Env(), std::make_shared<Replay>(suppressionsFor(options)));
   });
   define(exports, "startTrace",
          [](const Info& info) { unwrap<Replay>(info[0])->startTrace(toString(info[1])); });

@@ -1,7 +1,6 @@
 #include "capi/callback_ring.h"
 
 #include <algorithm>
-#include <exception>
 #include <new>
 #include <utility>
 
@@ -15,12 +14,12 @@ class CallbackRing::Turn {
     require(ring.inside_ != self, "a callback must not call its own ring");
     lock_ = std::unique_lock(ring.mutex_);
     if (needsSlot) {
-      require(ring.holder_ != self, "this thread has yet to release the slot that it acquired");
-      ring.released_.wait(lock_, [&] { return ring.holder_ == std::thread::id(); });
+      ring.released_.wait(
+          lock_, [&] { return ring.holder_ == std::thread::id() || ring.holder_ == self; });
     }
     require(!ring.isDestroyed_, "the ring is destroyed");
     ring.inside_ = self;
-    ring.call_ = call;
+    ring.backend_.call = call;
   }
   ~Turn() { ring_.inside_ = std::thread::id(); }
   Turn(const Turn&) = delete;
@@ -31,66 +30,62 @@ class CallbackRing::Turn {
   std::unique_lock<std::mutex> lock_;
 };
 
-CallbackRing::CallbackRing(std::shared_ptr<Context> context,
-                           const hostfence_ring_callbacks& callbacks, void* user,
-                           const Options& options)
-    : context_(std::move(context)),
-      callbacks_(callbacks),
-      user_(user),
-      cap_(options.ringCap),
-      slots_(options.ringDepth),
-      ring_(*this, slots_.size(), cap_) {}
+CallbackSlots& CallbackRing::firstNotHeld() {
+  constexpr size_t kMostHeld = 64;
+  for (CallbackSlots& slots : buffers_) {
+    if (!slots.held()) return slots;
+  }
+  require(buffers_.size() < kMostHeld, "this thread holds 64 slots, and has yet to release them");
+  return buffers_.emplace_back(backend_, depth_);
+}
+
+void* CallbackRing::acquireFrom(CallbackSlots& slots, uint64_t bytes) {
+  uint64_t spare = cap_;
+  for (const CallbackSlots& other : buffers_) {
+    if (&other != &slots) spare -= std::min(spare, other.spareBytes());
+  }
+  return slots.acquire(bytes, spare);
+}
 
 void* CallbackRing::acquire(const char* call, uint64_t bytes) {
   const Turn turn(*this, call, true);
   if (bytes > uint64_t{1} << 62) throw std::bad_alloc();
   bytes = std::max<uint64_t>(bytes, 1);
-  // The program would need one such buffer without a ring, too.
-  ring_.raiseCap(cap_ + bytes);
-  const std::optional<size_t> slot = ring_.acquire(bytes);
-  if (!slot) throw std::bad_alloc();
-  held_ = *slot;
+  CallbackSlots& slots = firstNotHeld();
+  void* memory = acquireFrom(slots, bytes);
+  if (!memory && buffers_.size() > 1) {
+    for (CallbackSlots& other : buffers_) other.giveBack();
+    memory = acquireFrom(slots, bytes);
+  }
+  if (!memory) throw std::bad_alloc();
   holder_ = std::this_thread::get_id();
-  return slots_[held_].memory;
+  return memory;
 }
 
-void CallbackRing::fence(const char* call, void* stream, bool releases) {
+void CallbackRing::fence(const char* call, const void* memory, void* stream, bool releases) {
   const Turn turn(*this, call);
   require(holder_ != std::thread::id(), "no slot is acquired");
-  if (releases) {
+  std::vector<CallbackSlots*> chosen;
+  bool holdsOthers = false;
+  for (CallbackSlots& slots : buffers_) {
+    if (!slots.held()) continue;
+    if (!memory || slots.held() == memory) {
+      chosen.push_back(&slots);
+    } else {
+      holdsOthers = true;
+    }
+  }
+  require(!chosen.empty(), "the memory is not the start of a slot that is acquired");
+  if (releases && !holdsOthers) {
     holder_ = {};
     released_.notify_all();
   }
-
-  Slot& slot = slots_[held_];
-  const bool wasLost = std::exchange(slot.isLost, true);
-  if (slot.pending == slot.fences.size()) {
-    void* event = callbacks_.create_event(user_);
-    if (!event) throw std::runtime_error("create_event failed, so the slot has no fence");
-    slot.fences.push_back({event, {}});
-  }
-  Fence& fence = slot.fences[slot.pending];
-  // Declared first, or it could stand for work that another thread submits behind the real event.
-  // If that is refused, the real one is still recorded.
-  std::exception_ptr refusal;
-  try {
-    fence.recording = {};
-    declare([&](const CallRef&) { fence.recording = context_->record(stream); });
-  } catch (...) {
-    refusal = std::current_exception();
-  }
-  if (const int code = callbacks_.record(user_, fence.event, stream); code != 0) {
-    throw std::runtime_error("record returned " + std::to_string(code) +
-                             ", so the slot has no fence");
-  }
-  ++slot.pending;
-  slot.isLost = wasLost;
-  if (refusal) std::rethrow_exception(refusal);
+  forEachDespiteFailures(chosen, [&](CallbackSlots* slots) { slots->fence(stream, releases); });
 }
 
 void CallbackRing::sync(const char* call) {
   const Turn turn(*this, call);
-  for (size_t slot = 0; slot < slots_.size(); ++slot) wait(slot);
+  for (CallbackSlots& slots : buffers_) slots.waitForAll();
 }
 
 void CallbackRing::destroy(const char* call, const std::function<void()>& unregister) {
@@ -98,57 +93,7 @@ void CallbackRing::destroy(const char* call, const std::function<void()>& unregi
   require(holder_ == std::thread::id(), "a slot is acquired, and has not been released");
   unregister();
   isDestroyed_ = true;
-  std::exception_ptr firstFailure;
-  for (size_t slot = 0; slot < slots_.size(); ++slot) {
-    try {
-      wait(slot);
-      if (slots_[slot].memory) release(slot);
-    } catch (...) {
-      if (!firstFailure) firstFailure = std::current_exception();
-    }
-  }
-  if (firstFailure) std::rethrow_exception(firstFailure);
-}
-
-void CallbackRing::wait(size_t index) {
-  Slot& slot = slots_[index];
-  if (slot.isLost) throw std::runtime_error("a slot has no fence, because recording one failed");
-  for (; slot.pending > 0; --slot.pending) {
-    const Fence& fence = slot.fences[slot.pending - 1];
-    if (const int code = callbacks_.wait(user_, fence.event); code != 0) {
-      throw std::runtime_error("wait returned " + std::to_string(code));
-    }
-    declare([&](const CallRef& call) { context_->waitOnHost(fence.recording, call); });
-  }
-}
-
-bool CallbackRing::allocate(size_t index, uint64_t bytes) {
-  void* memory = callbacks_.allocate(user_, bytes);
-  if (!memory) return false;
-  bool isDeclaredHere = false;
-  try {
-    declare([&](const CallRef&) {
-      isDeclaredHere = !context_->hasLiveBuffer(memory);
-      if (isDeclaredHere)
-        context_->declareBuffer(memory, bytes, HOSTFENCE_MEMORY_HOST, "ring slot");
-      context_->reporter().countRingBytes(static_cast<int64_t>(bytes));
-    });
-  } catch (...) {
-    callbacks_.deallocate(user_, memory);
-    throw;
-  }
-  slots_[index] = {memory, bytes, isDeclaredHere, false, {}, 0};
-  return true;
-}
-
-void CallbackRing::release(size_t index) {
-  const Slot slot = std::exchange(slots_[index], {});
-  declare([&](const CallRef& call) {
-    context_->reporter().countRingBytes(-static_cast<int64_t>(slot.size));
-    if (slot.isDeclaredHere) context_->free(slot.memory, call);
-  });
-  for (const Fence& fence : slot.fences) callbacks_.destroy_event(user_, fence.event);
-  callbacks_.deallocate(user_, slot.memory);
+  forEachDespiteFailures(buffers_, [](CallbackSlots& slots) { slots.destroy(); });
 }
 
 namespace {
@@ -162,8 +107,8 @@ void createRing(const char* /*call*/, hostfence_context* context,
   require(callbacks && callbacks->allocate && callbacks->deallocate && callbacks->create_event &&
               callbacks->destroy_event && callbacks->record && callbacks->wait,
           "all six callbacks are needed");
-  ring = Rings::add(std::make_shared<CallbackRing>(context ? Contexts::at(context) : nullptr,
-                                                   *callbacks, user, optionsWith(options)));
+  RingBackend backend{context ? Contexts::at(context) : nullptr, *callbacks, user};
+  ring = Rings::add(std::make_shared<CallbackRing>(std::move(backend), optionsWith(options)));
 }
 
 void acquire(const char* call, hostfence_ring* ring, size_t size, void** output) {
@@ -173,7 +118,12 @@ void acquire(const char* call, hostfence_ring* ring, size_t size, void** output)
 
 template <bool kReleases>
 void fence(const char* call, hostfence_ring* ring, void* stream) {
-  Rings::at(ring)->fence(call, stream, kReleases);
+  Rings::at(ring)->fence(call, nullptr, stream, kReleases);
+}
+
+void releaseSlot(const char* call, hostfence_ring* ring, void* memory, void* stream) {
+  require(memory != nullptr, "the memory is NULL");
+  Rings::at(ring)->fence(call, memory, stream, true);
 }
 
 void syncRing(const char* call, hostfence_ring* ring) { Rings::at(ring)->sync(call); }
@@ -199,6 +149,10 @@ hostfence_status hostfence_ring_acquire(hostfence_ring* ring, size_t size, void*
 
 hostfence_status hostfence_ring_release(hostfence_ring* ring, void* stream) {
   return capi::enter<capi::fence<true>>(__func__, ring, stream);
+}
+
+hostfence_status hostfence_ring_release_slot(hostfence_ring* ring, void* memory, void* stream) {
+  return capi::enter<capi::releaseSlot>(__func__, ring, memory, stream);
 }
 
 hostfence_status hostfence_ring_fence(hostfence_ring* ring, void* stream) {

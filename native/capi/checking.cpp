@@ -86,7 +86,7 @@ hostfence_status hostFree(Text name, hostfence_context* handle, void* memory) {
   return status;
 }
 
-void* deviceAddress(Pointer address) noexcept { return HostMemory::get().deviceAddress(address); }
+void* deviceAddress(Pointer address) noexcept { return HostMemory::get().locate(address).get(); }
 
 // What follows is the bodies of the functions that only check.
 

@@ -5,7 +5,7 @@
 namespace hostfence::capi {
 namespace {
 
-constexpr const char* kNotOurs = "the memory is not from hostfence_host_alloc, or is freed already";
+uintptr_t keyOf(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
 }  // namespace
 
@@ -17,42 +17,55 @@ HostMemory& HostMemory::get() {
 std::shared_ptr<Mapping> HostMemory::allocate(uint64_t size, bool trappable) {
   auto mapping = std::make_shared<Mapping>(size, trappable);
   const std::lock_guard lock(mutex_);
-  return live_[reinterpret_cast<uintptr_t>(mapping->host())] = mapping;
+  live_[keyOf(mapping->host())] = live_[keyOf(mapping->device())] = {mapping, lastHold_};
+  return mapping;
+}
+
+const HostMemory::Block& HostMemory::startingAt(const void* base) const {
+  const auto found = live_.find(keyOf(base));
+  if (found == live_.end() || found->second.mapping->host() != base)
+    throw std::invalid_argument("the memory is not from hostfence_host_alloc, or is freed already");
+  return found->second;
 }
 
 void HostMemory::require(const void* base) const {
   const std::lock_guard lock(mutex_);
-  if (!live_.contains(reinterpret_cast<uintptr_t>(base))) throw std::invalid_argument(kNotOurs);
+  startingAt(base);
 }
 
 void HostMemory::free(const void* base) {
   const std::lock_guard lock(mutex_);
-  auto node = live_.extract(reinterpret_cast<uintptr_t>(base));
-  if (!node) throw std::invalid_argument(kNotOurs);
-  if (!holds_.empty()) freed_.emplace_back(lastHold_, std::move(node.mapped()));
+  Block block = startingAt(base);
+  live_.erase(keyOf(block.mapping->host()));
+  live_.erase(keyOf(block.mapping->device()));
+  park(std::move(block), holds_.end());
 }
 
-void* HostMemory::deviceAddress(const void* address) const {
-  const auto wanted = reinterpret_cast<uintptr_t>(address);
+std::shared_ptr<void> HostMemory::locate(const void* address) const {
   const std::lock_guard lock(mutex_);
-  if (auto next = live_.upper_bound(wanted); next != live_.begin()) {
-    const auto& [base, mapping] = *--next;
-    if (wanted - base < mapping->size()) return mapping->device() + (wanted - base);
+  if (auto next = live_.upper_bound(keyOf(address)); next != live_.begin()) {
+    const auto& [base, block] = *--next;
+    const uint64_t offset = keyOf(address) - base;
+    if (offset < block.mapping->size()) return {block.mapping, block.mapping->device() + offset};
   }
-  return const_cast<void*>(address);
+  return {std::shared_ptr<void>(), const_cast<void*>(address)};
 }
 
-std::shared_ptr<void> HostMemory::holdFreed() {
+std::shared_ptr<void> HostMemory::holdAll() {
   std::unique_lock lock(mutex_);
-  const uint64_t hold = *holds_.insert(++lastHold_).first;
+  const auto hold = holds_.try_emplace(++lastHold_).first;
   lock.unlock();
   return {nullptr, [this, hold](void*) {
             const std::lock_guard releasing(mutex_);
+            for (Block& block : hold->second) park(std::move(block), hold);
             holds_.erase(hold);
-            while (!freed_.empty() && (holds_.empty() || freed_.front().first < *holds_.begin())) {
-              freed_.pop_front();
-            }
           }};
+}
+
+void HostMemory::park(Block block, Holds::iterator end) {
+  if (end == holds_.begin()) return;
+  auto& [number, parked] = *--end;
+  if (number > block.holdsBefore) parked.push_back(std::move(block));
 }
 
 }  // namespace hostfence::capi

@@ -70,7 +70,7 @@ void createOn(Text /*name*/, hostfence_virtual_device* device, Handle** output) 
 template <typename Work>
 void enqueue(hostfence_virtual_stream* stream, Work work) {
   const auto queue = usable<Queues>(stream);
-  const auto run = [work = std::move(work), held = HostMemory::get().holdFreed()] {
+  const auto run = [work = std::move(work)] {
     isRunningKernel = true;  // For good: this thread runs nothing else.
     try {
       work();
@@ -87,8 +87,8 @@ void copy(Text /*name*/, hostfence_virtual_stream* stream, void* to, const void*
           size_t size) {
   require(size == 0 || (to && from), "an address is NULL");
   const HostMemory& memory = HostMemory::get();
-  enqueue(stream, [target = memory.deviceAddress(to), source = memory.deviceAddress(from), size] {
-    if (size != 0) std::memmove(target, source, size);
+  enqueue(stream, [target = memory.locate(to), source = memory.locate(from), size] {
+    if (size != 0) std::memmove(target.get(), source.get(), size);
   });
 }
 
@@ -98,7 +98,8 @@ void launch(Text /*name*/, hostfence_virtual_stream* stream, void (*kernel)(cons
   require(arguments || size == 0, "the arguments are NULL");
   require(size <= kMostArgumentBytes, "the arguments are larger than 1 MiB");
   const auto* bytes = static_cast<const std::byte*>(arguments);
-  enqueue(stream, [kernel, kept = std::vector(bytes, bytes + size)] { kernel(kept.data()); });
+  enqueue(stream, [kernel, kept = std::vector(bytes, bytes + size),
+                   held = HostMemory::get().holdAll()] { kernel(kept.data()); });
 }
 
 auto onOneDevice(hostfence_virtual_stream* stream, hostfence_virtual_event* event) {

@@ -62,12 +62,14 @@ struct Stats {
   uint64_t unguardedBytes = 0;
 };
 
-// A line of a suppressions file.
+// A line of a suppressions file, or a rule that is built in.
 struct Suppression {
   std::optional<Kind> kind;  // Nothing stands for all.
   std::string pattern;
-  uint64_t line = 0;
+  uint64_t line = 0;  // 0 for a rule that is built in.
   uint64_t hits = 0;
+
+  bool isBuiltIn() const { return line == 0; }
 };
 
 struct Report {

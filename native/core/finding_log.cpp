@@ -22,6 +22,12 @@ std::optional<size_t> FindingLog::add(Finding finding) {
   return entry->second;
 }
 
+std::vector<Suppression> FindingLog::suppressions() const {
+  std::vector<Suppression> listed = suppressions_;
+  std::erase_if(listed, [](const Suppression& rule) { return rule.isBuiltIn() && rule.hits == 0; });
+  return listed;
+}
+
 std::optional<size_t> FindingLog::ruleFor(const Finding& finding) const {
   for (size_t rule = 0; rule < suppressions_.size(); ++rule) {
     if (suppresses(suppressions_[rule], finding)) return rule;

@@ -22,7 +22,8 @@ class FindingLog {
   bool isSuppressed(const Finding& finding) const { return ruleFor(finding).has_value(); }
 
   const std::vector<Finding>& findings() const { return findings_; }
-  const std::vector<Suppression>& suppressions() const { return suppressions_; }
+  // Leaves out the built-in rules that have had no hit.
+  std::vector<Suppression> suppressions() const;
 
  private:
   // Ranges are left out: a loop over chunks hits the same bug at many offsets.

@@ -80,7 +80,7 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      "The most that the compare guard copies. The rest is reported as unguarded.",
      [](Options& o, Text v) { o.compareLimit = parseBytes(v); }},
     {"check_llama_clears", "0 or 1", "0",
-     "Also checks libllama's clears of device memory, which race in its warm-up.",
+     "Turns off the built-in suppression of the clear in llama.cpp's warm-up.",
      [](Options& o, Text v) { o.checkLlamaClears = parseSwitch(v); }},
     {"virtual_igpu", "0 or 1", "0", "Adds the virtual GPU to a ggml program.",
      [](Options& o, Text v) { o.virtualIgpu = parseSwitch(v); }},

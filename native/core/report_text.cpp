@@ -123,7 +123,9 @@ std::vector<std::string> closingLines(const Report& report) {
     if (finding.count > 1) lines.push_back(headline(finding));
   }
   for (const Suppression& rule : report.suppressions) {
-    const std::string name = printable(textOf(rule)) + " (line " + to_string(rule.line) + ")";
+    const std::string origin =
+        rule.isBuiltIn() ? "built in, for llama.cpp's warm-up" : "line " + to_string(rule.line);
+    const std::string name = printable(textOf(rule)) + " (" + origin + ")";
     lines.push_back(rule.hits == 0 ? "unused suppression " + name
                                    : "suppression " + name + " had " + to_string(rule.hits) +
                                          (rule.hits == 1 ? " hit" : " hits"));

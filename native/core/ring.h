@@ -1,9 +1,9 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace hostfence {
@@ -24,24 +24,30 @@ class Ring {
     virtual void release(size_t slot) = 0;
   };
 
-  Ring(Slots& slots, size_t depth, uint64_t cap) : slots_(slots), sizes_(depth), cap_(cap) {}
+  Ring(Slots& slots, size_t depth) : slots_(slots), sizes_(depth) {}
 
   // A slot of at least `bytes` that the host may fill now; the caller then fences it. With none,
-  // there is no memory for even one, and the caller must use its operands in place and wait.
-  std::optional<size_t> acquire(uint64_t bytes);
-  // Never lowers it, so the slots that there are stay within it.
-  void raiseCap(uint64_t cap) { cap_ = std::max(cap_, cap); }
+  // there is no memory for even one, and the caller must use its operands in place and wait. The
+  // slots grow only as far as their total stays within `cap`.
+  std::optional<size_t> acquire(uint64_t bytes, uint64_t cap);
+  // Forgets a slot's memory without releasing it. The slot is allocated anew when its turn comes.
+  void abandon(size_t slot) { total_ -= std::exchange(sizes_[slot], 0); }
   // Waits for every slot and releases it.
   void clear();
+  // Does that for every slot but the current one.
+  void clearSpares();
+
+  // The slot that `acquire` gave last.
+  size_t current() const { return current_; }
+  uint64_t bytes() const { return total_; }
 
  private:
-  bool fit(size_t slot, uint64_t bytes);
+  bool fit(size_t slot, uint64_t bytes, uint64_t cap);
   void settle(size_t slot);
   void release(size_t slot);
 
   Slots& slots_;
   std::vector<uint64_t> sizes_;
-  uint64_t cap_;
   uint64_t total_ = 0;
   size_t current_ = 0;
 };

@@ -11,7 +11,7 @@ Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Listener l
     : options_(options),
       rawAccesses_(rawAccesses),
       listener_(std::move(listener)),
-      log_(readSuppressions(options.suppressions)) {
+      log_(suppressionsFor(options)) {
   // The processes of one run come and go, and none may replace the trace of another.
   if (!options.trace.empty()) trace_.emplace(TraceFile(options.trace, !options.reportDir.empty()));
 }

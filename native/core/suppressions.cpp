@@ -20,6 +20,12 @@ constexpr const char* kAnyKind = "race";
 constexpr std::array kKinds{Kind::WriteAfterRead, Kind::ReadAfterWrite, Kind::WriteAfterWrite,
                             Kind::FreeInFlight, Kind::UseAfterFree};
 
+// As llama.cpp starts, each of these decodes a token or two, clears the cache under that decode,
+// and discards the result. That is a race by the rules, and would be the first finding of every
+// run. The last two are one function of its server, under its newer and its older name.
+constexpr std::array kLlamaWarmUps{"common_init_from_params", "common_context_can_seq_rm",
+                                   "common_speculative_is_compat"};
+
 std::optional<Kind> parseKind(const std::string& name) {
   if (name == kAnyKind) return std::nullopt;
   std::string known = kAnyKind;
@@ -87,9 +93,9 @@ bool matchesFrame(Text pattern, Text frame) {
                      [&](Text part) { return !part.empty() && matches(pattern, part); });
 }
 
-bool matchesCall(Text pattern, const CallRef& call) {
+bool matchesCall(Text pattern, const CallRef& call, Stack::Detail detail = Stack::Detail::Lines) {
   if (!call) return false;
-  const std::vector<std::string> frames = call->stack.describe();
+  const std::vector<std::string> frames = call->stack.describe(detail);
   return std::any_of(frames.begin(), frames.end(),
                      [&](Text frame) { return matchesFrame(pattern, frame); });
 }
@@ -98,8 +104,6 @@ bool matchesSide(Text pattern, const Side& side) {
   return matches(pattern, side.label) || (!side.op.empty() && matches(pattern, side.op)) ||
          matchesCall(pattern, side.call);
 }
-
-}  // namespace
 
 std::vector<Suppression> readSuppressions(const std::string& path) {
   if (path.empty()) return {};
@@ -127,7 +131,23 @@ std::vector<Suppression> readSuppressions(const std::string& path) {
   return rules;
 }
 
+}  // namespace
+
+std::vector<Suppression> suppressionsFor(const Options& options) {
+  std::vector<Suppression> rules = readSuppressions(options.suppressions);
+  if (options.checkLlamaClears) return rules;
+  for (const char* function : kLlamaWarmUps)
+    rules.push_back({std::nullopt, std::string("^") + function + "$"});
+  return rules;
+}
+
 bool suppresses(const Suppression& rule, const Finding& finding) {
+  if (rule.isBuiltIn()) {
+    // Names are enough, and source lines could cost every start of a server some seconds.
+    return finding.later.call && finding.later.call->name == kGgmlClear &&
+           matchesCall(rule.pattern, finding.later.call, Stack::Detail::Names) &&
+           matchesCall(rule.pattern, finding.earlier.call, Stack::Detail::Names);
+  }
   return (!rule.kind || rule.kind == finding.kind) &&
          (matchesSide(rule.pattern, finding.earlier) || matchesSide(rule.pattern, finding.later) ||
           matchesCall(rule.pattern, finding.previousCall));

@@ -4,14 +4,19 @@
 #include <vector>
 
 #include "core/finding.h"
+#include "core/options.h"
 
 namespace hostfence {
 
-// Reads lines of `kind:pattern`. An empty path gives none. Throws std::invalid_argument, with the
-// file, the line and the cause.
-std::vector<Suppression> readSuppressions(const std::string& path);
+// The call that the built-in rules are about.
+inline constexpr const char* kGgmlClear = "ggml_backend_buffer_clear";
 
-// Whether the pattern matches a label, an op or a frame of either side.
+// The lines of `kind:pattern` in the options' file, and then the built-in rules. Throws
+// std::invalid_argument, with the file, the line and the cause.
+std::vector<Suppression> suppressionsFor(const Options& options);
+
+// Whether the pattern matches a label, an op or a frame of either side. A built-in rule is
+// stricter: it takes only a clear, and only when the function that it names made both accesses.
 bool suppresses(const Suppression& rule, const Finding& finding);
 
 std::string textOf(const Suppression& rule);

@@ -16,6 +16,10 @@ struct BufferType;
 struct Dev;
 struct Registry;
 
+// Types keep their numbers, because GGUF files store them.
+inline constexpr int kTypeF16 = 1;
+
+inline constexpr int32_t kOutputFlag = 2;
 inline constexpr int32_t kComputeFlag = 16;
 
 enum class Status : int { Failed = -1, Success = 0 };

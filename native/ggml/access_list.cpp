@@ -95,6 +95,7 @@ AccessList& AccessList::clear() {
 }
 
 std::optional<BufferId> AccessList::idOf(Buffer* buffer) {
+  if (!Process::get().sanitizer()) return std::nullopt;
   const auto seen = std::find_if(ids_.begin(), ids_.end(),
                                  [&](const auto& entry) { return entry.first == buffer; });
   if (seen != ids_.end()) return seen->second;

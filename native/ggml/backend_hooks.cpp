@@ -4,8 +4,8 @@
 #include "ggml/api.h"
 #include "ggml/families.h"
 #include "ggml/hooks.h"
-#include "ggml/input_ring.h"
 #include "ggml/process.h"
+#include "ggml/ring/input_ring.h"
 #include "ggml/side_table.h"
 #include "ggml/tensors.h"
 
@@ -35,34 +35,30 @@ void synchronize(Backend* backend) {
   Timeline::waitedOnHost("ggml_backend_synchronize", point);
 }
 
-// Copying such bytes now would miss what the device has yet to put there.
-bool awaitsDownload(const RangeSet& addresses) {
-  return nullptr != Backends::get().findIf([&](const Hooked& other) {
-    return other.timeline && std::any_of(addresses.begin(), addresses.end(), [&](Range range) {
-             return other.timeline->pending().hasDownload(range);
-           });
+std::shared_ptr<Hooked> downloaderTo(Range addresses) {
+  return Backends::get().findIf([&](const Hooked& hooked) {
+    return hooked.timeline && hooked.timeline->pending().hasDownload(addresses);
   });
 }
 
+bool waitsAfterEverySubmit() { return Process::get().inputs() == Inputs::Sync; }
+
 Status compute(Backend* backend, Graph* graph) {
   const auto hooked = hookedOf(backend);
-  HostOperands operands(*graph);
-  const bool readsHost = !operands.addresses().empty();
-  const bool usesHost = readsHost || operands.graphWritesHost();
+  const HostOperands operands(*graph);
+  const bool usesHost = !operands.empty();
   const auto submit = [&](Graph& submitted) {
     hooked->timeline->submitGraph(submitted, usesHost);
-    for (const Buffer* buffer : operands.buffers()) hooked->timeline->noteUse(buffer);
+    for (Buffer* buffer : operands.buffers()) hooked->timeline->noteUse(buffer);
     const DeclaredWork declared;
     return hooked->original.compute(backend, &submitted);
   };
 
-  if (hooked->ring && readsHost && !operands.graphWritesHost() &&
-      !awaitsDownload(operands.addresses())) {
-    if (const auto status = hooked->ring->submitCopy(*graph, operands, submit)) return *status;
+  if (hooked->ring && usesHost) {
+    if (const auto status = hooked->ring->submitGraph(*graph, operands, submit)) return *status;
   }
-  const bool mustWait = Process::get().inputs() == Inputs::Sync || (hooked->ring && usesHost);
   const Status status = submit(*graph);
-  if (mustWait) synchronize(backend);
+  if (waitsAfterEverySubmit() || (usesHost && Process::get().addsWaits())) synchronize(backend);
   return status;
 }
 
@@ -71,16 +67,41 @@ Status computeInline(Backend* backend, Graph* graph) {
   return hookedOf(backend)->original.compute(backend, graph);
 }
 
+// Drivers read a pageable source during the call, and nobody rewrites weights.
+bool isRewritablePinned(Range addresses) {
+  const auto known = hostBufferAt(addresses);
+  return known && known->isPinned && !known->holdsWeights();
+}
+
+// A slot cannot stand in for the tensor's side of a transfer, so the safe policies wait for it.
+bool mustWaitForTransferOf(const Tensor& tensor, const Hooked& hooked) {
+  if (!Process::get().addsWaits() || !isOnHost(tensor)) return waitsAfterEverySubmit();
+  if (hooked.ring) summaryOf(fieldsOf(hooked.backend).device).countFallback(Fallback::HostTensor);
+  return true;
+}
+
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
-  hooked->timeline->submit("ggml_backend_tensor_set_async",
-                           AccessList(Actor::Stream)
-                               .pointer(from, Mode::Read, size, *tensor)
-                               .part(*tensor, Mode::Write, offset, size));
-  hooked->timeline->noteUse(bufferOf(*tensor));
-  hooked->timeline->noteTransfer(from, size, Mode::Read);
-  const DeclaredWork declared;
-  hooked->original.setAsync(backend, tensor, from, offset, size);
+  const auto submit = [&](const void* source) {
+    hooked->timeline->submit("ggml_backend_tensor_set_async",
+                             AccessList(Actor::Stream)
+                                 .pointer(source, Mode::Read, size, *tensor)
+                                 .part(*tensor, Mode::Write, offset, size));
+    hooked->timeline->noteUse(bufferOf(*tensor));
+    hooked->timeline->noteTransfer(source, size, Mode::Read);
+    const DeclaredWork declared;
+    hooked->original.setAsync(backend, tensor, source, offset, size);
+  };
+
+  const bool mustWait = mustWaitForTransferOf(*tensor, *hooked);
+  const bool isExposed = Process::get().addsWaits() && isRewritablePinned(addressesOf(from, size));
+  if (isExposed && !mustWait && hooked->ring &&
+      hooked->ring->submitUpload(from, size, *tensor, submit)) {
+    return;
+  }
+  if (Process::get().addsWaits() && !isExposed) waitForDownloadsTo(addressesOf(from, size));
+  submit(from);
+  if (mustWait || isExposed) synchronize(backend);
 }
 
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
@@ -91,8 +112,11 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
                                .pointer(to, Mode::Write, size, *tensor));
   hooked->timeline->noteUse(bufferOf(*tensor));
   hooked->timeline->noteTransfer(to, size, Mode::Write);
-  const DeclaredWork declared;
-  hooked->original.getAsync(backend, tensor, to, offset, size);
+  {
+    const DeclaredWork declared;
+    hooked->original.getAsync(backend, tensor, to, offset, size);
+  }
+  if (mustWaitForTransferOf(*tensor, *hooked)) synchronize(backend);
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
@@ -107,8 +131,10 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   // A wrong guess at the stream would give false findings.
   const bool isKnown = receiver->copyStream != CopyStream::Unknown && (sending || !onSource);
   if (!isKnown && Process::get().sanitizer()) return false;
-  const DeclaredWork declared;  // Below, once it is known not to be refused.
-  if (!receiver->original.copyAsync(source, target, from, to)) return false;
+  {
+    const DeclaredWork declared;  // Below, once it is known not to be refused.
+    if (!receiver->original.copyAsync(source, target, from, to)) return false;
+  }
 
   const char* call = "ggml_backend_tensor_copy_async";
   Timeline& receiving = *receiver->timeline;
@@ -119,6 +145,7 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   running.noteUse(bufferOf(*from));
   running.noteUse(bufferOf(*to));
   if (sending && onSource) receiving.waitOnStream(call, sending->record());
+  if (waitsAfterEverySubmit()) synchronize(&running == sending ? source : target);
   return true;
 }
 
@@ -179,12 +206,11 @@ void hookBackend(Backend* backend) {
   auto hooked = std::make_shared<Hooked>(Hooked{backend, table, nullptr, nullptr});
   if (table.synchronize) {
     Dev* device = fieldsOf(backend).device;
-    BackendSummary& summary =
-        process.summaryOf(device->table.name(device), computableHostType(device) != nullptr);
+    BackendSummary& summary = summaryOf(device);
     hooked->timeline = std::make_shared<Timeline>(streamNameFor(backend), summary);
     hooked->copyStream = copyStreamOf(device);
     if (process.inputs() == Inputs::Ring) {
-      hooked->ring = std::make_unique<InputRing>(backend, *hooked->timeline);
+      hooked->ring = std::make_unique<InputRing>(backend, *hooked->timeline, summary);
     }
     table.synchronize = synchronize;
     table.compute = compute;
@@ -209,6 +235,12 @@ void waitForUsersOf(Buffer* buffer) {
     return hooked.timeline && hooked.timeline->pending().uses(buffer, addresses, pinned);
   };
   while (const auto user = Backends::get().findIf(usesIt)) synchronize(user->backend);
+}
+
+bool awaitsDownload(Range addresses) { return downloaderTo(addresses) != nullptr; }
+
+void waitForDownloadsTo(Range addresses) {
+  while (const auto downloader = downloaderTo(addresses)) synchronize(downloader->backend);
 }
 
 void onEventSynchronize(Event* event, void (*original)(Dev*, Event*)) {

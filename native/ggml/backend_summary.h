@@ -1,34 +1,50 @@
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
 
 #include "core/finding.h"
 #include "core/json.h"
+#include "ggml/fallback.h"
 
 namespace hostfence::ggml {
 
-// What answers "is my build affected?", for all backends of one device. Thread-safe.
+// What answers "is my build affected?" and "is the ring working?", for all backends of one device.
+// Thread-safe.
 class BackendSummary {
  public:
-  BackendSummary(std::string name, bool acceptsHostBuffers)
-      : name_(std::move(name)), acceptsHostBuffers_(acceptsHostBuffers) {}
+  struct Facts {
+    std::string name;
+    bool acceptsHostBuffers;
+    std::string hostComputeUnchanged;  // Why `host_compute` left the device alone, if it did.
+  };
+  // Is told a sentence when the ring first takes a graph, and when it first waits for each reason.
+  using Announce = std::function<void(const std::string& news)>;
+
+  BackendSummary(Facts facts, Announce announce)
+      : facts_(std::move(facts)), announce_(std::move(announce)) {}
 
   // Both return whether that is the first of its kind.
   bool countGraph(bool usesHostMemory, bool isAhead);
   bool noteGuard(const std::string& buffer, GuardKind guard);
+  void countGraphInRing();
+  void countFallback(Fallback reason);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return facts_.name; }
   json::Object toJson() const;
 
  private:
-  const std::string name_;
-  const bool acceptsHostBuffers_;
+  const Facts facts_;
+  const Announce announce_;
   std::atomic<uint64_t> graphs_{0};
   std::atomic<uint64_t> graphsOnHost_{0};
   std::atomic<uint64_t> graphsAhead_{0};
+  std::atomic<uint64_t> graphsInRing_{0};
+  std::array<std::atomic<uint64_t>, kFallbacks.size()> fallbacks_{};
   mutable std::mutex mutex_;
   std::multimap<std::string, GuardKind> guards_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/suppressions.h"
 #include "ggml/access_list.h"
 #include "ggml/api.h"
 #include "ggml/hooks.h"
@@ -17,13 +18,23 @@ using Known = SideTable<Buffer, KnownBuffer>;
 
 BufferTable originalOf(Buffer* buffer) { return Known::get().find(buffer)->original; }
 
+// The safe policies make a blocking call wait for downloads into the host memory that it touches. A
+// backend that makes the call is carrying out work in its own order, and must not wait for itself.
+void awaitDownloads(const Tensor& tensor, size_t offset, size_t size, const void* callersSide) {
+  if (!Process::get().addsWaits() || DeclaredWork::depth > 0) return;
+  if (isOnHost(tensor)) waitForDownloadsTo(addressesOf(tensor.data + offset, size));
+  if (callersSide) waitForDownloadsTo(addressesOf(callersSide, size));
+}
+
 void fill(Buffer* buffer, Tensor* tensor, uint8_t value, size_t offset, size_t size) {
+  awaitDownloads(*tensor, offset, size, nullptr);
   checkHost("ggml_backend_tensor_memset",
             AccessList(Actor::Host).part(*tensor, Mode::Write, offset, size));
   originalOf(buffer).fill(buffer, tensor, value, offset, size);
 }
 
 void set(Buffer* buffer, Tensor* tensor, const void* from, size_t offset, size_t size) {
+  awaitDownloads(*tensor, offset, size, from);
   checkHost("ggml_backend_tensor_set", AccessList(Actor::Host)
                                            .pointer(from, Mode::Read, size, *tensor)
                                            .part(*tensor, Mode::Write, offset, size));
@@ -31,6 +42,7 @@ void set(Buffer* buffer, Tensor* tensor, const void* from, size_t offset, size_t
 }
 
 void get(Buffer* buffer, const Tensor* tensor, void* to, size_t offset, size_t size) {
+  awaitDownloads(*tensor, offset, size, to);
   checkHost("ggml_backend_tensor_get", AccessList(Actor::Host)
                                            .part(*tensor, Mode::Read, offset, size)
                                            .pointer(to, Mode::Write, size, *tensor));
@@ -45,24 +57,10 @@ bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
   return true;
 }
 
-// llama.cpp clears its KV cache under its own warm-up, whose results it then discards. That is a
-// race by the rules, and would be the first finding of every run.
-bool isCalledByLlama() {
-  const std::vector<std::string> frames = Stack::capture().describe(Stack::Detail::Names);
-  return std::any_of(frames.begin(), frames.end(), [](const std::string& frame) {
-    // Linked statically, it is known only by its functions.
-    return frame.find("libllama.") != std::string::npos ||
-           (frame.starts_with("llama_") && frame.find("::clear(") != std::string::npos);
-  });
-}
-
 void clear(Buffer* buffer, uint8_t value) {
-  const BufferFields& fields = fieldsOf(buffer);
-  if (api().isHost(fields.type) || Process::get().options().checkLlamaClears ||
-      !isCalledByLlama()) {
-    checkHost("ggml_backend_buffer_clear",
-              AccessList(Actor::Host).bytes(buffer, Mode::Write, {0, fields.size}, "the buffer"));
-  }
+  if (Process::get().addsWaits() && DeclaredWork::depth == 0) waitForUsersOf(buffer);
+  const Footprint whole(0, fieldsOf(buffer).size);
+  checkHost(kGgmlClear, AccessList(Actor::Host).bytes(buffer, Mode::Write, whole, "the buffer"));
   originalOf(buffer).clear(buffer, value);
 }
 
@@ -95,10 +93,15 @@ void hookTable(BufferTable& table, BufferTable& original) {
   hook(&BufferTable::get, get);
   hook(&BufferTable::copy, copy);
   hook(&BufferTable::clear, clear);
+  // ggml then makes the plain calls instead, which is slower, and only the checker must see them
+  // all.
+  if (!Process::get().sanitizer()) return;
   table.set2d = table.get2d = table.setMany = table.getMany = table.copyMany = nullptr;
 }
 
 }  // namespace
+
+bool KnownBuffer::holdsWeights() const { return fieldsOf(buffer_).usage == Usage::Weights; }
 
 std::shared_ptr<const Tracked> KnownBuffer::tracked() const {
   const std::lock_guard lock(mutex_);
@@ -118,7 +121,7 @@ std::shared_ptr<const Tracked> KnownBuffer::track() {
 
 std::shared_ptr<KnownBuffer> hookBuffer(Buffer* buffer) {
   Sanitizer* sanitizer = Process::get().sanitizer();
-  if (!sanitizer || !buffer) return nullptr;
+  if (!buffer || (!sanitizer && !Process::get().addsWaits())) return nullptr;
   static constinit std::mutex mutex;
   const std::lock_guard lock(mutex);
   BufferTable table = tableOf(buffer);

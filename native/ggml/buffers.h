@@ -9,8 +9,8 @@
 #include "core/range_set.h"
 #include "ggml/abi.h"
 
-// ggml's buffers, while checking is on. Their tables are hooked, so that their blocking calls count
-// as host accesses.
+// ggml's buffers, while checking or a safe policy is on. Their tables are hooked, so that their
+// blocking calls count as host accesses, and can wait for pending work.
 namespace hostfence::ggml {
 
 // A buffer as the sanitizer knows it.
@@ -24,6 +24,7 @@ class KnownBuffer {
  public:
   explicit KnownBuffer(Buffer* buffer) : buffer_(buffer) {}
 
+  bool holdsWeights() const;
   // Null until a stream uses it. Before that nothing in it can race, and its usage may not be set.
   std::shared_ptr<const Tracked> tracked() const;
   std::shared_ptr<const Tracked> track();
@@ -38,7 +39,8 @@ class KnownBuffer {
   std::shared_ptr<const Tracked> tracked_;
 };
 
-// Null with checking off, and for a buffer that holds no tensors. May be called again.
+// Null if there is nothing to check or protect, or the buffer holds no tensors. May be called
+// again.
 std::shared_ptr<KnownBuffer> hookBuffer(Buffer* buffer);
 // The host buffer that has all of these addresses, or null.
 std::shared_ptr<KnownBuffer> hostBufferAt(Range addresses);

@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "ggml/api.h"
 #include "ggml/families.h"
 #include "ggml/hooks.h"
@@ -8,6 +10,8 @@ namespace hostfence::ggml {
 namespace {
 
 using Originals = SideTable<Dev, DevTable>;
+
+constinit std::atomic<bool> hasSeenGpu{false};
 
 Backend* createBackend(Dev* device, const char* params) {
   Backend* backend = originalTableOf(device).createBackend(device, params);
@@ -59,12 +63,30 @@ void hookDevice(Dev* device) {
   const bool isGpu = type == DevType::Gpu || type == DevType::IntegratedGpu;
   if (isGpu && process.inputs() == Inputs::Copy) {
     table.supportsBufferType = supportsAllButHost;
-  } else if (process.options().hostCompute && hidesHostCompute(device)) {
+  } else if (isGpu && process.options().hostCompute &&
+             !whyHostComputeChangesNothing(device, table)) {
     table.supportsBufferType = supportsPinnedToo;
   }
+  if (isGpu) hasSeenGpu = true;
   const bool hasVirtualPipeline =
       process.options().virtualIgpu && process.options().virtualCount > 1;
   if (type == DevType::Accelerator && hasVirtualPipeline) table.properties = claimPipelining;
+}
+
+void onNewScheduler() {
+  static constinit std::atomic<bool> hasTold{false};
+  const Process& process = Process::get();
+  if (process.options().hostCompute && !hasSeenGpu && !hasTold.exchange(true))
+    process.logIfProtecting("--host-compute changed nothing: ggml has no GPU");
+}
+
+BackendSummary& summaryOf(Dev* device) {
+  Process& process = Process::get();
+  const char* unchanged = process.options().hostCompute
+                              ? whyHostComputeChangesNothing(device, originalTableOf(device))
+                              : nullptr;
+  return process.summaryOf({device->table.name(device), computableHostType(device) != nullptr,
+                            unchanged ? unchanged : ""});
 }
 
 DevTable originalTableOf(Dev* device) {

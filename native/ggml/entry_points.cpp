@@ -7,6 +7,7 @@
 #include "capi/entry.h"
 #include "ggml/attachment.h"
 #include "ggml/buffers.h"
+#include "ggml/hooks.h"
 #include "ggml/process.h"
 #include "ggml/tensors.h"
 
@@ -22,7 +23,8 @@ void lookAt(Sight sight, std::span<const Word> arguments) {
     case Sight::Registry: return hookRegistry();
     case Sight::Scheduler: {
       const auto count = static_cast<size_t>(static_cast<int>(arguments[2]));
-      return adoptAll({reinterpret_cast<const Word*>(arguments[0]), count});
+      adoptAll({reinterpret_cast<const Word*>(arguments[0]), count});
+      return onNewScheduler();
     }
     case Sight::FirstBackend: return adoptAll(arguments.first(1));
     case Sight::SecondBackend: return adoptAll(arguments.subspan(1, 1));
@@ -31,6 +33,9 @@ void lookAt(Sight sight, std::span<const Word> arguments) {
       if (arguments[0] != 0) hookBuffer(bufferOf(*reinterpret_cast<const Tensor*>(arguments[0])));
       return;
     case Sight::FreedBuffer: return onBufferFree(reinterpret_cast<Buffer*>(arguments[0]));
+    case Sight::EvalCallback:
+      if (arguments[1] != 0) Process::get().noteEvalCallback();
+      return;
     case Sight::NewBuffer: return;
   }
 }

@@ -25,7 +25,8 @@ enum class Sight : int {
   BothBackends,
   NewBuffer,
   Tensor,
-  FreedBuffer
+  FreedBuffer,
+  EvalCallback
 };
 
 Word forward(const Definition& real, Sight sight, const Arguments& arguments);
@@ -52,6 +53,8 @@ Word forward(const Definition& real, Sight sight, const Arguments& arguments);
   ENTRY(ggml_backend_tensor_copy_async, BothBackends)                                             \
   ENTRY(ggml_backend_event_wait, FirstBackend)                                                    \
   ENTRY(ggml_backend_event_record, SecondBackend)                                                 \
+  /* Such a callback reads results that no use count shows. */                                    \
+  ENTRY(ggml_backend_sched_set_eval_callback, EvalCallback)                                       \
   /* Inside ggml these may be inlined, so a buffer is also hooked when a stream first uses it. */ \
   ENTRY(ggml_backend_buft_alloc_buffer, NewBuffer)                                                \
   ENTRY(ggml_backend_alloc_buffer, NewBuffer)                                                     \

@@ -26,10 +26,14 @@ CopyStream copyStreamOf(Dev* device) {
   return isCudaOrHip(family) || family == "MUSA" ? CopyStream::Source : CopyStream::Unknown;
 }
 
-bool hidesHostCompute(Dev* device) {
+const char* whyHostComputeChangesNothing(Dev* device, const DevTable& table) {
+  BufferType* pinned = table.hostBufferType ? table.hostBufferType(device) : nullptr;
+  if (pinned && table.supportsBufferType(device, pinned))
+    return "it already computes on host buffers";
   const std::string_view family = familyOf(device);
-  return (isCudaOrHip(family) || family == "Virtual") &&
-         device->table.type(device) == DevType::IntegratedGpu;
+  if (!isCudaOrHip(family) && family != "Virtual") return "it is not a CUDA or HIP device";
+  if (table.type(device) != DevType::IntegratedGpu) return "its build reports it as a discrete GPU";
+  return pinned ? nullptr : "it has no pinned memory";
 }
 
 }  // namespace hostfence::ggml

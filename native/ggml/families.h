@@ -15,7 +15,8 @@ enum class CopyStream : uint8_t {
 };
 
 CopyStream copyStreamOf(Dev* device);
-// Whether it can compute on its pinned memory even while it says that it cannot.
-bool hidesHostCompute(Dev* device);
+// Why `host_compute` leaves the device alone, or null if the device can compute on its pinned
+// memory although it says that it cannot. `table` has the device's own slots.
+const char* whyHostComputeChangesNothing(Dev* device, const DevTable& table);
 
 }  // namespace hostfence::ggml

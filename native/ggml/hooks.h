@@ -1,6 +1,8 @@
 #pragma once
 
+#include "core/range_set.h"
 #include "ggml/abi.h"
+#include "ggml/backend_summary.h"
 
 // ggml's scheduler reaches a backend through its tables, and an optimizing compiler may inline
 // the exported functions on the way. So the tables are what hostfence hooks.
@@ -12,6 +14,9 @@ void hookDevice(Dev* device);
 DevTable originalTableOf(Dev* device);
 // Its pinned buffer type, if it has one and computes on it.
 BufferType* computableHostType(Dev* device);
+BackendSummary& summaryOf(Dev* device);
+// Call once the scheduler's backends are hooked. By then the program has loaded its GPUs.
+void onNewScheduler();
 
 // False if it is hooked already, or has nothing to check or protect.
 bool needsHooks(Backend* backend);
@@ -19,6 +24,10 @@ void hookBackend(Backend* backend);
 
 // Waits for the backends whose pending work uses the buffer, and for no others.
 void waitForUsersOf(Buffer* buffer);
+// Whether some backend has yet to fill any of these host addresses. Both see downloads only under a
+// policy that adds waits.
+bool awaitsDownload(Range addresses);
+void waitForDownloadsTo(Range addresses);
 
 // For the device's hooks: ggml waits for events and frees them through the device.
 void onEventSynchronize(Event* event, void (*original)(Dev*, Event*));

@@ -20,6 +20,7 @@ struct Layout {
   AbsentSlots backend = 0;
   bool hasGraphUid = false;
   bool hasComputeFlag = false;  // Before it, every node of a graph is computed.
+  bool hasUseCounts = false;    // Whether `useCountOf` finds them.
 };
 
 // That of the program's ggml, once the probe has set it.

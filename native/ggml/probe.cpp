@@ -4,6 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "ggml/use_counts.h"
+
 namespace hostfence::ggml {
 namespace {
 
@@ -126,6 +128,8 @@ void checkDescriptors(Symbols& symbols, const Specimen& made, Layout& found) {
   require((found.hasGraphUid || size == offsetof(Graph, uid)) && graph.nodeCount == 2 &&
               graph.nodes[1] == made.sum && graph.leafCount == 2 && graph.hashSize > 8,
           "a graph's fields have moved");
+  found.hasUseCounts = useCountOf(graph, made.term) == 1 && useCountOf(graph, made.root) == 1 &&
+                       useCountOf(graph, made.part) == 1 && useCountOf(graph, made.sum) == 0;
 }
 
 constinit size_t wordCalled = 0;

@@ -23,19 +23,32 @@ Process::Process() : reporter_(Reporter::ofProcess()) {
   });
 }
 
-BackendSummary& Process::summaryOf(const std::string& device, bool acceptsHostBuffers) {
+BackendSummary& Process::summaryOf(const BackendSummary::Facts& device) {
   const std::lock_guard lock(mutex_);
   for (BackendSummary& summary : summaries_) {
-    if (summary.name() == device) return summary;
+    if (summary.name() == device.name) return summary;
   }
-  if (options().protect) {
-    const std::string name = printable(device);
-    const std::string policy =
-        inputs() == Inputs::Ring ? "ring" : std::string(nameOf(inputs())) + " policy";
-    tell("the " + policy + " is engaged on " + name +
-         (acceptsHostBuffers ? "" : ", which does not compute on host buffers"));
+  if (!device.hostComputeUnchanged.empty()) {
+    logIfProtecting("--host-compute changed nothing on " + device.name + ": " +
+                    device.hostComputeUnchanged);
   }
-  return summaries_.emplace_back(device, acceptsHostBuffers);
+  // The ring is announced only once it has taken a graph, because it may turn out only to wait.
+  if (inputs() != Inputs::Ring) {
+    logIfProtecting("the " + std::string(nameOf(inputs())) + " policy is engaged on " +
+                    device.name +
+                    (device.acceptsHostBuffers ? "" : ", which does not compute on host buffers"));
+  } else if (!device.acceptsHostBuffers) {
+    logIfProtecting(device.name +
+                    " does not compute on host buffers, so only its transfers are protected");
+  }
+  return summaries_.emplace_back(device, [this](const std::string& news) {
+    logIfProtecting(news);
+    reporter_.save();
+  });
+}
+
+void Process::logIfProtecting(const std::string& line) const {
+  if (options().protect) tell(printable(line));
 }
 
 void Process::noteNotAttached(const std::string& reason) {

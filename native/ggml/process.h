@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <mutex>
 #include <string>
@@ -28,8 +29,14 @@ class Process {
   // Under every policy but `direct`, hostfence adds the waits that the program leaves out.
   bool addsWaits() const { return inputs() != Inputs::Direct; }
 
+  // Such a callback may read any result of a graph. It counts from then on, for every scheduler.
+  void noteEvalCallback() { hasEvalCallback_ = true; }
+  bool hasEvalCallback() const { return hasEvalCallback_; }
+
   // The one for a device's backends, which lasts as long as the process.
-  BackendSummary& summaryOf(const std::string& device, bool acceptsHostBuffers);
+  BackendSummary& summaryOf(const BackendSummary::Facts& device);
+  // Prints a line in a server's log. Under `hostfence run`, the closing lines say the same.
+  void logIfProtecting(const std::string& line) const;
   // With `protect`, this ends the process.
   void noteNotAttached(const std::string& reason);
 
@@ -37,6 +44,7 @@ class Process {
   Process();
 
   Reporter& reporter_;
+  std::atomic<bool> hasEvalCallback_{false};
   std::mutex mutex_;
   std::string whyNotAttached_;
   std::list<BackendSummary> summaries_;

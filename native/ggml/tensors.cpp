@@ -66,9 +66,7 @@ std::string_view nameOf(const Tensor& tensor) {
 
 }  // namespace
 
-Buffer* bufferOf(const Tensor& tensor) {
-  return tensor.viewRoot ? tensor.viewRoot->buffer : tensor.buffer;
-}
+Buffer* bufferOf(const Tensor& tensor) { return rootOf(tensor)->buffer; }
 
 bool isOnHost(const Tensor& tensor) { return api().isHost(fieldsOf(bufferOf(tensor)).type); }
 
@@ -100,6 +98,10 @@ Footprint footprintOf(const Tensor& tensor) {
   return {offsetIn(bufferOf(tensor), tensor.data), api().typeSize(tensor.type), strides};
 }
 
+Range addressesOf(const Tensor& tensor) {
+  return addressesOf(tensor.data, footprintOf(tensor).span().size());
+}
+
 void appendLabel(std::string& text, const Tensor& tensor) {
   const std::string_view name = nameOf(tensor);
   text += name;
@@ -108,16 +110,20 @@ void appendLabel(std::string& text, const Tensor& tensor) {
   text.append(" (view of ").append(nameOf(*tensor.viewRoot)).append(")");
 }
 
+bool isComputed(const Tensor& node) {
+  const bool isSkipped = layout.hasComputeFlag && (node.flags & kComputeFlag) == 0;
+  return ruleOf(node.op).touchesMemory && !isSkipped && !isEmpty(node);
+}
+
 void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit) {
   const auto touch = [&](const Touch& candidate) {
     const Tensor* tensor = candidate.tensor;
     if (tensor->data && bufferOf(*tensor) && !isEmpty(*tensor)) visit(candidate);
   };
   for (const Tensor* node : nodesOf(graph)) {
+    if (!isComputed(*node)) continue;
     const OpRule rule = ruleOf(node->op);
     const std::string_view op = rule.name;
-    const bool isSkipped = layout.hasComputeFlag && (node->flags & kComputeFlag) == 0;
-    if (!rule.touchesMemory || isSkipped || isEmpty(*node)) continue;
     int position = 0;
     for (const Tensor* source : node->sources) {
       if (source && position != rule.destination) {

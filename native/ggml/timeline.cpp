@@ -46,8 +46,10 @@ void Timeline::end() {
   if (process.sanitizer()) process.sanitizer()->free(itself_, process.call("ggml_backend_free"));
 }
 
-void Timeline::noteUse(const Buffer* buffer) {
-  if (Process::get().addsWaits()) pending_.noteBuffer(submitted_, buffer);
+void Timeline::noteUse(Buffer* buffer) {
+  if (!Process::get().addsWaits()) return;
+  hookBuffer(buffer);  // A clear of it must wait for this work.
+  pending_.noteBuffer(submitted_, buffer);
 }
 
 void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) {

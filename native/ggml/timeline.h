@@ -34,7 +34,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   // Call before the backend is freed. That is a finding if it has work pending.
   void end();
   // What the last submit uses. Kept only if the policy adds waits.
-  void noteUse(const Buffer* buffer);
+  void noteUse(Buffer* buffer);
   void noteTransfer(const void* address, uint64_t size, Mode mode);
   Point record();
   void waitOnStream(const char* call, const Point& point) const;

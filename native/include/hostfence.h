@@ -210,24 +210,34 @@ typedef struct hostfence_ring_callbacks {
   int (*wait)(void* user, void* event); /* Blocks the host until the event is reached. */
 } hostfence_ring_callbacks;
 
-/* `options` may set ring_depth, and ring_cap: the most bytes beyond the largest size asked for. */
+/* `options` may set ring_depth, and ring_cap: the most bytes that the ring adds to what you would
+ * need without it, which is the largest size asked for of each slot that you hold at once. */
 HOSTFENCE_API hostfence_status hostfence_ring_create(hostfence_context* context,
                                                      const hostfence_ring_callbacks* callbacks,
                                                      void* user, const char* options,
                                                      hostfence_ring** ring);
 /* Memory that no pending work uses, yours until you release it. It waits if it must, also while
- * another thread holds a slot. The bytes are those of some earlier use. */
+ * another thread holds a slot. The bytes are those of some earlier use. One thread may hold up to
+ * 64 slots, such as a step's tokens, positions and mask. Acquire them in the same order at each
+ * step, and each rotates through ring_depth slots of its own. */
 HOSTFENCE_API hostfence_status hostfence_ring_acquire(hostfence_ring* ring, size_t size,
                                                       void** memory);
-/* Call once the work that uses the slot is submitted to `stream`. From then on the memory is that
- * work's, and the host must not touch it until an acquire returns it again. */
+/* Releases every slot that is held. Call once the work that uses them is submitted to `stream`.
+ * From then on the memory is that work's, and the host must not touch it until an acquire returns
+ * it again. If a fence cannot be recorded, this fails, and the slot is released all the same: its
+ * memory is never freed or reused, and the ring allocates another, whatever ring_cap says. */
 HOSTFENCE_API hostfence_status hostfence_ring_release(hostfence_ring* ring, void* stream);
-/* Before the release, for each further stream that has been given work on the slot. */
+/* The same for just the slot that an acquire returned as `memory`. */
+HOSTFENCE_API hostfence_status hostfence_ring_release_slot(hostfence_ring* ring, void* memory,
+                                                           void* stream);
+/* Before the release, for each further stream that has been given work on the slots that are held.
+ */
 HOSTFENCE_API hostfence_status hostfence_ring_fence(hostfence_ring* ring, void* stream);
 /* Waits for every slot. Call it where you have waited anyway: the next acquire then gives the same
  * address as the last, so that a captured graph stays valid. */
 HOSTFENCE_API hostfence_status hostfence_ring_sync(hostfence_ring* ring);
-/* Waits for every slot and frees it. A slot whose fence has failed is never freed or reused. */
+/* Waits for every slot and frees it. If the fence of one has failed, that one is left, and the call
+ * fails once the rest is done. */
 HOSTFENCE_API hostfence_status hostfence_ring_destroy(hostfence_ring* ring);
 
 /* ---- The virtual device ----------------------------------------------------------------------

@@ -48,6 +48,11 @@ class Owner {
   }
 };
 
+// A slot's ring and its stream, as a pair, and its memory.
+struct SlotHandle : std::pair<hostfence_ring*, void*> {
+  void* memory;
+};
+
 #define HOSTFENCE_END(Name, call)                                                \
   struct Name {                                                                  \
     template <typename Handle>                                                   \
@@ -62,7 +67,7 @@ HOSTFENCE_END(EndMemory, hostfence_host_free(context, handle));
 HOSTFENCE_END(EndStream, hostfence_close_stream(context, handle));
 HOSTFENCE_END(EndEvent, hostfence_forget_event(context, handle));
 HOSTFENCE_END(EndRing, hostfence_ring_destroy(handle));
-HOSTFENCE_END(EndSlot, hostfence_ring_release(handle.first, handle.second));
+HOSTFENCE_END(EndSlot, hostfence_ring_release_slot(handle.first, handle.memory, handle.second));
 HOSTFENCE_END(EndVirtualDevice, hostfence_virtual_destroy(handle));
 HOSTFENCE_END(EndVirtualStream, hostfence_virtual_stream_destroy(handle));
 HOSTFENCE_END(EndVirtualEvent, hostfence_virtual_event_destroy(handle));
@@ -155,17 +160,15 @@ class Ring : public detail::Owner<hostfence_ring*, detail::EndRing> {
   }
 };
 
-// A slot of a ring. Its end releases it on `stream`, so submit the work that uses it first.
-class Slot : public detail::Owner<std::pair<hostfence_ring*, void*>, detail::EndSlot> {
+// A slot of a ring. Its end releases it on `stream`, so submit the work that uses it first. A
+// thread may have several at once.
+class Slot : public detail::Owner<detail::SlotHandle, detail::EndSlot> {
  public:
   Slot(const Ring& ring, size_t size, void* stream) noexcept
-      : Owner(nullptr, {ring.get(), stream}) {
-    status_ = hostfence_ring_acquire(ring.get(), size, &memory_);
+      : Owner(nullptr, {{ring.get(), stream}, nullptr}) {
+    status_ = hostfence_ring_acquire(ring.get(), size, &handle_.memory);
   }
-  void* data() const noexcept { return *this ? memory_ : nullptr; }
-
- private:
-  void* memory_ = nullptr;
+  void* data() const noexcept { return handle_.memory; }
 };
 
 class VirtualDevice : public detail::Owner<hostfence_virtual_device*, detail::EndVirtualDevice> {

@@ -5,7 +5,7 @@ import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
 import { inRunFolder, type Outcome, runAttached } from '../run/attach.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
-import { summarize } from '../run/summary.js';
+import { hostComputeLines, summarize } from '../run/summary.js';
 import type { Options } from '../sanitize/options.js';
 import { TraceChecker } from '../sanitize/trace/check.js';
 import { traceAt } from '../sanitize/trace/lines.js';
@@ -75,8 +75,10 @@ async function run(
     const reason = whyNothingWasChecked(outcome.reports, options, checking);
     const [before, after] = [problemsOf(outcome), reason ? [`nothing was checked: ${reason}`] : []];
     const written = trace && traces.length > 1 ? [`traces: ${traces.join(', ')}`] : [];
-    for (const line of [...before, ...summaryOf(report, options, checking), ...written, ...after])
-      tell(line);
+    const usedGgml = outcome.reports.some(({ backends, notAttached }) => backends && !notAttached);
+    const unchanged = options.hostCompute && usedGgml ? hostComputeLines(report) : [];
+    const summary = summaryOf(report, options, checking);
+    for (const line of [...before, ...unchanged, ...summary, ...written, ...after]) tell(line);
 
     const unchecked = checking ? [] : ['checking was off'];
     const failed =

@@ -3,6 +3,12 @@ import { join } from 'node:path';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
 
+export interface Fallback {
+  reason: string;
+  count: number;
+  explanation: string;
+}
+
 /** All asynchronous backends of one device. */
 export interface BackendReport {
   name: string;
@@ -12,6 +18,12 @@ export interface BackendReport {
   graphsOnHost: number;
   /** Those that were submitted while the one before was pending. */
   graphsAhead: number;
+  /** Those that the ring submitted from a slot, leaving the host free to run ahead. */
+  graphsInRing: number;
+  /** How often the ring made the host wait instead, for each reason. */
+  fallbacks: Fallback[];
+  /** Why `--host-compute` left the device alone, if it was given and did. */
+  hostComputeUnchanged?: string;
   /** The host memory that its work used. Empty with checking off. */
   guards: { buffer: string; guard: GuardKind }[];
 }
@@ -38,10 +50,33 @@ export function readProcessReports(folder: string): ProcessReport[] {
   return names.sort().map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
 }
 
+function mergeFallbacks(fallbacks: readonly Fallback[]): Fallback[] {
+  const merged = new Map<string, Fallback>();
+  for (const fallback of fallbacks) {
+    const before = merged.get(fallback.reason)?.count ?? 0;
+    merged.set(fallback.reason, { ...fallback, count: before + fallback.count });
+  }
+  return [...merged.values()];
+}
+
+/** A built-in rule has line 0, and is listed only by the processes in which it had a hit. */
+function mergeSuppressions(
+  reports: readonly ProcessReport[],
+  rules: Report['suppressions'] = [],
+): Report['suppressions'] {
+  const merged = new Map(rules.map((rule) => [`${rule.line} ${rule.rule}`, rule]));
+  for (const { rule, line, hits } of reports.flatMap(({ suppressions = [] }) => suppressions)) {
+    const key = `${line} ${rule}`;
+    const before = merged.get(key);
+    if (before || line === 0) merged.set(key, { rule, line, hits: hits + (before?.hits ?? 0) });
+  }
+  return merged.size > 0 ? [...merged.values()] : undefined;
+}
+
 function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
   return [...new Set(backends.map(({ name }) => name))].sort().map((name) => {
     const same = backends.filter((backend) => backend.name === name);
-    const sum = (count: 'graphs' | 'graphsOnHost' | 'graphsAhead'): number =>
+    const sum = (count: 'graphs' | 'graphsOnHost' | 'graphsAhead' | 'graphsInRing'): number =>
       same.reduce((total, backend) => total + backend[count], 0);
     const guards = same.flatMap((backend) => backend.guards);
     return {
@@ -50,6 +85,9 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
       graphs: sum('graphs'),
       graphsOnHost: sum('graphsOnHost'),
       graphsAhead: sum('graphsAhead'),
+      graphsInRing: sum('graphsInRing'),
+      fallbacks: mergeFallbacks(same.flatMap(({ fallbacks }) => fallbacks)),
+      hostComputeUnchanged: same[0]?.hostComputeUnchanged,
       guards: [...new Map(guards.map((entry) => [JSON.stringify(entry), entry])).values()],
     };
   });
@@ -86,11 +124,7 @@ export function mergeReports(
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
     },
-    suppressions: rules?.map(({ rule, line }) => {
-      const all = reports.flatMap(({ suppressions = [] }) => suppressions);
-      const same = all.filter((other) => other.rule === rule && other.line === line);
-      return { rule, line, hits: same.reduce((total, { hits }) => total + hits, 0) };
-    }),
+    suppressions: mergeSuppressions(reports, rules),
     backends: mergeBackends(reports.flatMap(({ backends = [] }) => backends)),
   };
 }

@@ -3,6 +3,12 @@ import type { Finding } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import type { BackendReport, RunReport } from './reports.js';
 
+function describeFallbacks({ fallbacks }: BackendReport): string[] {
+  return fallbacks.map(
+    ({ count, explanation }) => `the ring waited ${counted(count, 'time')} because ${explanation}`,
+  );
+}
+
 function describeBackend(
   backend: BackendReport,
   { findings }: RunReport,
@@ -28,7 +34,17 @@ function describeBackend(
       : 'the host never ran ahead of it';
   const guarded = guards.map(({ buffer, guard }) => `${guard} on ${buffer}`).join(', ');
   const watch = `guards: ${guarded || 'it used no host memory'}`;
-  return `${name}: ${[memory, lead, ...(checking ? [watch] : [])].join('; ')}`;
+  return `${name}: ${[memory, lead, ...describeFallbacks(backend), ...(checking ? [watch] : [])].join('; ')}`;
+}
+
+/** Where `--host-compute` had no effect on a ggml program, and why. */
+export function hostComputeLines({ backends }: RunReport): string[] {
+  if (backends.length === 0) return ['--host-compute changed nothing: ggml used no GPU'];
+  return backends.flatMap(({ name, hostComputeUnchanged, graphsOnHost }) => {
+    const unused = graphsOnHost === 0 && 'the program gave it no graph that uses pinned memory';
+    const reason = hostComputeUnchanged ?? unused;
+    return reason ? `--host-compute changed nothing on ${name}: ${reason}` : [];
+  });
 }
 
 /** A harness may have kept the process's own report to itself. */

@@ -64,7 +64,7 @@ export interface Report {
     compareBytes: number;
     unguardedBytes: number;
   };
-  /** Each line of the suppressions file, if there is one. */
+  /** Each line of the suppressions file, and with `line` 0 each built-in rule that had a hit. */
   suppressions?: { rule: string; line: number; hits: number }[];
 }
 

@@ -2,7 +2,13 @@ import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { inject } from 'vitest';
 import { sampleText } from '../../src/demo/sample-text.js';
-import { compileC, hostfence, scratchFolder } from '../support/processes.js';
+import {
+  compileC,
+  deployedVariables,
+  execute,
+  hostfence,
+  scratchFolder,
+} from '../support/processes.js';
 
 export const prefix = inject('llamaPrefix');
 export const file = scratchFolder();
@@ -40,6 +46,18 @@ export function reported(flags, command, env, options) {
 
 /** Runs a command on the virtual device. */
 export const underHostfence = (flags, ...rest) => reported(['--virtual-igpu', ...flags], ...rest);
+
+let preload = '';
+
+/** The same with no Node in between, as a deployment has it, which starts several times faster. */
+export function preloaded([program, ...args], options) {
+  preload ||= deployedVariables(file, []).LD_PRELOAD;
+  const path = file('preloaded.json');
+  rmSync(path, { force: true });
+  const HOSTFENCE_OPTIONS = `virtual_igpu=1:report=${path}:${options}`;
+  const result = execute(program, args, { LD_PRELOAD: preload, HOSTFENCE_OPTIONS });
+  return { ...result, ...JSON.parse(readFileSync(path, 'utf8')) };
+}
 
 /**
  * Runs llama-perplexity in 64-token chunks. `output` is a hash of the log-probabilities of every

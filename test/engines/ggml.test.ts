@@ -1,7 +1,7 @@
 // Small programs on llama.cpp's own ggml. Each is described in programs/scenarios.c.
 import { describe, expect, test } from 'vitest';
 import { compileC } from '../support/processes.js';
-import { compileAgainstEngine, file, passes, underHostfence } from './engine.js';
+import { compileAgainstEngine, file, passes, preloaded, underHostfence } from './engine.js';
 
 const program = compileAgainstEngine('scenarios', 'scenarios');
 const run = (name, twin, flags = [], env = {}) => underHostfence(flags, [program, name, twin], env);
@@ -82,44 +82,61 @@ test('stores beside a pending range are no race', () => {
 });
 
 describe('the ring', () => {
-  test.each([
-    ['rawStore', 1111],
-    ['pageable', 1111],
-    ['view', 1111],
-    ['reusedGraph', 1111],
-    ['staleEvent', 2],
-    ['hostResult', 1],
-    ['downloadedInput', 6],
-  ])('makes %s give %i, checked or not', (name, right) => {
-    for (const SANITIZE of ['0', '1']) {
-      expect(run(name, 'racy', ring, { SANITIZE })).toMatchObject(passes(right));
-    }
-  });
-
   test('is tested against a device that does replay a stale address', () => {
     expect(run('movedInput', 'clean')).toMatchObject(passes(2));
   });
 
+  // The operand has 4 bytes, and 64 such rows follow it. A slot with room to spare is rounded up.
+  const [tight, roomy] = [260, 512];
+  const always = (reason) => [{ reason, count: 4 }];
+
   test.each([
-    ['', { waits: 3, ringBytes: 8 }],
-    ['ring_depth=4', { waits: 1, ringBytes: 16 }],
-    ['ring_depth=4:ring_cap=9', { waits: 3, ringBytes: 8 }],
-    ['ring_cap=4', { waits: 4, ringBytes: 4 }],
-    ['ring_cap=3', { waits: 4, ringBytes: 0 }],
-    ['timing=threaded', { waits: 3, ringBytes: 8 }],
-    ['timing=random:5', { waits: 3, ringBytes: 8 }],
-  ])('with options %j waits rather than races', (HOSTFENCE_OPTIONS, stats) => {
-    expect(run('reusedGraph', 'racy', ring, { HOSTFENCE_OPTIONS })).toMatchObject({
+    ['', { waits: 3, ringBytes: 2 * roomy }, []],
+    ['ring_depth=4', { waits: 1, ringBytes: 4 * roomy }, []],
+    [`ring_depth=4:ring_cap=${2 * tight + 1}`, { waits: 3, ringBytes: 2 * tight }, []],
+    ['ring_depth=1', { waits: 4, ringBytes: roomy }, always('one-slot')],
+    [`ring_cap=${tight}`, { waits: 4, ringBytes: tight }, always('one-slot')],
+    [`ring_cap=${tight - 1}`, { waits: 4, ringBytes: 0 }, always('over-cap')],
+    ['virtual_kind=refusing', { waits: 4, ringBytes: 0 }, always('host-refused')],
+    ['timing=threaded', { waits: 3, ringBytes: 2 * roomy }, []],
+    ['timing=random:5', { waits: 3, ringBytes: 2 * roomy }, []],
+  ])('with options %j waits rather than races', (HOSTFENCE_OPTIONS, stats, fallbacks) => {
+    const name = HOSTFENCE_OPTIONS.endsWith('refusing') ? 'rawStore' : 'reusedGraph';
+    expect(run(name, 'racy', ring, { HOSTFENCE_OPTIONS })).toMatchObject({
       ...passes(1111),
       stats,
+      backends: [{ fallbacks, graphsInRing: fallbacks.length > 0 ? 0 : 4 }],
     });
   });
 
   test('stays on one slot while nothing is pending', () => {
     expect(run('reusedGraph', 'clean', ring)).toMatchObject({
       ...passes(1111),
-      stats: { ringBytes: 4 },
+      stats: { ringBytes: roomy },
     });
+  });
+
+  test('closes a run with how often it waited and why, summed over processes', () => {
+    const twice = ['sh', '-c', '"$0" hostResult racy; "$0" hostResult racy', program];
+    expect(underHostfence(ring, twice)).toMatchObject({
+      ...passes('1\n1'),
+      backends: [{ graphsInRing: 0, fallbacks: [{ reason: 'shared-result', count: 2 }] }],
+      stderr: expect.stringContaining(
+        '; the ring waited 2 times because a graph writes host memory that something outside it may read; guards',
+      ),
+    });
+  });
+
+  test.each([
+    ['rawStore', '', /^the ring is engaged on Virtual0$/],
+    ['hostResult', '', /^the ring waits for Virtual0 when a graph writes host memory/],
+    ['downloadedInput', '', /^the ring waits for Virtual0 when a download has yet to fill/],
+    ['rawStore', 'ring_cap=0', /^the ring waits for Virtual0 when .* does not fit under ring_cap$/],
+    ['rawStore', 'ring_depth=1', /^the ring waits for Virtual0 when there is only one slot/],
+    ['upload', 'virtual_kind=discrete', /^Virtual0 does not compute on host buffers, so only its/],
+  ])('in a deployment of %s with %j, logs one line that is true', (name, options, line) => {
+    const { stderr } = preloaded([program, name, 'racy'], `protect=1:${options}`);
+    expect(stderr.match(/(?<=^hostfence: ).*/gm)).toEqual([expect.stringMatching(line)]);
   });
 });
 

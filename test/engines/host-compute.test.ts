@@ -1,6 +1,15 @@
 // Undoing upstream's workaround, on a virtual device that refuses host buffers as CUDA and HIP do.
-import { expect, test } from 'vitest';
-import { file, perplexity } from './engine.js';
+import { describe, expect, test } from 'vitest';
+import { deployedVariables, execute } from '../support/processes.js';
+import {
+  compileAgainstEngine,
+  file,
+  perplexity,
+  prefix,
+  preloaded,
+  text,
+  underHostfence,
+} from './engine.js';
 import { denseModel } from './other-models.js';
 
 const model = file('dense.gguf', denseModel());
@@ -44,10 +53,47 @@ test('without the ring, the race would be back', () => {
   });
 });
 
+const changedNothing = ({ stderr }) =>
+  stderr.match(/(?<=^hostfence: --host-compute changed nothing).*/gm);
+
 test('a discrete device is left alone', () => {
   expect(run('discrete', '--host-compute')).toMatchObject({
     status: 0,
     output,
-    backends: [refuses],
+    backends: [{ ...refuses, hostComputeUnchanged: 'its build reports it as a discrete GPU' }],
+  });
+});
+
+describe('it says when it changed nothing, and why', () => {
+  const scenarios = compileAgainstEngine('scenarios', 'scenarios');
+
+  test.each([
+    ['refusing', null],
+    ['integrated', [' on Virtual0: it already computes on host buffers']],
+    ['discrete', [' on Virtual0: its build reports it as a discrete GPU']],
+  ])('on a device that is %s, in a run and in a deployment', (kind, lines) => {
+    const [command, options] = [[scenarios, 'reusedGraph', 'racy'], `virtual_kind=${kind}`];
+    const inRun = underHostfence(['--host-compute'], command, { HOSTFENCE_OPTIONS: options });
+    const deployed = preloaded(command, `host_compute=1:protect=1:${options}`);
+    expect([inRun, deployed].map(changedNothing)).toEqual([lines, lines]);
+  });
+
+  test('when the program computes on no pinned memory', () => {
+    const env = { HOSTFENCE_OPTIONS: 'virtual_kind=refusing' };
+    expect(
+      changedNothing(underHostfence(['--host-compute'], [scenarios, 'upload', 'racy'], env)),
+    ).toEqual([' on Virtual0: the program gave it no graph that uses pinned memory']);
+  });
+
+  test('when there is no GPU', () => {
+    const env = { GGML_VK_VISIBLE_DEVICES: '' };
+    expect(changedNothing(perplexity(model, ['--host-compute'], '', { env }))).toEqual([
+      ': ggml used no GPU',
+    ]);
+    const deployed = { ...env, ...deployedVariables(file, ['--host-compute']) };
+    const args = ['-m', model, '-f', text, ...'-c 128 --chunks 1 -t 1'.split(' ')];
+    expect(changedNothing(execute(`${prefix}/bin/llama-perplexity`, args, deployed))).toEqual([
+      ': ggml has no GPU',
+    ]);
   });
 });

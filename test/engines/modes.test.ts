@@ -3,13 +3,14 @@ import { describe, expect, test } from 'vitest';
 import { sampleText } from '../../src/demo/sample-text.js';
 import { modelWith } from '../support/models.js';
 import { execute } from '../support/processes.js';
+import { mambaModel } from './architectures.js';
 import { compileAgainstEngine, file, perplexity, prefix, reported } from './engine.js';
-import { denseModel, expertsModel, recurrentModel } from './other-models.js';
+import { denseModel, expertsModel } from './other-models.js';
 
 const models = {
   dense: file('dense.gguf', denseModel()),
   experts: file('experts.gguf', expertsModel()),
-  recurrent: file('recurrent.gguf', recurrentModel()),
+  recurrent: file('recurrent.gguf', mambaModel()),
   quantized: file('quantized.gguf'),
 };
 execute(`${prefix}/bin/llama-quantize`, [models.dense, models.quantized, 'q4_0']);

@@ -1,8 +1,6 @@
 // Seeded models of other architectures, written in the formats that llama.cpp and whisper.cpp load.
 import { uniformFloat32 } from 'pure-rand/distribution/uniformFloat32';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { seededModel } from '../../src/demo/seeded-model.js';
-import { encodeGguf } from '../../src/weights/gguf-writer.js';
 import { modelWith } from '../support/models.js';
 
 const width = 64;
@@ -10,7 +8,7 @@ const count = (value) => ({ type: 'u32', value });
 const generator = xoroshiro128plus(7);
 generator.jump();
 
-function random(shape, spread = 3 / Math.sqrt(shape[0]), mean = 0) {
+export function random(shape, spread = 3 / Math.sqrt(shape[0]), mean = 0) {
   const length = shape.reduce((total, extent) => total * extent);
   const data = Float32Array.from(
     { length },
@@ -44,42 +42,6 @@ export const expertsModel = () =>
       'ffn_down_exps.weight': random([128, width, 4]),
     })),
   });
-
-export function recurrentModel() {
-  const [inner, state, rank, kernel] = [2 * width, 16, 8, 4];
-  const { metadata, tensors } = seededModel();
-  const outsideLayers = Object.entries(tensors).filter(([name]) => !name.startsWith('blk.'));
-  return encodeGguf({
-    metadata: {
-      ...Object.fromEntries(
-        Object.entries(metadata).map(([key, value]) => [key.replace(/^llama/, 'mamba'), value]),
-      ),
-      'general.architecture': { type: 'string', value: 'mamba' },
-      'mamba.feed_forward_length': count(0),
-      'mamba.attention.head_count': count(0),
-      'mamba.attention.head_count_kv': count(0),
-      'mamba.ssm.conv_kernel': count(kernel),
-      'mamba.ssm.inner_size': count(inner),
-      'mamba.ssm.state_size': count(state),
-      'mamba.ssm.time_step_rank': count(rank),
-    },
-    tensors: {
-      ...Object.fromEntries(outsideLayers),
-      ...eachLayer(() => ({
-        'attn_norm.weight': random([width], 0.2, 1),
-        'ssm_in.weight': random([width, 2 * inner]),
-        'ssm_conv1d.weight': random([kernel, inner]),
-        'ssm_conv1d.bias': random([inner]),
-        'ssm_x.weight': random([inner, rank + 2 * state]),
-        'ssm_dt.weight': random([rank, inner]),
-        'ssm_dt.bias': random([inner]),
-        ssm_a: random([state, inner], 1, -0.6),
-        ssm_d: random([inner], 0.2, 1),
-        'ssm_out.weight': random([inner, width]),
-      })),
-    },
-  });
-}
 
 const integers = (...values) => Buffer.from(Int32Array.from(values).buffer);
 

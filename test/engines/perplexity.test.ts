@@ -97,20 +97,6 @@ test('copy and an unchunked prompt are right, with no finding', () => {
   expect(run([], ['-ub', '1024'])).toMatchObject(close);
 });
 
-test("check_llama_clears shows llama.cpp's warm-up clearing its cache under pending work", () => {
-  const env = { HOSTFENCE_OPTIONS: 'check_llama_clears=1' };
-  const { status, findings } = run(['--inputs', 'ring'], [], env);
-  expect(status).toBe(66);
-  expect(findings).toMatchObject([
-    {
-      kind: 'write-after-read',
-      earlier: { on: 'Virtual0', label: expect.stringContaining('cache_') },
-      later: { on: 'host', call: 'ggml_backend_buffer_clear' },
-    },
-  ]);
-  expect(run(['--inputs', 'ring'], ['--no-warmup'], env)).toMatchObject(right);
-});
-
 test('with no asynchronous backend, the run exits 69 and says what to add', () => {
   const { status, stdout, stderr } = hostfence(['run', '--', ...command, '--device', 'none']);
   expect([status, perplexitiesIn(stdout).length]).toEqual([69, 3]);

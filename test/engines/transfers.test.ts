@@ -62,6 +62,34 @@ describe.each([
     readsEarly(side('Virtual0', 'write', 'tensor_set_async'), host('read', 'tensor_get')),
   ],
   [
+    'manyUploads',
+    '',
+    12_000,
+    3333,
+    { ...overwrites(side('Virtual0', 'read', 'tensor_set_async'), host('write')), raw: true },
+  ],
+  [
+    'uploadsAndInputs',
+    '',
+    8000,
+    2222,
+    { ...overwrites(side('Virtual0', 'read'), host('write')), raw: true },
+  ],
+  [
+    'uploadToHost',
+    '',
+    0,
+    1,
+    { ...readsEarly(side('Virtual0', 'write', 'tensor_set_async'), host('read')), raw: true },
+  ],
+  [
+    'downloadFromHost',
+    '',
+    2,
+    1,
+    { ...overwrites(side('Virtual0', 'read', 'tensor_get_async'), host('write')), raw: true },
+  ],
+  [
     'copySource',
     '',
     5,
@@ -122,18 +150,53 @@ describe.each([
 test.each([
   ['copyTarget', onTarget],
   ['copyFromHost', ''],
-])('%s is no race when the copies run elsewhere', (name, options) => {
+  ['uploadOfDownload', ''],
+])('%s with options %j is no race, because one stream orders its copies', (name, options) => {
   expect(run(name, 'racy', options)).toMatchObject(passes(1));
 });
 
-test.each([
-  ['copyFromHost', 1],
-  ['freeDownloadTarget', 0],
-  ['freeBackend', 1],
-])('the ring adds the wait that %s lacks', (name, right) => {
-  for (const sanitize of [0, 1]) {
-    expect(run(name, 'racy', `${onTarget}:inputs=ring:sanitize=${sanitize}`)).toMatchObject(
-      passes(right),
-    );
-  }
+describe('the ring stages pinned uploads', () => {
+  const uploading = (options) => run('manyUploads', 'racy', `inputs=ring:${options}`);
+  const right = passes(3 * 1111);
+
+  test('small ones share a slot, so the host waits only at the end', () => {
+    expect(uploading('')).toMatchObject({
+      ...right,
+      stats: { waits: 1, ringBytes: 2 ** 20 },
+      backends: [{ graphsAhead: 11, fallbacks: [] }],
+    });
+  });
+
+  test('a full slot is refilled only after its fence', () => {
+    // Each slot has room for two uploads, so the last four of six fillings have to wait.
+    expect(uploading('ring_cap=2K')).toMatchObject({
+      ...right,
+      stats: { waits: 4 + 1, ringBytes: 1024 },
+      backends: [{ fallbacks: [] }],
+    });
+  });
+
+  test('with no room it waits after each, and counts that', () => {
+    expect(uploading('ring_cap=3')).toMatchObject({
+      ...right,
+      backends: [{ fallbacks: [{ reason: 'over-cap', count: 12 }] }],
+    });
+  });
+
+  test.each([
+    ['uploadOfDownload', 'pending-download'],
+    ['uploadToHost', 'host-tensor'],
+    ['downloadFromHost', 'host-tensor'],
+  ])('%s cannot use a slot, so it waits', (name, reason) => {
+    expect(run(name, 'racy', 'inputs=ring')).toMatchObject({
+      ...passes(1),
+      backends: [{ fallbacks: [{ reason, count: 1 }] }],
+    });
+  });
+
+  test('uploads and graphs share one cap, and take it from each other', () => {
+    const { stats, ...result } = run('uploadsAndInputs', 'racy', 'inputs=ring:ring_cap=300');
+    expect(result).toMatchObject(passes(2 * 1111));
+    expect(stats.ringBytes).toBe(260);
+  });
 });

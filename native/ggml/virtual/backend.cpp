@@ -1,15 +1,16 @@
 #include "ggml/virtual/backend.h"
 
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
 
+#include "core/text.h"
 #include "ggml/layout.h"
 #include "ggml/process.h"
 #include "ggml/tensors.h"
 #include "ggml/virtual/captured_graph.h"
+#include "ggml/virtual/gpu_faults.h"
 #include "ggml/virtual/memory.h"
 
 namespace hostfence::ggml {
@@ -43,12 +44,16 @@ std::shared_ptr<Fence> latestRecording(Event* event) {
 }
 
 // ggml's waits return nothing, so like its GPU backends this one can only abort.
+[[noreturn]] void failDevice(const std::string& cause) {
+  tell("the virtual device failed: " + printable(cause));
+  std::abort();
+}
+
 void waitOrAbort(Fence& fence) {
   try {
     fence.wait();
   } catch (const DeviceError& error) {
-    std::fprintf(stderr, "hostfence: the virtual device failed: %s\n", error.what());
-    std::abort();
+    failDevice(error.what());
   }
 }
 
@@ -68,6 +73,7 @@ void setThreads(Backend* cpu, int threads) {
 }
 
 Status compute(Backend* backend, Graph* graph) {
+  if (const std::string fault = faultOnGpu(*graph); !fault.empty()) failDevice(fault);
   VirtualBackend& self = selfOf(backend);
   std::shared_ptr<CapturedGraph> captured = self.graphs.lookUp(*graph);
   auto held = captured->holdMemory();

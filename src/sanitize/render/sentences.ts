@@ -31,7 +31,8 @@ export function fixOf({ earlier, later }: Finding): string {
 
 export function suppressionLines({ suppressions = [] }: Report): string[] {
   return suppressions.map(({ rule, line, hits }) => {
-    const name = `suppression ${printable(rule)} (line ${line})`;
+    const origin = line === 0 ? "built in, for llama.cpp's warm-up" : `line ${line}`;
+    const name = `suppression ${printable(rule)} (${origin})`;
     return hits === 0 ? `unused ${name}` : `${name} had ${counted(hits, 'hit')}`;
   });
 }

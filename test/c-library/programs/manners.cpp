@@ -1,9 +1,13 @@
 // manners NAME: what the library promises its caller, through the C++ header. With no name, lists
 // them. Each exits 0 and prints nothing if it holds.
+#include <sys/mman.h>
+
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <hostfence.hpp>
 #include <map>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -234,7 +238,8 @@ void theRingRefusesMisuse() {
   REFUSED("no slot is acquired", hostfence_ring_release(it.ring.get(), it.stream.get()));
   {
     const hf::Slot held = it.slot();
-    REFUSED("has yet to release", it.slot().status());
+    REFUSED("not the start of a slot", hostfence_ring_release_slot(it.ring.get(), &it, nullptr));
+    REFUSED("memory is NULL", hostfence_ring_release_slot(it.ring.get(), nullptr, nullptr));
     REFUSED("has not been released", hostfence_ring_destroy(it.ring.get()));
   }
   OK(hostfence_ring_sync(it.ring.get()));
@@ -255,16 +260,163 @@ void expectNeitherReusedNorFreed(Ringed& it, const char* cause) {
   poolDeallocate(&it.pool, memory);
 }
 
-void aSlotWhoseFenceFailedIsNeitherReusedNorFreed() {
-  std::array<Ringed, 4> rings;
+void aSlotWhoseWaitFailedIsNeitherReusedNorFreed() {
+  std::array<Ringed, 2> rings;
   rings[0].callbacks.wait = [](void*, void*) { return 700; };
   expectNeitherReusedNorFreed(rings[0], "wait returned 700");
   rings[1].callbacks.wait = [](void*, void*) -> int { throw std::runtime_error("device lost"); };
   expectNeitherReusedNorFreed(rings[1], "device lost");
-  rings[2].callbacks.record = [](void*, void*, void*) { return 1; };
-  expectNeitherReusedNorFreed(rings[2], "has no fence");
-  rings[3].callbacks.create_event = [](void*) -> void* { return nullptr; };
-  expectNeitherReusedNorFreed(rings[3], "has no fence");
+}
+
+// The first fence fails, so the upload from its slot is still pending while twelve more follow.
+void expectToGoOn(Ringed& it, size_t depth) {
+  it.open(("ring_depth=" + std::to_string(depth)).c_str());
+  std::array<int, 13> seen{};
+  std::vector<void*> slots;
+  for (int step = 0; step < 13; ++step) {
+    hf::Slot slot = it.slot();
+    OK(slot.status());
+    *static_cast<int*>(slots.emplace_back(slot.data())) = step + 1;
+    OK(hostfence_virtual_copy(it.stream.get(), &seen.at(step), slot.data(), sizeof(int)));
+    EXPECT(slot.reset() == (step == 0 ? HOSTFENCE_FAILED : HOSTFENCE_OK));
+  }
+  EXPECT(strstr(hostfence_last_error(), "has no fence") != nullptr);
+  OK(hostfence_ring_sync(it.ring.get()));
+  EXPECT(seen == std::array{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13});
+  EXPECT(std::count(slots.begin(), slots.end(), slots[0]) == 1);
+  EXPECT(std::set(slots.begin(), slots.end()).size() == 1 + depth);
+  EXPECT(it.ring.reset() == HOSTFENCE_FAILED && it.pool.bytes == 4 && it.pool.events == 0);
+  poolDeallocate(&it.pool, slots[0]);
+}
+
+void aFailedFenceCostsOnlyItsSlot() {
+  static bool hasFailed = false;
+  for (const size_t depth : {1, 2, 3}) {
+    std::array<Ringed, 2> rings;
+    rings[0].callbacks.record = [](void* pool, void* event, void* stream) {
+      return std::exchange(hasFailed, true) ? poolRecord(pool, event, stream) : 1;
+    };
+    rings[1].callbacks.create_event = [](void* pool) {
+      return std::exchange(hasFailed, true) ? poolCreateEvent(pool) : nullptr;
+    };
+    for (Ringed& it : rings) {
+      hasFailed = false;
+      expectToGoOn(it, depth);
+    }
+  }
+}
+
+// Uploads tokens, positions and a mask at each of six steps, under the checker, with room for that
+// many slots. Returns the pool as it was after the last step.
+Pool stepWithThreeSlots(const char* options, int room) {
+  constexpr std::array<size_t, 3> kSizes{16, 32, 256};
+  Checked checked;
+  Ringed it;
+  it.pool.room = room;
+  const hf::Stream stream(checked.context, it.stream.get(), "uploads");
+  it.ring = hf::Ring(checked.context, poolCallbacks, &it.pool, options);
+  std::array<char, 18> seen{};
+  const hf::Buffer target(checked.context, seen.data(), 18, HOSTFENCE_MEMORY_DEVICE, "seen");
+  char count = 0;
+  for (size_t step = 0; step < 6; ++step) {
+    std::array<void*, 3> slots{};
+    for (size_t i = 0; i < 3; ++i) OK(hostfence_ring_acquire(it.ring.get(), kSizes[i], &slots[i]));
+    for (size_t i = 0; i < 3; ++i) {
+      memset(slots[i], ++count, kSizes[i]);
+      copyAsync(checked.context, it.stream.get(), &seen.at(3 * step + i), slots[i], 1);
+    }
+    OK(hostfence_ring_release(it.ring.get(), it.stream.get()));
+  }
+  const Pool pool = it.pool;
+  OK(it.ring.reset());
+  EXPECT(seen ==
+         std::array<char, 18>{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18});
+  EXPECT(checked.findings.empty() && it.pool.bytes == 0 && it.pool.events == 0);
+  return pool;
+}
+
+void aThreadMayHoldSeveralSlots() {
+  constexpr size_t kOneStep = 16 + 32 + 256;
+  const Pool roomy = stepWithThreeSlots(nullptr, 9);
+  EXPECT(roomy.peakBytes == 2 * kOneStep && roomy.waits == 3 * (6 - 2));
+  EXPECT(stepWithThreeSlots("ring_depth=6", 18).waits == 0);
+  EXPECT(stepWithThreeSlots("ring_cap=0", 9).peakBytes == kOneStep);
+  EXPECT(stepWithThreeSlots("ring_cap=260", 9).peakBytes == kOneStep + 16 + 32);
+  EXPECT(stepWithThreeSlots(nullptr, 3).peakBytes == kOneStep);
+}
+
+void slotsAreReleasedOneByOneToo() {
+  Ringed it;
+  it.open("ring_depth=1");
+  hf::Slot outer = it.slot();
+  void* inner = it.slot().data();
+  // The inner slot's end has left the outer one held, and so not to be had.
+  EXPECT(inner != outer.data() && it.slot().data() == inner);
+  void* memory = outer.data();
+  OK(outer.reset());
+  EXPECT(it.slot().data() == memory);
+}
+
+void spareSlotsMakeRoomForAFurtherOne() {
+  Ringed it;
+  it.pool.room = 2;
+  it.open(nullptr);
+  void* first = it.slot().data();
+  const hf::Slot second = it.slot();
+  EXPECT(second.data() != first && it.pool.room == 0);
+  const hf::Slot further = it.slot();
+  EXPECT(further && it.slot().status() == HOSTFENCE_NO_MEMORY);
+}
+
+void aThreadThatNeverReleasesIsRefused() {
+  Ringed it;
+  it.pool.room = 99;
+  it.open(nullptr);
+  void* memory = nullptr;
+  for (int i = 0; i < 64; ++i) OK(hostfence_ring_acquire(it.ring.get(), 4, &memory));
+  REFUSED("holds 64 slots", hostfence_ring_acquire(it.ring.get(), 4, &memory));
+  OK(hostfence_ring_release(it.ring.get(), it.stream.get()));
+}
+
+bool isMapped(void* memory) { return msync(memory, 1, MS_ASYNC) == 0; }
+
+void* allocated() {
+  void* memory = nullptr;
+  OK(hostfence_host_alloc(nullptr, 4, "", &memory));
+  return memory;
+}
+
+bool staysMappedOnceFreed(void* memory) {
+  OK(hostfence_host_free(nullptr, memory));
+  return isMapped(memory);
+}
+
+void pendingWorkKeepsOnlyWhatItMayUseMapped() {
+  const hf::VirtualDevice device;
+  const hf::VirtualStream stream(device);
+  const hf::VirtualStream other(device);
+  // The device's thread starts here, so that its stack cannot take an address that is freed below.
+  OK(hostfence_virtual_stream_sync(stream.get()));
+  void* source = allocated();
+  void* bystander = allocated();
+  int target = 0;
+  *static_cast<int*>(source) = 7;
+  OK(hostfence_virtual_copy(stream.get(), &target, source, sizeof target));
+  EXPECT(staysMappedOnceFreed(source) && !staysMappedOnceFreed(bystander));
+  EXPECT(!staysMappedOnceFreed(allocated()));
+
+  // A kernel may use whatever there was at its launch.
+  const auto idle = [](const void*) {};
+  void* older = allocated();
+  OK(hostfence_virtual_launch(stream.get(), idle, nullptr, 0));
+  void* newer = allocated();
+  OK(hostfence_virtual_launch(other.get(), idle, nullptr, 0));
+  EXPECT(staysMappedOnceFreed(older) && staysMappedOnceFreed(newer));
+  EXPECT(!staysMappedOnceFreed(allocated()));
+  OK(hostfence_virtual_stream_sync(other.get()));
+  EXPECT(isMapped(older) && !isMapped(newer));
+  OK(hostfence_virtual_stream_sync(stream.get()));
+  EXPECT(target == 7 && !isMapped(older) && !isMapped(source));
 }
 
 }  // namespace
@@ -283,7 +435,13 @@ int main(int argc, char** argv) try {
       PROMISE(bothAddressesOfATrapAreOneBuffer),
       PROMISE(ownersEndWhatTheyBegan),
       PROMISE(theRingRefusesMisuse),
-      PROMISE(aSlotWhoseFenceFailedIsNeitherReusedNorFreed)};
+      PROMISE(aSlotWhoseWaitFailedIsNeitherReusedNorFreed),
+      PROMISE(aFailedFenceCostsOnlyItsSlot),
+      PROMISE(aThreadMayHoldSeveralSlots),
+      PROMISE(slotsAreReleasedOneByOneToo),
+      PROMISE(spareSlotsMakeRoomForAFurtherOne),
+      PROMISE(aThreadThatNeverReleasesIsRefused),
+      PROMISE(pendingWorkKeepsOnlyWhatItMayUseMapped)};
   if (argc == 2) {
     promises.at(argv[1])();
   } else {

@@ -93,6 +93,64 @@ static void getUnderUpload(Rig rig) {
   printf("%g\n", value);
 }
 
+static void upload(const Rig* rig, Tensor* term, int index) {
+  const float* staging = (const float*)rig->input->data + index;
+  ggml_backend_tensor_set_async(rig->backend, term, staging, 0, sizeof(float));
+}
+
+// Each step uploads three values from one pinned buffer.
+static void manyUploads(Rig rig) {
+  Tensor* term = onDevice(&rig, "term", 0);
+  struct ggml_cgraph* addTerm = adding(&rig, rig.total, term);
+  for (int value = 1; value <= 1000; value *= 10) {
+    for (int i = 0; i < 3; ++i) store(rig.input, 64 * i, (float)value);
+    for (int i = 0; i < 3; ++i) {
+      upload(&rig, term, 64 * i);
+      ggml_backend_graph_compute_async(rig.backend, addTerm);
+    }
+    waitIfClean(&rig);
+  }
+  print(&rig, rig.total);
+}
+
+// Each step uploads the input, and also reads it in place.
+static void uploadsAndInputs(Rig rig) {
+  Tensor* term = onDevice(&rig, "term", 0);
+  struct ggml_cgraph* addTerm = adding(&rig, rig.total, term);
+  for (int value = 1; value <= 1000; value *= 10) {
+    store(rig.input, 0, (float)value);
+    upload(&rig, term, 0);
+    ggml_backend_graph_compute_async(rig.backend, addTerm);
+    submit(&rig);
+    waitIfClean(&rig);
+  }
+  print(&rig, rig.total);
+}
+
+// The stream fills pinned memory and then uploads it, which is safe by its own order.
+static void uploadOfDownload(Rig rig) {
+  ggml_backend_tensor_get_async(rig.backend, onDevice(&rig, "one", 1), rig.input->data, 0,
+                                sizeof(float));
+  ggml_backend_tensor_set_async(rig.backend, rig.total, rig.input->data, 0, sizeof(float));
+  print(&rig, rig.total);
+}
+
+static void uploadToHost(Rig rig) {
+  ggml_backend_tensor_set_async(rig.backend, rig.input, &kOne, 0, sizeof kOne);
+  waitIfClean(&rig);
+  printf("%g\n", *(volatile float*)rig.input->data);
+}
+
+static void downloadFromHost(Rig rig) {
+  static float variable = 0;
+  store(rig.input, 0, 1);
+  ggml_backend_tensor_get_async(rig.backend, rig.input, &variable, 0, sizeof variable);
+  waitIfClean(&rig);
+  store(rig.input, 0, 2);
+  ggml_backend_synchronize(rig.backend);
+  printf("%g\n", variable);
+}
+
 // The source of a copy to another device is rewritten under it.
 static void copySource(Rig rig) {
   const Rig second = rigOn("Virtual1", true);
@@ -164,22 +222,16 @@ static void ownBackend(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario all[] = {SCENARIO(blockingSet),
-                          SCENARIO(blockingGet),
-                          SCENARIO(blockingCopy),
-                          SCENARIO(memsetTensor),
-                          SCENARIO(clearDevice),
-                          SCENARIO(clearHost),
-                          SCENARIO(getIntoSource),
-                          SCENARIO(setFromDownload),
-                          SCENARIO(readDownload),
-                          SCENARIO(getUnderUpload),
-                          SCENARIO(copySource),
-                          SCENARIO(copyTarget),
-                          SCENARIO(copyFromHost),
-                          SCENARIO(freeDownloadTarget),
-                          SCENARIO(freeBackend),
-                          SCENARIO(ownBackend),
-                          {NULL, NULL}};
+  const Scenario all[] = {SCENARIO(blockingSet),        SCENARIO(blockingGet),
+                          SCENARIO(blockingCopy),       SCENARIO(memsetTensor),
+                          SCENARIO(clearDevice),        SCENARIO(clearHost),
+                          SCENARIO(getIntoSource),      SCENARIO(setFromDownload),
+                          SCENARIO(readDownload),       SCENARIO(getUnderUpload),
+                          SCENARIO(manyUploads),        SCENARIO(uploadsAndInputs),
+                          SCENARIO(uploadOfDownload),   SCENARIO(uploadToHost),
+                          SCENARIO(downloadFromHost),   SCENARIO(copySource),
+                          SCENARIO(copyTarget),         SCENARIO(copyFromHost),
+                          SCENARIO(freeDownloadTarget), SCENARIO(freeBackend),
+                          SCENARIO(ownBackend),         {NULL, NULL}};
   return runScenario(all, argc, argv);
 }
