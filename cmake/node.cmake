@@ -3,6 +3,7 @@
 add_library(hostfence_device STATIC
   $<TARGET_OBJECTS:hostfence_virtual_objects>
   native/device/gpu/cuda_driver.cpp
+  native/device/gpu/event.cpp
   native/device/gpu/gpu.cpp
   native/device/gpu/gpu_device.cpp
   native/device/gpu/gpu_stream.cpp

@@ -71,7 +71,12 @@ interface Addon {
     capacity: number | undefined,
     peer: Handle<'device'> | undefined,
   ): Handle<'device'>;
-  openGpu(kind: 'hip' | 'cuda', ordinal: number, overrides: OptionOverrides): Handle<'device'>;
+  openGpu(
+    kind: 'hip' | 'cuda',
+    ordinal: number,
+    libraries: string[],
+    overrides: OptionOverrides,
+  ): Handle<'device'>;
   describeDevice(device: Handle<'device'>): string;
   describeMemory(device: Handle<'device'>): string;
   loadModule(device: Handle<'device'>, image: Buffer): Handle<'module'>;

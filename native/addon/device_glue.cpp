@@ -91,7 +91,7 @@ void exportDevice(Napi::Object exports) {
   define(exports, "openGpu", [](const Info& info) {
     const auto open = toString(info[0]) == "hip" ? gpu::openHip : gpu::openCuda;
     return wrap(info.Env(), gpu::openDevice(open, info[1].As<Napi::Number>().Int32Value(),
-                                            optionsWith(info[2])));
+                                            toVector(info[2], toString), optionsWith(info[3])));
   });
   define(exports, "describeDevice", describeDevice);
   define(exports, "describeMemory", [](const Info& info) {

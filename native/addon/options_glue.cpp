@@ -29,6 +29,8 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
       .flag("abortOnError", options.abortOnError)
       .flag("virtualIgpu", options.virtualIgpu)
       .flag("hostCompute", options.hostCompute)
+      .text("hipLibrary", options.hipLibrary)
+      .text("cudaLibrary", options.cudaLibrary)
       .text("cacheDir", options.cacheDir)
       .text("guard", nameOf(options.guard))
       .text("timing", nameOf(options.timing))

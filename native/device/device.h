@@ -128,8 +128,8 @@ class Device {
   virtual ~Device() = default;
   virtual DeviceInfo info() const = 0;
   virtual MemoryInfo memory() const = 0;
-  // A GPU takes a code object or PTX. The virtual device takes the path of a shared library, or
-  // nothing for the built-in kernels.
+  // A GPU takes a code object, a cubin or PTX. The virtual device takes the path of a shared
+  // library, or nothing for the built-in kernels.
   virtual std::shared_ptr<Module> loadModule(const std::string& image) = 0;
   // The memory starts zeroed. `trappable` asks for the second mapping that the trap guard needs.
   virtual std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) = 0;

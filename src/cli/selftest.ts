@@ -1,9 +1,9 @@
 import { release } from 'node:os';
 import type { Command } from 'commander';
 import type { Device } from '../device/device.js';
-import { openDevice } from '../device/open.js';
 import { exitCodes } from '../exit-codes.js';
 import { problemsOf, type SelftestResult, selftest } from '../selftest/selftest.js';
+import { probeDevice } from '../selftest/usable-device.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
 import { table } from './output.js';
 
@@ -62,8 +62,7 @@ export function addCommand(program: Command): void {
     .addOption(deviceOption())
     .option('--json', 'print the result as JSON, for a bug report')
     .action(async (flags: { device: string; json?: boolean }) => {
-      const device = openDevice(flags.device, { sanitizer: null });
-      await device.dispose();
+      const device = await probeDevice(flags.device);
       tellChoice(device);
       const result = await selftest(flags.device);
       const problems = problemsOf(result);

@@ -14,6 +14,7 @@ import {
 import { Context, type DeviceInfo } from './context.js';
 import { Device } from './device.js';
 import { compilerFor } from './kernels/compilers.js';
+import { type GpuKind, librariesFor } from './libraries.js';
 import { NativeRuntime, openHost } from './native-runtime.js';
 import { Pools } from './pools.js';
 
@@ -44,7 +45,6 @@ export interface DeviceOptions {
   peer?: Device;
 }
 
-type GpuKind = 'hip' | 'cuda';
 type OpenGpu = (kind: GpuKind, ordinal: number) => Context;
 
 function describe(
@@ -58,7 +58,7 @@ function describe(
 function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined): OpenGpu {
   return (kind, ordinal) => {
     try {
-      const handle = addon().openGpu(kind, ordinal, overrides);
+      const handle = addon().openGpu(kind, ordinal, librariesFor(kind), overrides);
       const { name, info } = describe(kind, handle);
       return new Context(name, info, new NativeRuntime(handle, info), sanitizer, info.library);
     } catch (error) {

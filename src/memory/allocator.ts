@@ -4,9 +4,7 @@ import { DeviceError, OutOfMemoryError } from '../errors.js';
 import { type AllocationPolicy, resolveOptions } from '../sanitize/options.js';
 import { inBytes } from '../text.js';
 import { requireCount, requireInstance, requireString, show } from '../validate.js';
-import { readHost, roomOn } from './host.js';
-
-export type Pool = 'device' | 'managed';
+import { hostRoomFor, type Pool } from './host-room.js';
 
 /** One live allocation, and where it went. */
 export interface Placement {
@@ -14,23 +12,6 @@ export interface Placement {
   label: string;
   bytes: number;
   pool: Pool;
-}
-
-/** The host's room before each device had any managed memory. */
-const roomBefore = new WeakMap<Device, number | null>();
-
-/**
- * The host's room for one more managed allocation, or null if it is unknown. Linux counts a page
- * only once it is touched, so what it reports may not yet show the allocations before this one.
- */
-export function hostRoomFor(device: Device): number | null {
-  const { pools } = device.context;
-  const now = roomOn(readHost());
-  if (pools.used.managed === 0 || !roomBefore.has(device)) roomBefore.set(device, now);
-  const before = roomBefore.get(device) ?? null;
-  if (now === null || before === null)
-    return pools.sizes.hostMemory === undefined ? null : pools.roomFor('managed');
-  return Math.max(0, Math.min(now, before - pools.used.managed, pools.roomFor('managed')));
 }
 
 /** Chooses between a device's own memory and managed memory, which is the host's RAM. */
@@ -71,13 +52,16 @@ export class Allocator {
     requireCount('a size', size);
     requireString('a label', label);
     let cause: DeviceError | undefined;
+    // Where the room is unknown, the driver alone decides on its own memory.
+    const roomInRam = hostRoomFor(this.#device, 'device');
+    const lacksRam = size > (roomInRam ?? Infinity);
     try {
-      if (policy !== 'managed') return this.#take('device', size, label);
+      if (policy !== 'managed' && !lacksRam) return this.#take('device', size, label);
     } catch (error) {
       if (!(error instanceof OutOfMemoryError)) throw error;
       cause = error;
     }
-    const hostRoom = hostRoomFor(this.#device);
+    const hostRoom = hostRoomFor(this.#device, 'managed');
     let managedFailure: DeviceError | undefined;
     try {
       if (policy !== 'device' && size <= (hostRoom ?? -1))
@@ -87,6 +71,8 @@ export class Allocator {
       if (!(error instanceof DeviceError)) throw error;
       managedFailure = error;
     }
+    if (lacksRam)
+      throw new OutOfMemoryError(this.#refusalForRam(policy, size, label, roomInRam ?? 0));
     const message = this.#refusal(policy, size, label, hostRoom, {
       device: cause,
       managed: managedFailure,
@@ -105,6 +91,15 @@ export class Allocator {
       this.#sweepAt = 2 * this.#buffers.size + 16;
     }
     return buffer;
+  }
+
+  #refusalForRam(policy: AllocationPolicy, size: number, label: string, room: number): string {
+    const cause = `its device memory is the host's RAM, of which ${inBytes(room)} can be spared`;
+    return `${this.#noRoom(policy, size, label)}: ${cause}. Free some memory or use a smaller model`;
+  }
+
+  #noRoom(policy: AllocationPolicy, size: number, label: string): string {
+    return `${this.#device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}`;
   }
 
   #refusal(
@@ -140,6 +135,6 @@ export class Allocator {
       couldOverflow || fitsDevice
         ? 'Set allocation=overflow'
         : 'Free some memory or use a smaller model';
-    return `${device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}: ${pools.join('; ')}. ${change}${larger}`;
+    return `${this.#noRoom(policy, size, label)}: ${pools.join('; ')}. ${change}${larger}`;
   }
 }

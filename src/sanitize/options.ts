@@ -22,7 +22,9 @@ export interface Options {
   abortOnError: boolean;
   virtualIgpu: boolean;
   hostCompute: boolean;
-  /** A path, or empty. */
+  /** These three are paths, or empty. */
+  hipLibrary: string;
+  cudaLibrary: string;
   cacheDir: string;
   guard: GuardKind;
   timing: Timing;

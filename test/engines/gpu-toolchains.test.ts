@@ -6,6 +6,7 @@ import { addItemKernel } from '../../src/contract/kernel-contract.js';
 import { compileModule } from '../../src/device/kernels/compile.js';
 import { CompileError } from '../../src/index.js';
 import { spinKernel } from '../../src/selftest/busy-loop.js';
+import { onMachine } from '../support/machines.js';
 import { execute, hostfence, root, scratchFolder } from '../support/processes.js';
 
 const file = scratchFolder();
@@ -46,10 +47,14 @@ describe.each([
 
 describe("AMD's runtime, with no device", () => {
   const env = {
+    ...onMachine(file('a machine with no GPU')),
     LD_LIBRARY_PATH: `${inject('hipPrefix')}/lib`,
     HIP_VISIBLE_DEVICES: '-1',
     CUDA_VISIBLE_DEVICES: '-1',
   };
+  // Through a link, because LD_PRELOAD cannot take a path with a space in it.
+  const newerCxxRuntime = file('libstdc++.so.6');
+  symlinkSync(`${inject('hipPrefix')}/lib/libstdc++.so.6`, newerCxxRuntime);
   // Every symbol is bound, and the version is read, before this call is made.
   const cause = /no device hip:0: hip(Init|GetDeviceCount) failed: hipErrorNoDevice \(100\)/;
 
@@ -65,6 +70,19 @@ describe("AMD's runtime, with no device", () => {
     expect(stderr).toMatch(new RegExp(`^hostfence: using the virtual device: ${cause.source}`));
   });
 
+  test('it is found in a pip wheel, with nothing set but the environment', () => {
+    const packages = file('venv/lib/python3.12/site-packages');
+    mkdirSync(packages, { recursive: true });
+    symlinkSync(inject('hipPrefix'), `${packages}/_rocm_sdk_core`);
+    const { stderr } = hostfence(['demo', '--device', 'hip'], {
+      ...env,
+      LD_LIBRARY_PATH: '',
+      LD_PRELOAD: newerCxxRuntime,
+      VIRTUAL_ENV: file('venv'),
+    });
+    expect(stderr).toMatch(cause);
+  });
+
   test('it loads by path too, given a C++ runtime that is new enough for it', () => {
     const byPath = {
       ...env,
@@ -77,9 +95,7 @@ describe("AMD's runtime, with no device", () => {
       status: 69,
       stderr: expect.stringMatching(`${cause.source}|${advice.source}`),
     });
-    // Through a link, because LD_PRELOAD cannot take a path with a space in it.
-    symlinkSync(`${inject('hipPrefix')}/lib/libstdc++.so.6`, file('libstdc++.so.6'));
-    expect(run({ LD_PRELOAD: file('libstdc++.so.6') }).stderr).toMatch(cause);
+    expect(run({ LD_PRELOAD: newerCxxRuntime }).stderr).toMatch(cause);
   });
 });
 
@@ -95,7 +111,13 @@ describe.each([
   ],
   [
     { kind: 'cuda', architecture: 'compute_90', library: '' },
-    '.target sm_90',
+    '-arch sm_90',
+    /\.text\.hostfence_(\w+)/g,
+  ],
+  // This nvcc is older than such a GPU, so it builds its highest PTX.
+  [
+    { kind: 'cuda', architecture: 'compute_200', library: '' },
+    '.target sm_121',
     /\.entry hostfence_(\w+)/g,
   ],
 ])('for %j', (target, mark, entry) => {

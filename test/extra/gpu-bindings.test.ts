@@ -28,6 +28,7 @@ const hip = {
   kind: 'hip',
   name: 'ROCm',
   allocate: 'hipMalloc',
+  free: 'hipFree',
   query: 'hipEventQuery',
   lost: 'hipErrorIllegalAddress',
   absent: 'hipInit failed: hipErrorNoDevice (100)',
@@ -36,12 +37,13 @@ const cuda = {
   kind: 'cuda',
   name: 'CUDA',
   allocate: 'cuMemAlloc_v2',
+  free: 'cuMemFree_v2',
   query: 'cuEventQuery',
   lost: 'CUDA_ERROR_ILLEGAL_ADDRESS',
   absent: 'cuInit failed: CUDA_ERROR_NO_DEVICE (100)',
 };
 
-describe.each([hip, cuda])('$kind', ({ kind, name, allocate, query, lost, absent }) => {
+describe.each([hip, cuda])('$kind', ({ kind, name, allocate, free, query, lost, absent }) => {
   function setUp(behaviour, deviceOptions, options) {
     const sanitizer = new Sanitizer();
     const device = openDevice(`${kind}:${ordinals[behaviour]}`, { sanitizer, ...deviceOptions });
@@ -234,6 +236,40 @@ describe.each([hip, cuda])('$kind', ({ kind, name, allocate, query, lost, absent
     });
     const count = (call) => readFileSync(file('log'), 'utf8').split(call).length - 1;
     expect([count('GraphInstantiate'), count('GraphLaunch')]).toEqual([graphs, 10 - graphs]);
+  });
+
+  // https://github.com/ROCm/clr/issues/157. The stand-in aborts if an event outlives its stream.
+  test('a fence can be used after its stream is destroyed', () => {
+    const source = `
+      import { readFileSync } from 'node:fs';
+      import { setImmediate } from 'node:timers/promises';
+      import { openDevice } from 'hostfence';
+      const count = (call) => readFileSync(process.env.STAND_IN_LOG, 'utf8').split(call).length - 1;
+      const device = openDevice('${kind}');
+      const [first, second] = [device.createStream(), device.createStream()];
+      const [source, seen] = [device.allocate('pinned', 1), device.allocate('pinned', 1)];
+      const between = device.allocate('device', 1);
+      source.write((bytes) => bytes.fill(7));
+      first.copy(source, between);
+      const fence = first.record();
+      second.wait(fence);
+      await first.dispose();
+      // The reaper has dealt with the stream once it has freed what was given to it afterwards.
+      device.allocate('device', 1).free();
+      while (count('${free}') === 0) await setImmediate();
+      await fence.wait();
+      second.wait(fence);
+      second.copy(between, seen);
+      await second.synchronize();
+      console.log(...seen.read(), await fence.poll());
+      device.allocate('device', 2 ** 26);
+      await device.dispose();
+      while (count('${free}') < 3 || count('StreamDestroy') < 2) await setImmediate();`;
+    expect(runModule(source, { STAND_IN_LOG: file('log', '') })).toMatchObject({
+      status: 0,
+      stdout: '7 true\n',
+      stderr: '',
+    });
   });
 
   test('a process ends although its stream never does', () => {

@@ -1,19 +1,47 @@
 // CUDA's device addresses are integers of a pointer's size, and are declared as pointers here.
+#include <sstream>
+#include <string>
+
 #include "runtime.h"
 
 using namespace stand_in;
 
 namespace {
 
+// CUDA 13.0 is 13000, and compute capability 9.0 is 90.
+int driverVersion() { return static_cast<int>(setting("STAND_IN_CUDA_VERSION", 13'000)); }
+int capability() { return static_cast<int>(setting("STAND_IN_CUDA_CAPABILITY", 90)); }
+
+// A driver compiles PTX of its own release or an older one, for the same GPU or an older one. It
+// takes a cubin from any toolkit of its major release or an older one, for the same generation.
+int loadImage(void** module, const void* image) {
+  std::istringstream header(static_cast<const char*>(image));
+  size_t size = 0;
+  std::string format;
+  int architecture = 0;
+  int toolkit = 0;
+  header >> size >> format >> architecture >> toolkit;
+  if (format == "ptx" && toolkit > driverVersion()) return kUnsupportedPtxVersion;
+  if (toolkit / 1000 > driverVersion() / 1000) return kInvalidImage;
+  const bool runsHere =
+      architecture <= capability() && (format == "ptx" || architecture / 10 == capability() / 10);
+  return runsHere ? loadModule(module, image) : kNoBinaryForGpu;
+}
+
 int attribute(int* value, int which, int device) {
   require(which == 18 || which == 75 || which == 76, "only known attributes are asked for");
-  return give<int>(value, which == 18 ? device != kDiscrete : which == 75 ? 9 : 0);
+  return give<int>(value, which == 18   ? device != kDiscrete
+                          : which == 75 ? capability() / 10
+                                        : capability() % 10);
 }
 
 const char* errorName(int code) {
   switch (code) {
     case kOutOfMemory: return "CUDA_ERROR_OUT_OF_MEMORY";
     case kNoDevice: return "CUDA_ERROR_NO_DEVICE";
+    case kInvalidImage: return "CUDA_ERROR_INVALID_IMAGE";
+    case kNoBinaryForGpu: return "CUDA_ERROR_NO_BINARY_FOR_GPU";
+    case kUnsupportedPtxVersion: return "CUDA_ERROR_UNSUPPORTED_PTX_VERSION";
     case kIllegalAddress: return "CUDA_ERROR_ILLEGAL_ADDRESS";
     default: return nullptr;
   }
@@ -27,7 +55,7 @@ using Context = long;
 // NOLINTBEGIN(readability-identifier-naming): these are CUDA's names.
 STAND_IN(cuInit, (unsigned), initialize())
 STAND_IN(cuGetErrorName, (int code, const char** name), give(name, errorName(code)))
-STAND_IN(cuDriverGetVersion, (int* version), give(version, 13'000))
+STAND_IN(cuDriverGetVersion, (int* version), give(version, driverVersion()))
 STAND_IN(cuDeviceGetCount, (int* count), give<int>(count, kDeviceCount))
 STAND_IN(cuDeviceGet, (int* device, int ordinal), give(device, ordinal))
 STAND_IN(cuDeviceGetName, (char* name, int length, int device), getName(name, length, device))
@@ -59,7 +87,7 @@ STAND_IN(cuEventCreate, (void** event, unsigned flags),
 STAND_IN(cuEventRecord, (void* event, void* stream), record(event, stream))
 STAND_IN(cuEventQuery, (void* event), query(event))
 STAND_IN(cuEventDestroy_v2, (void* event), destroyEvent(event))
-STAND_IN(cuModuleLoadData, (void** module, const void* image), loadModule(module, image))
+STAND_IN(cuModuleLoadData, (void** module, const void* image), loadImage(module, image))
 STAND_IN(cuModuleGetFunction, (void** function, void* module, const char* name),
          findFunction(function, module, name))
 STAND_IN(cuLaunchKernel,

@@ -1,5 +1,4 @@
 // Numbers are spelled out, and not taken from hip_api.h, so that a slip there shows here.
-#include <cstdlib>
 #include <cstring>
 
 #include "runtime.h"
@@ -8,10 +7,7 @@ using namespace stand_in;
 
 namespace {
 
-int version() {
-  const char* text = std::getenv("STAND_IN_HIP_VERSION");
-  return text ? static_cast<int>(std::strtol(text, nullptr, 10)) : 70'200'000;
-}
+int version() { return static_cast<int>(setting("STAND_IN_HIP_VERSION", 70'200'000)); }
 
 int properties(char* block) {
   std::memset(block, 0, 1472);

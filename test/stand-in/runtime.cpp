@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <climits>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -37,6 +39,7 @@ struct Stream {
 struct Event {
   std::shared_ptr<hostfence::Fence> fence;
   bool doomed = false;
+  void* stream = nullptr;  // That recorded it.
 };
 
 struct Module {
@@ -105,6 +108,18 @@ const Memory& memoryAt(const void* address, size_t size) {
   return found->second;
 }
 
+// HIP's ihipEventQuery reads the stream that recorded the event, freed or not, and
+// hipStreamWaitEvent orders nothing once that stream is gone. Both fail if that stream is being
+// captured.
+const Event& recorded(void* handle) {
+  const Event& event = find<Event>(handle);
+  require(event.fence != nullptr, "an event is recorded before it is used");
+  require(state().objects.contains(event.stream),
+          "an event is not used after its stream is destroyed");
+  require(!find<Stream>(event.stream).capture, "an event is not used while its stream is captured");
+  return event;
+}
+
 int enqueue(void* handle, Work work) {
   if (const int code = health()) return code;
   auto& stream = find<Stream>(handle);
@@ -132,6 +147,11 @@ void require(bool holds, const char* rule) {
   if (holds) return;
   std::fprintf(stderr, "stand-in runtime: a rule is broken: %s\n", rule);
   std::abort();
+}
+
+long setting(const char* variable, long fallback) {
+  const char* text = std::getenv(variable);
+  return text ? std::strtol(text, nullptr, 10) : fallback;
 }
 
 int initialize() { return std::getenv("STAND_IN_NO_DEVICE") ? kNoDevice : kOk; }
@@ -174,6 +194,9 @@ int allocate(void** memory, size_t size, bool onHost) {
   if (const int code = getMemory(&room, &total)) return code;
   require(size > 0, "an allocation is not empty");
   if (size > room) return kOutOfMemory;
+  // In GTT mode an APU's driver checks only its own budget, and takes the pages from the host.
+  const auto hostsRoom = static_cast<size_t>(setting("STAND_IN_HOST_ROOM", LONG_MAX));
+  if (current == kIntegrated && total - room + size > hostsRoom) std::raise(SIGKILL);
   auto pages = std::make_unique<hostfence::Mapping>(size, false);
   *memory = std::memset(pages->host(), 0xcd, size);  // No runtime promises zeros.
   const std::byte* address = pages->host();
@@ -217,13 +240,12 @@ int createEvent(void** event) { return create(event, Event{}); }
 int record(void* event, void* stream) {
   if (const int code = health()) return code;
   require(!find<Event>(event).fence, "an event is recorded once");
-  find<Event>(event) = {find<Stream>(stream).queue->record(), find<Stream>(stream).doomed};
+  find<Event>(event) = {find<Stream>(stream).queue->record(), find<Stream>(stream).doomed, stream};
   return kOk;
 }
 
 int query(void* handle) {
-  const Event event = find<Event>(handle);
-  require(event.fence != nullptr, "an event is recorded before it is used");
+  const Event& event = recorded(handle);
   if (event.doomed && current == kGetsLost) state().lost = true;
   if (const int code = health()) return code;
   // The poll releases late work, and the second call tells whether that has run yet.
@@ -232,8 +254,7 @@ int query(void* handle) {
 
 int waitEvent(void* stream, void* event) {
   if (const int code = health()) return code;
-  require(find<Event>(event).fence != nullptr, "an event is recorded before it is used");
-  find<Stream>(stream).queue->wait(find<Event>(event).fence);
+  find<Stream>(stream).queue->wait(recorded(event).fence);
   find<Stream>(stream).doomed |= find<Event>(event).doomed;
   return kOk;
 }
@@ -243,6 +264,7 @@ int destroyEvent(void* event) { return destroy<Event>(event); }
 int loadModule(void** module, const void* image) {
   char* start = nullptr;
   const size_t size = std::strtoul(static_cast<const char*>(image), &start, 10);
+  start = std::strchr(start, '\n');
   void*& library = state().libraries[std::string(start + 1, size)];
   if (!library) {
     // The file stays open, so that the next library does not get its path and with it its handle.

@@ -17,6 +17,9 @@ enum Code : int {
   kOk = 0,
   kOutOfMemory = 2,
   kNoDevice = 100,
+  kInvalidImage = 200,
+  kNoBinaryForGpu = 209,
+  kUnsupportedPtxVersion = 222,
   kNotFound = 500,
   kNotReady = 600,
   kIllegalAddress = 700,
@@ -26,6 +29,8 @@ enum Code : int {
 // Runs one call of the API. Its name is appended to the file that STAND_IN_LOG names.
 int call(const char* name, const std::function<int()>& body);
 void require(bool holds, const char* rule);
+// The number in an environment variable.
+long setting(const char* variable, long fallback);
 
 template <typename T>
 int give(T* result, T value) {
@@ -42,6 +47,8 @@ int getMemory(size_t* free, size_t* total);
 
 // Not supported if STAND_IN_NO_MANAGED is set.
 int allocateManaged(void** memory, size_t size);
+// Past STAND_IN_HOST_ROOM bytes on the integrated device, the process is killed as by the OOM
+// killer.
 int allocate(void** memory, size_t size, bool onHost);
 int checkPinned(void* memory);
 int release(void* memory, bool onHost);

@@ -47,3 +47,9 @@ export function linuxFiles({ ram, available, ttm, kernel, cmdline, gpus = [], fi
     files,
   );
 }
+
+/** The environment in which a child process takes the tree in `folder` for its machine. */
+export const onMachine = (folder) => ({
+  NODE_OPTIONS: `--import ${new URL('other-machine.mjs', import.meta.url)}`,
+  TEST_MACHINE: folder,
+});

@@ -14,8 +14,7 @@ void* toPointer(Address address) { return reinterpret_cast<void*>(address); }
 
 class CudaDriver final : public BoundDriver {
  public:
-  CudaDriver(int ordinal, const Options& options)
-      : library_({options.cudaLibrary.empty() ? "libcuda.so.1" : options.cudaLibrary}) {
+  CudaDriver(int ordinal, const std::vector<std::string>& libraries) : library_(libraries) {
     int version = 0;
     int count = 0;
     check(cuInit_, 0U);
@@ -131,8 +130,8 @@ class CudaDriver final : public BoundDriver {
 }  // namespace
 }  // namespace cuda
 
-std::shared_ptr<Driver> openCuda(int ordinal, const Options& options) {
-  return std::make_shared<cuda::CudaDriver>(ordinal, options);
+std::shared_ptr<Driver> openCuda(int ordinal, const std::vector<std::string>& libraries) {
+  return std::make_shared<cuda::CudaDriver>(ordinal, libraries);
 }
 
 }  // namespace hostfence::gpu

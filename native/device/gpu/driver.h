@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "core/options.h"
 #include "device/device.h"
 
 namespace hostfence::gpu {
@@ -56,7 +56,8 @@ class Driver {
   virtual void destroy(Resource resource, Handle handle) noexcept = 0;
 };
 
-std::shared_ptr<Driver> openHip(int ordinal, const Options& options);
-std::shared_ptr<Driver> openCuda(int ordinal, const Options& options);
+// Both load the first of `libraries` that exists.
+std::shared_ptr<Driver> openHip(int ordinal, const std::vector<std::string>& libraries);
+std::shared_ptr<Driver> openCuda(int ordinal, const std::vector<std::string>& libraries);
 
 }  // namespace hostfence::gpu

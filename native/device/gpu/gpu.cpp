@@ -12,10 +12,10 @@ constexpr int kItemBits = 48;
 constexpr unsigned kThreadsPerBlock = 64;
 constexpr uint64_t kMostBlocks = 65535;
 
-std::function<bool()> firedOrLost(std::shared_ptr<Driver> driver, Owned event) {
-  return [driver = std::move(driver), event = std::move(event)] {
+std::function<bool()> firedOrLost(std::shared_ptr<Event> event) {
+  return [event = std::move(event)] {
     try {
-      return !event || driver->hasFired(event.get());
+      return !event || event->hasFired();
     } catch (const DeviceError&) {
       return true;
     }
@@ -32,23 +32,18 @@ Gpu::Gpu(std::shared_ptr<Driver> driver, std::chrono::milliseconds timeout)
       failure_(allocate(MemoryKind::Pinned, sizeof(kernels::Index))),
       failureOnDevice_(driver_->deviceAddressOf(failure_.get())) {}
 
-Owned Gpu::own(Resource resource, Handle handle, const Owned& notBefore) {
-  return {
-      handle, [resource, notBefore, driver = driver_, reaper = reaper_](Handle owned) {
-        reaper->defer({firedOrLost(driver, notBefore), [=] { driver->destroy(resource, owned); }});
-      }};
+Owned Gpu::own(Resource resource, Handle handle, const std::shared_ptr<Event>& notBefore) {
+  return {handle, [resource, notBefore, driver = driver_, reaper = reaper_](Handle owned) {
+            reaper->defer({firedOrLost(notBefore), [=] { driver->destroy(resource, owned); }});
+          }};
 }
 
-void Gpu::releaseAfter(const Owned& event, std::function<void()> release) {
-  reaper_->defer({firedOrLost(driver_, event), std::move(release)});
+void Gpu::releaseAfter(const std::shared_ptr<Event>& event, std::function<void()> release) {
+  reaper_->defer({firedOrLost(event), std::move(release)});
 }
 
-Owned Gpu::recordEvent(Handle stream) {
-  // Destroying an event never waits, so it needs no reaper.
-  Owned event(driver_->createEvent(),
-              [driver = driver_](Handle owned) { driver->destroy(Resource::Event, owned); });
-  driver_->record(event.get(), stream);
-  return event;
+std::shared_ptr<Event> Gpu::recordEvent(const Owned& stream) const {
+  return std::make_shared<Event>(driver_, stream);
 }
 
 void* Gpu::allocateNow(MemoryKind kind, uint64_t size) {
@@ -73,7 +68,7 @@ Owned Gpu::allocate(MemoryKind kind, uint64_t size) {
 
   try {
     driver_->zero(zeroingStream_.get(), memory, size);
-    lastZeroing_ = recordEvent(zeroingStream_.get());
+    lastZeroing_ = recordEvent(zeroingStream_);
   } catch (const DeviceError&) {
     own(Resource::DeviceMemory, memory);
     throw;

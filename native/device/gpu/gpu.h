@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "device/gpu/driver.h"
+#include "device/gpu/event.h"
 #include "device/gpu/reaper.h"
 
 namespace hostfence::gpu {
-
-// A driver's handle or memory, which is destroyed with its last owner.
-using Owned = std::shared_ptr<void>;
 
 // What one opened GPU's streams, fences and modules share. Only the driver and `throwIfFailed` are
 // for more than one thread.
@@ -23,14 +21,14 @@ class Gpu {
   Driver& driver() const { return *driver_; }
   std::chrono::milliseconds timeout() const { return timeout_; }
 
-  Owned own(Resource resource, Handle handle, const Owned& notBefore = nullptr);
+  Owned own(Resource resource, Handle handle, const std::shared_ptr<Event>& notBefore = nullptr);
   // Runs `release` on another thread, once `event` has fired or the device is lost.
-  void releaseAfter(const Owned& event, std::function<void()> release);
+  void releaseAfter(const std::shared_ptr<Event>& event, std::function<void()> release);
 
-  Owned recordEvent(Handle stream);
+  std::shared_ptr<Event> recordEvent(const Owned& stream) const;
   // Zeroed. Device memory is zeroed asynchronously: work must first wait for `lastZeroing`.
   Owned allocate(MemoryKind kind, uint64_t size);
-  const Owned& lastZeroing() const { return lastZeroing_; }
+  const std::shared_ptr<Event>& lastZeroing() const { return lastZeroing_; }
 
   // What a kernel of this name adds to the number of its failing item.
   kernels::Index tagFor(const std::string& kernel);
@@ -48,7 +46,7 @@ class Gpu {
   std::shared_ptr<Reaper> reaper_ = std::make_shared<Reaper>();
   Owned zeroingStream_;
   Owned captureStream_;
-  Owned lastZeroing_;
+  std::shared_ptr<Event> lastZeroing_;
   Owned failure_;  // One word of pinned memory.
   void* failureOnDevice_;
   mutable std::mutex namesMutex_;

@@ -27,13 +27,13 @@ class GpuAllocation final : public Allocation {
   }
 
   // The event that work on `user` must wait for besides its own GPU's zeroing, or null.
-  Handle zeroingFor(const Gpu& user) const { return &user == owner_ ? nullptr : zeroed_.get(); }
+  Event* zeroingFor(const Gpu& user) const { return &user == owner_ ? nullptr : zeroed_.get(); }
 
  private:
   std::shared_ptr<std::byte> memory_;
   uint64_t size_;
   bool hostVisible_;
-  Owned zeroed_;
+  std::shared_ptr<Event> zeroed_;
   const Gpu* owner_;  // Only compared.
 };
 

@@ -48,10 +48,12 @@ class GpuDevice final : public Device {
 
 }  // namespace
 
-std::shared_ptr<Device> openDevice(decltype(&openHip) open, int ordinal, const Options& options) {
+std::shared_ptr<Device> openDevice(decltype(&openHip) open, int ordinal,
+                                   const std::vector<std::string>& libraries,
+                                   const Options& options) {
   try {
     const std::chrono::milliseconds timeout(options.waitTimeoutMs);
-    return std::make_shared<GpuDevice>(std::make_shared<Gpu>(open(ordinal, options), timeout));
+    return std::make_shared<GpuDevice>(std::make_shared<Gpu>(open(ordinal, libraries), timeout));
   } catch (const DeviceError& error) {
     // With no GPU, releases of one runtime differ in which call fails, and with which code.
     throw DeviceError(error.what(), DeviceError::Kind::Absent, error.call(), error.code());

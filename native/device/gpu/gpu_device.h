@@ -2,11 +2,14 @@
 
 #include <memory>
 
+#include "core/options.h"
 #include "device/gpu/driver.h"
 
 namespace hostfence::gpu {
 
 // `open` is openHip or openCuda. Any failure is a DeviceError of kind Absent.
-std::shared_ptr<Device> openDevice(decltype(&openHip) open, int ordinal, const Options& options);
+std::shared_ptr<Device> openDevice(decltype(&openHip) open, int ordinal,
+                                   const std::vector<std::string>& libraries,
+                                   const Options& options);
 
 }  // namespace hostfence::gpu

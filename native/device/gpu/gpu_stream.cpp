@@ -14,13 +14,13 @@ using namespace std::chrono_literals;
 
 class GpuFence final : public Fence {
  public:
-  GpuFence(std::shared_ptr<Gpu> gpu, Owned event, std::shared_ptr<Backlog> backlog)
+  GpuFence(std::shared_ptr<Gpu> gpu, std::shared_ptr<Event> event, std::shared_ptr<Backlog> backlog)
       : gpu_(std::move(gpu)),
         event_(std::move(event)),
         backlog_(std::move(backlog)),
         position_(backlog_->end()) {}
 
-  bool poll() override { return gpu_->driver().hasFired(event_.get()); }
+  bool poll() override { return event_->hasFired(); }
   bool demand() override { return poll(); }
 
   // A driver's own wait has no time limit, and a hung GPU would hold the process for ever.
@@ -43,7 +43,7 @@ class GpuFence final : public Fence {
     gpu_->throwIfFailed();
   }
 
-  const Owned& event() const { return event_; }
+  Event& event() const { return *event_; }
 
   // For a stream that waits for this fence. Its own progress then shows that this was reached.
   Owned reachedWhenReleased() const {
@@ -54,7 +54,7 @@ class GpuFence final : public Fence {
 
  private:
   std::shared_ptr<Gpu> gpu_;
-  Owned event_;
+  std::shared_ptr<Event> event_;
   std::shared_ptr<Backlog> backlog_;
   uint64_t position_;
 };
@@ -65,9 +65,9 @@ class GpuStream final : public Stream {
       : gpu_(std::move(gpu)), stream_(gpu_->own(Resource::Stream, gpu_->driver().createStream())) {}
 
   ~GpuStream() override {
-    Owned last;
+    std::shared_ptr<Event> last;
     try {
-      last = gpu_->recordEvent(stream_.get());
+      last = gpu_->recordEvent(stream_);
     } catch (const DeviceError&) {
       last = nullptr;  // The device is lost, so nothing more will run.
     }
@@ -106,8 +106,8 @@ class GpuStream final : public Stream {
     waitForZeroing();
     Driver& driver = gpu_->driver();
     for (const Location* side : {&from, &to}) {
-      Handle zeroing = dynamic_cast<const GpuAllocation&>(*side->memory).zeroingFor(*gpu_);
-      if (zeroing) driver.waitOnStream(stream_.get(), zeroing);
+      Event* zeroing = dynamic_cast<const GpuAllocation&>(*side->memory).zeroingFor(*gpu_);
+      if (zeroing) zeroing->holdUp(stream_.get());
     }
     if (detour) {
       backlog_->hold(detour);
@@ -118,13 +118,13 @@ class GpuStream final : public Stream {
   }
 
   std::shared_ptr<Fence> record() override {
-    return std::make_shared<GpuFence>(gpu_, gpu_->recordEvent(stream_.get()), backlog_);
+    return std::make_shared<GpuFence>(gpu_, gpu_->recordEvent(stream_), backlog_);
   }
 
   void wait(const std::shared_ptr<Fence>& fence) override {
     const auto* own = dynamic_cast<const GpuFence*>(fence.get());
     if (!own) throw std::invalid_argument("a fence of another device");
-    gpu_->driver().waitOnStream(stream_.get(), own->event().get());
+    own->event().holdUp(stream_.get());
     backlog_->hold(own->reachedWhenReleased());
   }
 
@@ -132,12 +132,12 @@ class GpuStream final : public Stream {
   void waitForZeroing() {
     if (gpu_->lastZeroing() == seenZeroing_) return;
     seenZeroing_ = gpu_->lastZeroing();
-    gpu_->driver().waitOnStream(stream_.get(), seenZeroing_.get());
+    seenZeroing_->holdUp(stream_.get());
   }
 
   std::shared_ptr<Gpu> gpu_;
   Owned stream_;
-  Owned seenZeroing_;
+  std::shared_ptr<Event> seenZeroing_;
   std::shared_ptr<Backlog> backlog_ = std::make_shared<Backlog>();
 };
 

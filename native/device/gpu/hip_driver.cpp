@@ -1,5 +1,4 @@
 #include <array>
-#include <cstdlib>
 
 #include "device/gpu/bound_driver.h"
 #include "device/gpu/hip_api.h"
@@ -9,22 +8,10 @@ namespace hostfence::gpu {
 namespace hip {
 namespace {
 
-std::vector<std::string> candidates(const Options& options) {
-  if (!options.hipLibrary.empty()) return {options.hipLibrary};
-  const char* root = std::getenv("ROCM_PATH");
-  std::vector<std::string> paths;
-  for (const std::string& folder :
-       {std::string(), std::string(root ? root : "/opt/rocm") + "/lib/"}) {
-    for (const char* name : {"libamdhip64.so.7", "libamdhip64.so.6"})
-      paths.push_back(folder + name);
-  }
-  return paths;
-}
-
 class HipDriver final : public BoundDriver {
  public:
-  HipDriver(int ordinal, const Options& options)
-      : library_(candidates(options)), ordinal_(ordinal) {
+  HipDriver(int ordinal, const std::vector<std::string>& libraries)
+      : library_(libraries), ordinal_(ordinal) {
     library_.bind(errorName_, "hipGetErrorName");
     // A failing call leaves its results untouched, so all start initialized.
     int version = 0;
@@ -143,8 +130,8 @@ class HipDriver final : public BoundDriver {
 }  // namespace
 }  // namespace hip
 
-std::shared_ptr<Driver> openHip(int ordinal, const Options& options) {
-  return std::make_shared<hip::HipDriver>(ordinal, options);
+std::shared_ptr<Driver> openHip(int ordinal, const std::vector<std::string>& libraries) {
+  return std::make_shared<hip::HipDriver>(ordinal, libraries);
 }
 
 }  // namespace hostfence::gpu

@@ -4,6 +4,7 @@ import which from 'which';
 import { builtFile } from '../../addon.js';
 import { CompileError } from '../../errors.js';
 import type { DeviceInfo } from '../context.js';
+import { nvccTargetFlags } from './nvcc.js';
 
 export interface Target {
   kind: DeviceInfo['kind'];
@@ -55,16 +56,13 @@ export function compilerFor({ kind, architecture, library }: Target): Compiler {
       arguments: (source, output) => [identity, source, output, ...flags],
     };
   }
-  const [program, flags] =
-    kind === 'cuda'
-      ? [
-          findProgram('CUDACXX', ['nvcc', '/usr/local/cuda/bin/nvcc']),
-          ['-std=c++17', '--fmad=false', `-arch=${architecture}`, '-ptx', '-x', 'cu'],
-        ]
-      : [
-          findProgram('CXX', ['c++']),
-          [...clangFlags, '-shared', '-fPIC', '-Wl,-z,defs', '-x', 'c++'],
-        ];
+  const isCuda = kind === 'cuda';
+  const program = isCuda
+    ? findProgram('CUDACXX', ['nvcc', '/usr/local/cuda/bin/nvcc'])
+    : findProgram('CXX', ['c++']);
+  const flags = isCuda
+    ? ['-std=c++17', '--fmad=false', ...nvccTargetFlags(program, architecture), '-x', 'cu']
+    : [...clangFlags, '-shared', '-fPIC', '-Wl,-z,defs', '-x', 'c++'];
   return {
     name: basename(program),
     program,

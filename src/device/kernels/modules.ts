@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { addon, type Handle } from '../../addon.js';
 import { compileModule } from './compile.js';
 import type { Target } from './compilers.js';
+import { explainRefusedImage } from './nvcc.js';
 import type { CustomKernel } from './source.js';
 
 /** A user's kernel, or `undefined` for all built-in ones. */
@@ -43,6 +44,9 @@ export class Modules {
       .then(async (path) => {
         const image = this.#target.kind === 'virtual' ? Buffer.from(path) : await readFile(path);
         this.#loaded.set(kernels, this.#loadImage(image));
+      })
+      .catch((error) => {
+        throw explainRefusedImage(error);
       })
       .finally(() => this.#loading.delete(kernels));
     this.#loading.set(kernels, loading);
