@@ -74,8 +74,11 @@ std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesse
       return finding;
     };
 
-    if (buffer.freedBy) add(*buffer.freedBy, span).approximate = access.footprint.approximate();
-    for (const auto& [stream, overlap] : history_.conflicts(access, on, ordered)) {
+    if (buffer.freedBy) {
+      onConflict_();
+      add(*buffer.freedBy, span).approximate = access.footprint.approximate();
+    }
+    for (const auto& [stream, overlap] : history_.conflicts(access, on, ordered, onConflict_)) {
       const auto& [earlier, bytes] = overlap;
       Finding& finding = add(sideOf(stream, earlier->access, earlier->call, earlier->line), bytes);
       finding.approximate =

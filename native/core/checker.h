@@ -34,6 +34,10 @@ class Checker {
 
   // What would race if `on` made these accesses now.
   std::vector<Finding> check(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  // `check` calls `hook(state)` as soon as it knows of a finding, before it allocates anything for
+  // that finding. It may call it several times. The search itself allocates only to index many
+  // pending ranges.
+  void setOnConflict(void (*hook)(void*), void* state) { onConflict_ = {hook, state}; }
   // Makes checked accesses happen. On a stream they form one submit.
   void commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
 
@@ -81,6 +85,7 @@ class Checker {
   IdMap<BufferId, Buffer> buffers_;
   IdMap<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
   History history_;
+  ConflictHook onConflict_;
   std::vector<BufferId> touched_;
   uint64_t lastBuffer_ = 0;
   uint32_t lastStream_ = 0;

@@ -99,14 +99,16 @@ void History::dropBuffer(BufferId buffer) {
 }
 
 std::vector<History::Conflict> History::conflicts(const Access& access, StreamId on,
-                                                  const Clock& ordered) {
+                                                  const Clock& ordered, ConflictHook onConflict) {
   std::vector<Conflict> result;
   const std::vector<Place>* places = buffers_.find(access.buffer);
   if (!places) return result;
   for (const auto& [stream, mode, owned] : *places) {
     if (stream == on || (mode == Mode::Read && access.mode == Mode::Read)) continue;
     const auto overlap = owned->second.lane.latestOverlap(access.footprint, ordered.at(stream));
-    if (overlap.record) result.push_back({stream, overlap});
+    if (!overlap.record) continue;
+    if (result.empty()) onConflict();
+    result.push_back({stream, overlap});
   }
   if (result.size() < 2) return result;
   // Not by stream: a trace numbers those by their first use, and must give the same report.

@@ -9,6 +9,16 @@
 
 namespace hostfence {
 
+// A plain function, because calling it must not allocate.
+struct ConflictHook {
+  void (*function)(void*) = nullptr;
+  void* state = nullptr;
+
+  void operator()() const {
+    if (function) function(state);
+  }
+};
+
 // The stream accesses that are still pending, in lanes by buffer, stream and mode. Memory follows
 // the distinct pending ranges, not the events: all logs are folded once they pass a budget.
 class History {
@@ -28,7 +38,8 @@ class History {
 
   // For each stream but `on` and each mode, the latest record that conflicts with `access` and is
   // not within `ordered`. The latest, because the wait that orders it orders the others too.
-  std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered);
+  std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered,
+                                  ConflictHook onConflict);
   RangeSet pendingBytes(BufferId buffer, Mode mode);
   // The number of distinct ranges.
   size_t size();
