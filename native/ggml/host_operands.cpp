@@ -12,7 +12,8 @@ namespace hostfence::ggml {
 
 HostOperands::HostOperands(const Graph& graph) {
   std::unordered_set<const Tensor*> seen;
-  std::unordered_map<const Tensor*, Range> usedOfRoot;
+  std::unordered_map<const Tensor*, size_t> rangeOfRoot;
+  std::vector<Range> addresses;
   forEachTouch(graph, [&](const Touch& touch) {
     const Tensor& tensor = *touch.tensor;
     Buffer* buffer = bufferOf(tensor);
@@ -27,12 +28,10 @@ HostOperands::HostOperands(const Graph& graph) {
     if (!seen.insert(&tensor).second) return;
     tensors_.push_back(&tensor);
     const Range own = addressesOf(tensor);
-    Range& used = usedOfRoot.try_emplace(rootOf(tensor), own).first->second;
+    const auto [entry, isFirst] = rangeOfRoot.try_emplace(rootOf(tensor), addresses.size());
+    Range& used = isFirst ? addresses.emplace_back(own) : addresses[entry->second];
     used = {std::min(used.begin, own.begin), std::max(used.end, own.end)};
   });
-  std::vector<Range> addresses;
-  addresses.reserve(usedOfRoot.size());
-  for (const auto& [root, used] : usedOfRoot) addresses.push_back(used);
   addresses_ = RangeSet(std::move(addresses));
 }
 

@@ -36,7 +36,7 @@ test('with it, the device computes on host buffers, from the ring', () => {
     status: 0,
     output,
     findings: [],
-    stats: { ringBytes: 2 ** 19 },
+    stats: { ringBytes: 2 ** 20 },
     stderr: expect.stringContaining(
       'Virtual0: computes on host buffers (17 of 17 graphs); the host ran ahead of it (14 times); guards: trap on Virtual_Host\n',
     ),

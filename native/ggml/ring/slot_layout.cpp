@@ -97,7 +97,7 @@ void SlotLayout::moveInto(Buffer* slot, const Graph& graph) {
     tensor->data =
         reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(tensor->data) + distance->second);
   };
-  for (const auto& [root, distance] : distances) move(root);
+  for (const Tensor* operand : operands_.tensors()) move(rootOf(*operand));
   for (const Tensor* node : nodesOf(graph)) {
     move(node);
     for (const Tensor* source : node->sources) move(source);
