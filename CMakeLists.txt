@@ -52,15 +52,24 @@ add_library(hostfence_objects OBJECT
   native/core/lane.cpp
   native/core/linux/capture.cpp
   native/core/linux/faults.cpp
+  native/core/linux/file.cpp
+  native/core/linux/fork.cpp
+  native/core/linux/kept_file.cpp
+  native/core/linux/large_stack.cpp
   native/core/linux/mapping.cpp
-  native/core/linux/reporter.cpp
+  native/core/linux/report_files.cpp
+  native/core/linux/signal_chain.cpp
+  native/core/linux/single_step.cpp
   native/core/linux/stack.cpp
   native/core/linux/symbols.cpp
+  native/core/linux/system_calls.cpp
   native/core/linux/trace_file.cpp
+  native/core/linux/verdict.cpp
   native/core/options.cpp
   native/core/range_set.cpp
   native/core/report_json.cpp
   native/core/report_text.cpp
+  native/core/reporter.cpp
   native/core/ring.cpp
   native/core/sanitizer.cpp
   native/core/suppressions.cpp
@@ -171,11 +180,13 @@ target_link_options(hostfence_ggml INTERFACE ${wrapFlags}
   $<BUILD_INTERFACE:$<TARGET_FILE:hostfence_ggml>>)
 
 # What `hostfence run` preloads.
-add_library(hostfence_preload MODULE native/ggml/preload.cpp $<TARGET_OBJECTS:hostfence_objects>
+add_library(hostfence_preload MODULE
+  native/ggml/preload.cpp native/preload/signals.cpp native/preload/transfers.cpp
+  $<TARGET_OBJECTS:hostfence_objects>
   $<TARGET_OBJECTS:hostfence_ggml_objects> $<TARGET_OBJECTS:hostfence_virtual_objects>)
 target_link_libraries(hostfence_preload PRIVATE ${systemLibraries})
 target_link_options(hostfence_preload PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/ggml/exports.map)
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/native/preload/exports.map)
 
 # The first C++ runtime to load is the one that a whole process gets, and ours may be too old for
 # llama.cpp or ROCm. So what loads before those carries its own, wherever the toolchain has a static

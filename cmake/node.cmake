@@ -27,7 +27,7 @@ add_library(hostfence_addon MODULE
   native/addon/options_glue.cpp
   native/addon/replay_glue.cpp
   native/addon/sanitizer_glue.cpp
-  native/addon/verdict_glue.cpp
+  native/addon/signal_glue.cpp
   native/core/replay.cpp)
 set_target_properties(hostfence_addon PROPERTIES OUTPUT_NAME hostfence PREFIX "" SUFFIX ".node")
 target_include_directories(hostfence_addon SYSTEM PRIVATE ${CMAKE_JS_INC})

@@ -32,8 +32,11 @@ interface Addon {
   resolveOptions(overrides: OptionOverrides): string;
   describeOptions(): string;
   dropCache(descriptor: number, position: number, size: number): void;
+  watchSenders(signal: number): void;
+  wasSentByProcess(signal: number): boolean;
 
-  createSanitizer(overrides: OptionOverrides): Session;
+  /** Only the shared one writes the file of the option `report`. */
+  createSanitizer(overrides: OptionOverrides, isShared: boolean): Session;
   createCall(name: string, frames: string[]): Call;
   createAccesses(accesses: PacketContents): Handle<'accesses'>;
   addBuffer(session: Session, name: string, size: number): number;
@@ -50,10 +53,12 @@ interface Addon {
   addRingBytes(session: Session, change: number): void;
   takeHits(session: Session): string;
   report(session: Session): string;
-  tracePath(session: Session): string;
   pendingRanges(session: Session): number;
-  /** With no text the finding is claimed, and with an empty one it has been shown. */
-  setUnclaimed(key: string, text: string | undefined): void;
+  /** These two take a finding's position in the report. */
+  claim(session: Session, position: number): void;
+  markShown(session: Session, position: number): void;
+  showUnclaimed(session: Session): void;
+  finish(session: Session, call: Call): void;
 
   createReplay(suppressions: string): Replay;
   startTrace(replay: Replay, name: string): void;

@@ -1,8 +1,26 @@
-/** One line, in which a user's name cannot steer the terminal. */
+/** Marks that reorder or break a line. */
+const directionMarks = /[\p{Bidi_Control}\u2028\u2029]/gu;
+/** GitHub's and Azure's runners obey `##[error]` and the like anywhere in a line of a log. */
+const commandOpenings = /(?<=##|##vso)\[/g;
+
+const escapeWith =
+  (letter: string, digits: number) =>
+  (character: string): string =>
+    `\\${letter}${character.charCodeAt(0).toString(16).padStart(digits, '0')}`;
+
+/** One line, in which a user's name cannot steer the terminal or a CI runner. */
 export function printable(text: string): string {
-  const escaped = (control: string): string =>
-    `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`;
-  return text.replace(/\p{Cc}/gu, escaped);
+  return text
+    .replace(/\p{Cc}/gu, escapeWith('x', 2))
+    .replace(commandOpenings, escapeWith('x', 2))
+    .replace(directionMarks, escapeWith('u', 4));
+}
+
+/** Indented JSON that is as safe to print. Its strings still parse to the user's own text. */
+export function printableJson(value: unknown): string {
+  return JSON.stringify(value, undefined, 2)
+    .replace(commandOpenings, escapeWith('u', 4))
+    .replace(directionMarks, escapeWith('u', 4));
 }
 
 export function counted(count: number, noun: string): string {

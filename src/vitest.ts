@@ -1,12 +1,12 @@
 // hostfence/vitest: import it in a test, or name it in `setupFiles`.
 import { afterAll, beforeEach, expect } from 'vitest';
 import { UsageError } from './errors.js';
+import { claimAll, lookEverywhere } from './sanitize/claims.js';
 import { RaceError } from './sanitize/race-error.js';
 import { type Finding, type FindingSide, formatFinding } from './sanitize/report.js';
 import { checkedCalls } from './sanitize/session.js';
 import { forceChecking } from './sanitize/shared.js';
 import { throwUnclaimed, watchTest } from './sanitize/test-runner.js';
-import { claimAll, lookEverywhere } from './sanitize/verdict.js';
 import { requireFunction } from './validate.js';
 
 /** A kind, or the fields that a finding must have. */

@@ -49,7 +49,7 @@ Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   exportOptions(exports);
   exportSanitizer(exports);
   exportReplay(exports);
-  exportVerdict(exports);
+  exportSignals(exports);
   exportDevice(exports);
   exportLaunches(exports);
   return exports;

@@ -2,7 +2,7 @@
 
 #include "addon/packet.h"
 #include "core/report.h"
-#include "core/sanitizer.h"
+#include "core/reporter.h"
 #include "device/device.h"
 
 namespace hostfence::addon {
@@ -13,11 +13,41 @@ using Accesses = std::vector<Access>;
 
 // Findings surface only inside calls from JavaScript, so `hits` needs no lock.
 struct Session {
-  std::shared_ptr<Sanitizer> sanitizer;
+  Session(Options options, bool isShared)
+      : reporter(std::move(options),
+                 {Reporter::Role::Claimable,
+                  [this](const Finding&, size_t position) { hits.insert(position); }, !isShared}) {}
+
   std::set<size_t> hits;
+  Reporter reporter;
 };
 
-Sanitizer& sanitizerOf(const Info& info) { return *unwrap<Session>(info[0])->sanitizer; }
+// The sessions of one thread. A worker that is terminated runs no more JavaScript, so their last
+// look is taken here, while its arrays are still there.
+class ThreadSessions {
+ public:
+  explicit ThreadSessions(Napi::Env env) {
+    env.AddCleanupHook([this, env] {
+      const Napi::HandleScope scope(env);
+      for (const auto& weak : sessions_) {
+        if (const auto session = weak.lock()) session->reporter.finish(theEnd_);
+      }
+    });
+  }
+
+  void add(const std::shared_ptr<Session>& session) {
+    if (sessions_.size() == sessions_.capacity())
+      std::erase_if(sessions_, [](const auto& weak) { return weak.expired(); });
+    sessions_.push_back(session);
+  }
+
+ private:
+  const CallRef theEnd_ = std::make_shared<Call>(Call{"the end of the thread", {}});
+  std::vector<std::weak_ptr<Session>> sessions_;
+};
+
+Reporter& reporterOf(const Info& info) { return unwrap<Session>(info[0])->reporter; }
+Sanitizer& sanitizerOf(const Info& info) { return *reporterOf(info).sanitizer(); }
 BufferId toBuffer(Napi::Value value) { return BufferId{toCount(value)}; }
 StreamId toStream(Napi::Value value) { return StreamId{static_cast<uint32_t>(toCount(value))}; }
 
@@ -32,10 +62,13 @@ Napi::Value createAccesses(const Info& info) {
 }
 
 Napi::Value createSanitizer(const Info& info) {
-  auto session = std::make_shared<Session>();
-  session->sanitizer = std::make_shared<Sanitizer>(
-      optionsWith(info[0]), Sanitizer::RawAccesses::AtNextCall,
-      [hits = &session->hits](const Finding&, size_t position) { hits->insert(position); });
+  Options options = optionsWith(info[0]);
+  const bool isShared = info[1].ToBoolean();
+  options.sanitize = true;
+  if (!isShared) options.report.clear();
+  const auto session = std::make_shared<Session>(std::move(options), isShared);
+  info.Env().GetInstanceData<ThreadSessions>()->add(session);
+  if (isShared) session->reporter.save();
   return wrap(info.Env(), session);
 }
 
@@ -67,12 +100,11 @@ std::string takeHits(const Info& info) {
   const auto session = unwrap<Session>(info[0]);
   std::vector<std::string> hits;
   for (const size_t position : std::exchange(session->hits, {})) {
-    const Finding finding = session->sanitizer->findingAt(position);
+    const Finding finding = session->reporter.sanitizer()->findingAt(position);
     hits.push_back(json::Object()
                        .number("position", position)
                        .nested("finding", toJson(finding).str())
                        .text("text", toText(finding))
-                       .text("forTerminal", toText(finding, styleOfStandardError()))
                        .str());
   }
   return json::array(hits);
@@ -81,6 +113,7 @@ std::string takeHits(const Info& info) {
 }  // namespace
 
 void exportSanitizer(Napi::Object exports) {
+  exports.Env().SetInstanceData(new ThreadSessions(exports.Env()));
   define(exports, "createSanitizer", createSanitizer);
   define(exports, "createCall", [](const Info& info) {
     return wrap(info.Env(), std::make_shared<Call>(
@@ -122,8 +155,13 @@ void exportSanitizer(Napi::Object exports) {
   });
   define(exports, "takeHits", takeHits);
   define(exports, "report",
-         [](const Info& info) { return toJson(sanitizerOf(info).report()).str(); });
-  define(exports, "tracePath", [](const Info& info) { return sanitizerOf(info).report().trace; });
+         [](const Info& info) { return toJson(reporterOf(info).report()).str(); });
+  define(exports, "claim", [](const Info& info) { reporterOf(info).claim(toCount(info[1])); });
+  define(exports, "markShown",
+         [](const Info& info) { reporterOf(info).markShown(toCount(info[1])); });
+  define(exports, "showUnclaimed", [](const Info& info) { reporterOf(info).showUnclaimed(); });
+  define(exports, "finish",
+         [](const Info& info) { reporterOf(info).finish(unwrap<Call>(info[1])); });
   define(exports, "pendingRanges",
          [](const Info& info) { return sanitizerOf(info).pendingRanges(); });
 }

@@ -11,6 +11,7 @@ class CallbackRing::Turn {
  public:
   Turn(CallbackRing& ring, const char* call, bool needsSlot = false) : ring_(ring) {
     const std::thread::id self = std::this_thread::get_id();
+    if (ring.forkDepth_ != forkDepth()) ring.continueInChild();
     require(ring.inside_ != self, "a callback must not call its own ring");
     lock_ = std::unique_lock(ring.mutex_);
     if (needsSlot) {
@@ -29,6 +30,20 @@ class CallbackRing::Turn {
   CallbackRing& ring_;
   std::unique_lock<std::mutex> lock_;
 };
+
+// A callback may wait for the GPU for long, so a fork does not wait for the ring's lock. A thread
+// that was using the ring at that moment does not exist in the child, and will never give it up.
+void CallbackRing::continueInChild() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || (holder_ != std::thread::id() && holder_ != std::this_thread::get_id())) {
+    throw std::runtime_error(
+        "another thread was using the ring when the process forked; create a new one");
+  }
+  // Threads that were waiting for a slot are gone too, and would keep a notification from
+  // returning.
+  std::construct_at(&released_);
+  forkDepth_ = forkDepth();
+}
 
 CallbackSlots& CallbackRing::firstNotHeld() {
   constexpr size_t kMostHeld = 64;

@@ -42,7 +42,7 @@ void createContext(Text /*name*/, Text list, hostfence_on_finding callback, void
 hostfence_status destroyContext(Text name, hostfence_context* handle) {
   require(!Contexts::at(handle)->isDefault(), "the default context cannot be destroyed");
   const auto context = Contexts::take(handle);
-  return context->run(name, [&](const CallRef&) { context->reporter().finish(name); });
+  return context->run(name, [&](const CallRef& call) { context->reporter().finish(call); });
 }
 
 hostfence_status report(Text name, hostfence_context* handle, void (*receive)(void*, Text),

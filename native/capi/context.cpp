@@ -5,16 +5,9 @@
 
 #include "core/linux/symbols.h"
 #include "core/report.h"
-#include "core/text.h"
 
 namespace hostfence::capi {
 namespace {
-
-// A C caller goes ahead with its access whatever the status, so it must count as made.
-Options keepingGoing(Options options) {
-  options.keepGoing = true;
-  return options;
-}
 
 hostfence_side sideOf(const Side& side) {
   return {side.on.c_str(), nameOf(side.mode), side.label.c_str()};
@@ -27,14 +20,21 @@ Context::Context() : reporter_(Reporter::ofProcess()), buffers_(sanitizer()) {}
 Context::Context(Options options, hostfence_on_finding callback, void* user)
     : callback_(callback),
       user_(user),
-      owned_(!callback ? std::make_unique<Reporter>(std::move(options))
-                       : std::make_unique<Reporter>(keepingGoing(std::move(options)),
-                                                    [this](const Finding& finding, size_t) {
-                                                      const std::lock_guard lock(findingsMutex_);
-                                                      findings_.push_back(finding);
-                                                    })),
+      owned_(makeReporter(std::move(options))),
       reporter_(*owned_),
       buffers_(sanitizer()) {}
+
+std::unique_ptr<Reporter> Context::makeReporter(Options options) {
+  if (!callback_) return std::make_unique<Reporter>(std::move(options), Reporter::Settings{});
+  // A C caller goes ahead with its access whatever the status, so it must count as made.
+  options.keepGoing = true;
+  const auto keep = [this](const Finding& finding, size_t /*position*/) {
+    const std::lock_guard lock(findingsMutex_);
+    findings_.push_back(finding);
+  };
+  return std::make_unique<Reporter>(std::move(options),
+                                    Reporter::Settings{Reporter::Role::Taken, keep});
+}
 
 void Context::declareBuffer(const void* base, uint64_t size, hostfence_memory memory,
                             std::string name, std::shared_ptr<Mapping> mapping) {
@@ -90,12 +90,21 @@ void Context::access(const void* on, std::span<const hostfence_range> ranges, co
   const StreamId actor = actorAt(on);
   std::vector<Access> accesses;
   accesses.reserve(ranges.size());
+  std::string firstRefusal;
   for (const hostfence_range& range : ranges) {
-    // An empty tensor may have any address.
-    if (range.size != 0) accesses.push_back(toAccess(range, op));
+    try {
+      // An empty tensor may have any address.
+      if (range.size != 0) accesses.push_back(toAccess(range, op));
+    } catch (const std::invalid_argument& refusal) {
+      // One operand that is unknown must not hide a race on another.
+      if (firstRefusal.empty()) firstRefusal = refusal.what();
+    }
   }
+  if (accesses.empty() && !firstRefusal.empty()) throw std::invalid_argument(firstRefusal);
   sanitizer().access(actor, accesses, call);
   if (actor != kHost) reporter_.countSubmit();
+  if (!firstRefusal.empty())
+    throw std::invalid_argument(firstRefusal + "; only its other ranges were checked");
 }
 
 Access Context::toAccess(const hostfence_range& range, const std::string& op) const {
@@ -106,6 +115,11 @@ Access Context::toAccess(const hostfence_range& range, const std::string& op) co
   std::array<Stride, Footprint::kMaxStrides> strides{};
   for (size_t i = 0; i < range.rank; ++i) strides[i] = {range.stride[i], range.count[i]};
   const Footprint footprint(start + range.offset, range.size, std::span(strides).first(range.rank));
+  if (!footprint.empty() && footprint.span().end > buffer->size) {
+    throw std::invalid_argument("bytes " + std::to_string(footprint.span().begin) + " to " +
+                                std::to_string(footprint.span().end) + " are outside buffer '" +
+                                buffer->name + "' of " + std::to_string(buffer->size) + " bytes");
+  }
   return {buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
           (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
           textOf(range.label), op};
@@ -152,16 +166,6 @@ hostfence_status Context::deliver(const std::vector<Finding>& findings) const {
     callback_(user_, &given);
   }
   return findings.empty() ? HOSTFENCE_OK : HOSTFENCE_FOUND;
-}
-
-// Few callers look at the status of a declaration, and one that was dropped can hide a race.
-void Context::warn(const char* function, const char* cause) {
-  const std::lock_guard lock(mutex_);
-  if (callback_ || !warned_.insert(function).second) return;
-  std::string text = std::string(function) + " was ignored: " + printable(cause);
-  const std::vector<std::string> frames = Stack::capture().describe();
-  if (!frames.empty()) text += "\n    #0 " + printable(frames.front());
-  tell(text);
 }
 
 }  // namespace hostfence::capi

@@ -1,14 +1,14 @@
 #pragma once
 
+#include <exception>
 #include <memory>
-#include <mutex>
-#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "capi/address_book.h"
 #include "capi/entry.h"
+#include "core/fork.h"
 #include "core/reporter.h"
 
 namespace hostfence::capi {
@@ -21,20 +21,26 @@ class Context {
   Context();
   Context(Options options, hostfence_on_finding callback, void* user);
 
-  // Runs `body(call)` under the lock as the function `name`, and then delivers findings.
+  // Runs `body(call)` under the lock as the function `name`, and then delivers findings. If
+  // the body throws, the call counts as dropped.
   template <typename Body>
   hostfence_status run(const char* name, Body body) {
+    const CallRef call = reporter_.call(name);
     std::vector<Finding> findings;
-    try {
-      const CallRef call = reporter_.call(name);
+    std::exception_ptr failure;
+    {
       const std::lock_guard lock(mutex_);
-      body(call);
+      try {
+        body(call);
+      } catch (...) {
+        reporter_.onDropped(name, call);
+        failure = std::current_exception();
+      }
       findings = takeFindings();
-    } catch (const std::invalid_argument& misuse) {
-      warn(name, misuse.what());
-      throw;
     }
-    return deliver(findings);
+    const hostfence_status status = deliver(findings);
+    if (failure) std::rethrow_exception(failure);
+    return status;
   }
 
   Reporter& reporter() const { return reporter_; }
@@ -59,28 +65,27 @@ class Context {
   void syncAll(const CallRef& call);
 
  private:
+  std::unique_ptr<Reporter> makeReporter(Options options);
   void setGuard(const AddressBook::Buffer& buffer, GuardKind guard);
   StreamId streamAt(const void* stream) const;
   StreamId actorAt(const void* on) const { return on == HOSTFENCE_HOST ? kHost : streamAt(on); }
   Access toAccess(const hostfence_range& range, const std::string& op) const;
   std::vector<Finding> takeFindings();
   hostfence_status deliver(const std::vector<Finding>& findings) const;
-  void warn(const char* function, const char* cause);
 
   const hostfence_on_finding callback_ = nullptr;
   void* const user_ = nullptr;
   // A trap adds to these from a signal handler, outside `mutex_`.
-  std::mutex findingsMutex_;
+  Mutex findingsMutex_;
   std::vector<Finding> findings_;
 
   const std::unique_ptr<Reporter> owned_;
   Reporter& reporter_;
-  std::mutex mutex_;
+  Mutex mutex_;
   AddressBook buffers_;
   std::unordered_map<const void*, StreamId> streams_;
   std::vector<Recording> closedStreams_;  // Their ends, for a wait on the whole device.
   std::unordered_map<const void*, Recording> events_;
-  std::set<std::string> warned_;
 };
 
 using Contexts = Handles<hostfence_context, Context>;

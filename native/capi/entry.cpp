@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <new>
 
-#include "core/reporter.h"
 #include "core/text.h"
+#include "core/verdict.h"
 
 namespace hostfence::capi {
 namespace {

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
-#include <shared_mutex>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
 #include <unordered_map>
 
+#include "core/fork.h"
 #include "core/options.h"
 #include "hostfence.h"
 
@@ -97,7 +96,7 @@ class Handles {
   static constexpr const char* kUnknown = "a handle is NULL, destroyed or of another kind";
 
   struct Table {
-    std::shared_mutex mutex;
+    SharedMutex mutex;
     std::unordered_map<const Handle*, std::shared_ptr<Object>> objects;
   };
 

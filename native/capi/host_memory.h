@@ -2,9 +2,9 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "core/fork.h"
 #include "core/mapping.h"
 
 namespace hostfence::capi {
@@ -39,7 +39,7 @@ class HostMemory {
   // Leaves a freed block with the last hold before `end`, if that hold may use it.
   void park(Block block, Holds::iterator end);
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<uintptr_t, Block> live_;  // Under each of its addresses.
   uint64_t lastHold_ = 0;
   Holds holds_;

@@ -4,6 +4,7 @@
 
 #include "capi/entry.h"
 #include "capi/host_memory.h"
+#include "core/fork.h"
 #include "device/virtual/engine.h"
 
 namespace hostfence::capi {
@@ -26,7 +27,7 @@ struct Queue {
 
 struct Event {
   std::shared_ptr<Engine> engine;
-  std::mutex mutex;
+  Mutex mutex;
   std::shared_ptr<Engine::Point> point;  // Null until it is recorded.
 
   std::shared_ptr<Engine::Point> latest() {

@@ -60,6 +60,17 @@ struct Stats {
   uint64_t trapBytes = 0;
   uint64_t compareBytes = 0;
   uint64_t unguardedBytes = 0;
+  // The most bytes under pending device writes in which an early read would have gone unseen.
+  uint64_t unseenDownloadBytes = 0;
+};
+
+// Calls of one function that the checker could not take in, so that a race of theirs would be
+// missed.
+struct Dropped {
+  std::string function;
+  std::string cause;  // That of the first call.
+  CallRef call;       // The first one, or null.
+  uint64_t count = 0;
 };
 
 // A line of a suppressions file, or a rule that is built in.
@@ -76,7 +87,9 @@ struct Report {
   std::vector<Finding> findings;
   Stats stats;
   std::vector<Suppression> suppressions;
-  std::string trace;  // The file that is being written, if any.
+  std::string trace;          // The file that is being written, if any.
+  uint64_t lostFindings = 0;  // They are known to have happened, and nothing else is known of them.
+  std::vector<Dropped> dropped{};
 };
 
 const char* nameOf(Kind kind);

@@ -4,8 +4,9 @@
 
 namespace hostfence {
 
-Guard::Guard(const std::shared_ptr<Mapping>& trappable, ByteSource source)
-    : kind_(trappable ? GuardKind::Trap
+Guard::Guard(uint64_t size, const std::shared_ptr<Mapping>& trappable, ByteSource source)
+    : size_(size),
+      kind_(trappable ? GuardKind::Trap
             : source  ? GuardKind::Compare
                       : GuardKind::None),
       compare_(std::move(source)) {
@@ -17,7 +18,7 @@ void Guard::arm(const RangeSet& reads, const RangeSet& writes, uint64_t compareB
   const RangeSet trapped = trap_ ? pending - open_ : RangeSet();
   // Where the device writes, a changed byte proves nothing.
   // Copy before opening a page: another thread may write to it at once.
-  compare_.watch((pending - trapped - writes).prefix(compareBudget));
+  compare_.watch((pending - (trapped - stepped_) - writes).prefix(compareBudget));
 
   if (trap_) {
     noAccessPages_ = (writes | freed_).roundedOut(pageSize());
@@ -27,14 +28,21 @@ void Guard::arm(const RangeSet& reads, const RangeSet& writes, uint64_t compareB
       return;
     }
   }
-  const uint64_t compared = compare_.watched().bytes();
-  coverage_ = {trapped.bytes(), compared, pending.bytes() - trapped.bytes() - compared};
+  const RangeSet untrapped = pending - trapped;
+  coverage_ = {trapped.bytes(), compare_.watched().bytes(),
+               (untrapped - compare_.watched()).bytes(), (untrapped & writes).bytes()};
 }
 
-void Guard::markFreed(uint64_t size) { freed_ = RangeSet(Range{0, size}); }
+void Guard::markFreed() { freed_ = RangeSet(Range{0, size_}); }
 
 void Guard::openPage(uint64_t offset) {
   open_ = open_ | RangeSet(Range{offset, offset + 1}).roundedOut(pageSize());
+}
+
+bool Guard::alsoCompare(uint64_t offset) {
+  if (stepped_.contains(offset)) return false;
+  stepped_ = stepped_ | RangeSet(Range{offset, offset + 1}).roundedOut(pageSize());
+  return true;
 }
 
 void Guard::excuse(Range bytes) {
@@ -44,7 +52,8 @@ void Guard::excuse(Range bytes) {
 
 bool Guard::endExceptions() {
   excused_ = {};
-  if (std::exchange(open_, {}).empty()) return false;
+  const bool hadStepped = !std::exchange(stepped_, {}).empty();
+  if (std::exchange(open_, {}).empty()) return hadStepped;
   protectPages();
   return true;
 }

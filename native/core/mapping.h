@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <mutex>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/access.h"
+#include "core/fork.h"
 
 namespace hostfence {
 
@@ -22,11 +24,26 @@ inline constinit thread_local bool isRunningKernel = false;
 // can then be protected while the device, and any driver, uses addresses that never change.
 class Mapping {
  public:
-  // Told the offset of an access to a protected page, and its mode where the processor reports
-  // one. Runs in the faulting thread's signal handler, and must make that page accessible.
-  using FaultListener = std::function<void(uint64_t offset, std::optional<Mode> mode)>;
+  // An access of the host's that no call declared.
+  struct RawTouch {
+    Range bytes;                       // A fault tells only of its first byte.
+    std::optional<Mode> mode;          // Nothing where the processor does not say.
+    bool canStep = false;              // Whether `Passage::Step` is on offer.
+    const char* systemCall = nullptr;  // The function that made it, if it was no fault.
+  };
 
-  // Throws std::bad_alloc. Past a limit on their number, a mapping is not made trappable.
+  // How an instruction that has faulted gets to go on.
+  enum class Passage : uint8_t {
+    Open,   // The listener has made its page accessible.
+    Step,   // Its page is to be opened for that one instruction.
+    Force,  // The listener has failed, so the page is to be opened whatever it believes.
+  };
+
+  // Runs on the thread that made the access, for a fault in its signal handler. It must not throw.
+  using Listener = std::function<Passage(const RawTouch& touch)>;
+
+  // Throws std::bad_alloc. Past a limit on their number, or with no descriptor to be had, a mapping
+  // is not made trappable.
   Mapping(uint64_t size, bool trappable);
   ~Mapping();
   Mapping(const Mapping&) = delete;
@@ -43,15 +60,30 @@ class Mapping {
   void preferLargePages();
   // Fails when the system has no room to track one more protected run.
   bool protect(Range pages, Protection protection);
-  void setFaultListener(FaultListener listener);
-  void notifyFault(uint64_t offset, std::optional<Mode> mode);
+  // Both leave what `protect` was told as it is: one opens a page, and one protects it again.
+  void liftPage(uint64_t offset);
+  void restorePage(uint64_t offset);
+  void setListener(Listener listener);
+  Passage notify(const RawTouch& touch);
+
+  // Trappable pages are shared memory, which a forked child would share with its parent. Those that
+  // are mapped after this call are copied at each fork. Node forks only to start another program,
+  // and is spared that.
+  static void copyAtForks();
 
  private:
+  bool mapTwice();
+  void copyForChild();
+  void takeCopyInChild();
+
   std::byte* host_ = nullptr;
   std::byte* device_ = nullptr;
   uint64_t size_;
-  std::mutex listenerMutex_;
-  FaultListener listener_;
+  Mutex mutex_;
+  std::shared_ptr<const Listener> listener_;
+  std::vector<Protection> protections_;  // Of each page, if it is trappable.
+  std::byte* childsCopy_ = nullptr;      // Only during a fork.
+  std::optional<ForkWatch> forkWatch_;
 };
 
 }  // namespace hostfence

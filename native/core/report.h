@@ -18,6 +18,7 @@ enum class Style : uint8_t { Plain, Colour };
 Style styleOfStandardError();
 
 std::string toText(const Finding& finding, Style style = Style::Plain);
+std::string toText(const Dropped& dropped);
 // The lines that close a process's output: repeated findings, and the use of each suppression.
 std::vector<std::string> closingLines(const Report& report);
 

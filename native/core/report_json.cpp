@@ -22,7 +22,14 @@ json::Object toJson(const Stats& stats) {
       .number("ringBytes", stats.ringBytes)
       .number("trapBytes", stats.trapBytes)
       .number("compareBytes", stats.compareBytes)
-      .number("unguardedBytes", stats.unguardedBytes);
+      .number("unguardedBytes", stats.unguardedBytes)
+      .number("unseenDownloadBytes", stats.unseenDownloadBytes);
+}
+
+json::Object toJson(const Dropped& dropped) {
+  json::Object object;
+  object.text("cause", dropped.cause).number("count", dropped.count);
+  return addCall(object, {dropped.function, dropped.call ? dropped.call->stack : Stack()});
 }
 
 }  // namespace
@@ -78,6 +85,11 @@ json::Object toJson(const Report& report) {
                         .str());
   }
   if (!rules.empty()) object.nested("suppressions", json::array(rules));
+  if (report.lostFindings > 0) object.number("lostFindings", report.lostFindings);
+  std::vector<std::string> dropped;
+  dropped.reserve(report.dropped.size());
+  for (const Dropped& calls : report.dropped) dropped.push_back(toJson(calls).str());
+  if (!dropped.empty()) object.nested("dropped", json::array(dropped));
   return object;
 }
 

@@ -117,6 +117,13 @@ std::string toText(const Finding& finding, Style style) {
   return style == Style::Colour ? coloured(text) : text;
 }
 
+std::string toText(const Dropped& dropped) {
+  std::string text = printable(dropped.function) + " was ignored: " + printable(dropped.cause);
+  if (!dropped.call) return text;
+  const std::vector<std::string> frames = dropped.call->stack.describe();
+  return frames.empty() ? text : text + "\n    #0 " + printable(frames.front());
+}
+
 std::vector<std::string> closingLines(const Report& report) {
   std::vector<std::string> lines;
   for (const Finding& finding : report.findings) {

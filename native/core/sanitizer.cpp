@@ -1,17 +1,49 @@
 #include "core/sanitizer.h"
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "core/suppressions.h"
 
 namespace hostfence {
+namespace {
 
-Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Listener listener)
+// A step costs two signals, and a busy loop beside a pending range could take millions. So steps
+// come from an allowance that each call tops up. It is counted, not timed, so that verdicts repeat.
+constexpr uint64_t kMostSteps = 65536;
+constexpr uint64_t kStepsACall = 64;
+
+}  // namespace
+
+// The lock, for as long as a method may find a race. Its end tells the witness how that went.
+class Sanitizer::Inquiry {
+ public:
+  explicit Inquiry(Sanitizer& sanitizer) : sanitizer_(sanitizer), lock_(sanitizer.mutex_) {}
+  ~Inquiry() {
+    if (std::uncaught_exceptions() > exceptions_) {
+      sanitizer_.witness_.onLost();
+    } else if (sanitizer_.deferred_.empty()) {
+      sanitizer_.witness_.onSettled();
+    }
+  }
+  Inquiry(const Inquiry&) = delete;
+  Inquiry& operator=(const Inquiry&) = delete;
+
+ private:
+  Sanitizer& sanitizer_;
+  std::lock_guard<RecursiveMutex> lock_;
+  int exceptions_ = std::uncaught_exceptions();
+};
+
+Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Witness& witness)
     : options_(options),
       rawAccesses_(rawAccesses),
-      listener_(std::move(listener)),
-      log_(suppressionsFor(options)) {
+      witness_(witness),
+      rules_(suppressionsFor(options)),
+      log_(rules_),
+      stepsLeft_(kMostSteps) {
+  checker_.setOnConflict([](void* own) { static_cast<Witness*>(own)->onSuspicion(); }, &witness);
   // The processes of one run come and go, and none may replace the trace of another.
   if (!options.trace.empty()) trace_.emplace(TraceFile(options.trace, !options.reportDir.empty()));
 }
@@ -27,9 +59,10 @@ void Sanitizer::guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping,
                       GuardKind strongest) {
   const bool trap = mapping->trappable() && std::min(strongest, options_.guard) == GuardKind::Trap;
   if (trap) {
-    mapping->setFaultListener([self = weak_from_this(), buffer](uint64_t offset, auto mode) {
+    mapping->setListener([self = weak_from_this(), buffer](const Mapping::RawTouch& touch) {
       // A sanitizer on its way out opens every page, so the access only has to be retried.
-      if (const auto sanitizer = self.lock()) sanitizer->onFault(buffer, offset, mode);
+      const auto sanitizer = self.lock();
+      return sanitizer ? sanitizer->onRawTouch(buffer, touch) : Mapping::Passage::Open;
     });
   }
   addGuard(buffer, trap ? mapping : nullptr, [weak = std::weak_ptr(mapping)] {
@@ -47,7 +80,7 @@ void Sanitizer::addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappa
                          ByteSource source) {
   const std::lock_guard lock(mutex_);
   removeGuard(buffer);
-  guards_.try_emplace(buffer, trappable,
+  guards_.try_emplace(buffer, checker_.freeOf(buffer).footprint.span().end, trappable,
                       options_.guard == GuardKind::None ? nullptr : std::move(source));
   rearm(buffer);
 }
@@ -59,6 +92,7 @@ void Sanitizer::removeGuard(BufferId buffer) {
   coverage_.trap -= covered.trap;
   coverage_.compare -= covered.compare;
   coverage_.unguarded -= covered.unguarded;
+  coverage_.unseenReads -= covered.unseenReads;
   toVisit_.erase(buffer);
 }
 
@@ -84,12 +118,18 @@ void Sanitizer::closeStream(StreamId stream) {
 }
 
 void Sanitizer::enter(const CallRef& call) {
-  const std::lock_guard lock(mutex_);
+  const Inquiry inquiry(*this);
   reportRawAccesses(call);
 }
 
+void Sanitizer::reportTrapped(const CallRef& call) {
+  const Inquiry inquiry(*this);
+  for (RawAccess& raw : std::exchange(deferred_, {}))
+    reportRaw(std::move(raw), call, previousCall_);
+}
+
 bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const CallRef& call) {
-  const std::lock_guard lock(mutex_);
+  const Inquiry inquiry(*this);
   const bool sawRawAccess = reportRawAccesses(call);
   if (sawRawAccess && !options_.keepGoing) return false;
 
@@ -128,7 +168,7 @@ bool Sanitizer::free(BufferId buffer, const CallRef& call) {
   const Access freeing = checker_.freeOf(buffer);
   if (!access(kHost, {&freeing, 1}, call)) return false;
   const auto guard = guards_.find(buffer);
-  if (guard != guards_.end()) guard->second.markFreed(freeing.footprint.span().end);
+  if (guard != guards_.end()) guard->second.markFreed();
   rearm(buffer);
   return true;
 }
@@ -144,7 +184,7 @@ bool Sanitizer::isPending(const Recording& event) const {
 }
 
 bool Sanitizer::wait(StreamId on, const Recording& event, const CallRef& call) {
-  const std::lock_guard lock(mutex_);
+  const Inquiry inquiry(*this);
   reportRawAccesses(call);
   const bool counts = on == kHost && checker_.isPending(event.clock);
   if (counts) ++stats_.waits;
@@ -175,10 +215,16 @@ size_t Sanitizer::pendingRanges() {
   return checker_.history().size();
 }
 
+void Sanitizer::forgetFindings() {
+  const std::lock_guard lock(mutex_);
+  log_ = FindingLog(rules_);
+  deferred_.clear();
+}
+
 bool Sanitizer::reportRawAccesses(const CallRef& call) {
   const uint64_t emittedBefore = emitted_;
-  for (RawAccess& raw : std::exchange(deferred_, {}))
-    reportRaw(std::move(raw), call, previousCall_);
+  stepsLeft_ = std::min(kMostSteps, stepsLeft_ + kStepsACall);
+  if (!deferred_.empty()) reportTrapped(call);
   for (const BufferId buffer : std::vector(toVisit_.begin(), toVisit_.end())) {
     const bool hadExceptions = guards_.at(buffer).endExceptions();
     reportChanges(buffer, call);
@@ -232,31 +278,55 @@ void Sanitizer::reportChanges(BufferId buffer, const CallRef& call) {
   for (const Range bytes : writes) reportRaw(check(bytes), call, previousCall_);
 }
 
-void Sanitizer::onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode) {
-  const bool atFault = rawAccesses_ == RawAccesses::AtFault;
-  const auto site =
-      std::make_shared<Call>(Call{{}, atFault ? Stack::captureInterrupted() : Stack()});
+// Returns whether the touch races.
+bool Sanitizer::checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawTouch& touch) {
+  const uint64_t offset = touch.bytes.begin;
+  // The last page runs on past the end of the buffer.
+  const Range bytes{offset, std::min(touch.bytes.end, guard.size())};
+  if (bytes.empty() || isRunningKernel) return false;
+  const Mode seen = touch.mode.value_or(guard.isReadOnly(offset) ? Mode::Write : Mode::Read);
+  RawAccess raw = checkRaw(buffer, seen, bytes, GuardKind::Trap);
+  if (raw.findings.empty()) return false;
 
-  const std::lock_guard lock(mutex_);
-  const auto found = guards_.find(buffer);
-  if (found == guards_.end()) return;
-  Guard& guard = found->second;
-
-  // Several threads may have faulted before the first one got here. And the last page runs on
-  // past the end of the buffer.
-  const bool isInside = offset < checker_.freeOf(buffer).footprint.span().end;
-  if (!guard.isExcused(offset) && isInside && !isRunningKernel) {
-    const Mode seen = mode.value_or(guard.isReadOnly(offset) ? Mode::Write : Mode::Read);
-    RawAccess raw = checkRaw(buffer, seen, {offset, offset + 1}, GuardKind::Trap);
-    for (const Finding& finding : raw.findings) guard.excuse(finding.earlier.range);
-    if (atFault) {
-      reportRaw(std::move(raw), site, nullptr);
-    } else if (!raw.findings.empty()) {
-      deferred_.push_back(std::move(raw));
-    }
+  for (const Finding& finding : raw.findings) guard.excuse(finding.earlier.range);
+  if (rawAccesses_ == RawAccesses::AtNextCall) {
+    deferred_.push_back(std::move(raw));
+  } else if (touch.systemCall) {
+    reportRaw(std::move(raw), captureCall(touch.systemCall), nullptr);
+  } else {
+    reportRaw(std::move(raw), std::make_shared<Call>(Call{{}, Stack::captureInterrupted()}),
+              nullptr);
   }
-  guard.openPage(offset);
-  rearm(buffer);
+  return true;
+}
+
+Mapping::Passage Sanitizer::onRawTouch(BufferId buffer, const Mapping::RawTouch& touch) noexcept {
+  using Passage = Mapping::Passage;
+  try {
+    const Inquiry inquiry(*this);
+    const auto found = guards_.find(buffer);
+    if (found == guards_.end()) return Passage::Open;
+    Guard& guard = found->second;
+    const uint64_t offset = touch.bytes.begin;
+    if (touch.systemCall) {
+      if (checkRawTouch(buffer, guard, touch)) rearm(buffer);
+      return Passage::Open;
+    }
+
+    // Several threads may have faulted before the first one got here.
+    const bool races = guard.isExcused(offset) || checkRawTouch(buffer, guard, touch);
+    if (!races && !isRunningKernel && touch.canStep && stepsLeft_ > 0) {
+      --stepsLeft_;
+      if (guard.alsoCompare(offset)) rearm(buffer);
+      return Passage::Step;
+    }
+    guard.openPage(offset);
+    rearm(buffer);
+    return Passage::Open;
+  } catch (...) {
+    witness_.onDropped(touch.systemCall ? touch.systemCall : "a raw access", nullptr);
+    return Passage::Force;
+  }
 }
 
 void Sanitizer::rearm(BufferId buffer) {
@@ -273,6 +343,8 @@ void Sanitizer::rearm(BufferId buffer) {
   coverage_.trap += after.trap - before.trap;
   coverage_.compare += after.compare - before.compare;
   coverage_.unguarded += after.unguarded - before.unguarded;
+  coverage_.unseenReads += after.unseenReads - before.unseenReads;
+  stats_.unseenDownloadBytes = std::max(stats_.unseenDownloadBytes, coverage_.unseenReads);
   stats_.trapBytes = std::max(stats_.trapBytes, coverage_.trap);
   stats_.compareBytes = std::max(stats_.compareBytes, coverage_.compare);
   stats_.unguardedBytes = std::max(stats_.unguardedBytes, coverage_.unguarded);
@@ -301,7 +373,7 @@ void Sanitizer::emit(Finding finding) {
   const std::optional<size_t> position = log_.add(std::move(finding));
   if (!position) return;
   ++emitted_;
-  listener_(log_.findings()[*position], *position);
+  witness_.onFinding(log_.findings()[*position], *position);
 }
 
 }  // namespace hostfence

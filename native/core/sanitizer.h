@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <span>
@@ -12,6 +10,7 @@
 
 #include "core/checker.h"
 #include "core/finding_log.h"
+#include "core/fork.h"
 #include "core/guard.h"
 #include "core/options.h"
 #include "core/trace_writer.h"
@@ -37,12 +36,25 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
     AtNextCall,  // For a runtime whose own stack a signal handler cannot read.
   };
 
-  // Told each finding with its position in the report, repeats too. It runs under the lock,
-  // perhaps in a signal handler, and may ask for the report or end the process.
-  using Listener = std::function<void(const Finding& finding, size_t position)>;
+  // Is told of races, under the lock and perhaps in a signal handler. Describing a race allocates,
+  // reads files and may fail. So the witness first hears that there is one, and then either that
+  // all has been described or suppressed, or that this has failed.
+  class Witness {
+   public:
+    virtual ~Witness() = default;
+    // May come several times before one of the next two. Those also come with no suspicion before.
+    virtual void onSuspicion() noexcept = 0;
+    virtual void onSettled() noexcept = 0;
+    virtual void onLost() noexcept = 0;
+    // Each finding with its position in the report, repeats too. It may ask for the report or end
+    // the process.
+    virtual void onFinding(const Finding& finding, size_t position) = 0;
+    // For a catch block: a call of `function` could not be checked. `call` may be null.
+    virtual void onDropped(const char* function, const CallRef& call) noexcept = 0;
+  };
 
   // Throws std::invalid_argument if the options name suppressions or a trace that cannot be used.
-  Sanitizer(const Options& options, RawAccesses rawAccesses, Listener listener);
+  Sanitizer(const Options& options, RawAccesses rawAccesses, Witness& witness);
 
   BufferId addBuffer(const std::string& name, uint64_t size);
   // Guards memory that hostfence allocated. Both replace a guard that the buffer has.
@@ -57,6 +69,8 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
 
   // Reports the raw accesses since the previous call. Every method that takes a call does this.
   void enter(const CallRef& call);
+  // Reports only those that a trap has seen, and so reads none of the guarded memory.
+  void reportTrapped(const CallRef& call);
   // Both return false, having declared nothing, if there was a finding and `keepGoing` is off.
   bool access(StreamId on, std::span<const Access> accesses, const CallRef& call);
   bool free(BufferId buffer, const CallRef& call);
@@ -71,6 +85,10 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   Report report() const;
   Finding findingAt(size_t position) const;
   size_t pendingRanges();
+  // For a forked child, whose pending work is its parent's and whose findings are not.
+  void forgetFindings();
+  // The witness keeps its own state under this lock too.
+  RecursiveMutex& mutex() const { return mutex_; }
 
  private:
   struct RawAccess {
@@ -78,13 +96,16 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
     std::vector<Finding> findings;
   };
 
+  class Inquiry;
+
   void removeGuard(BufferId buffer);
   void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
   bool reportRawAccesses(const CallRef& call);
   RawAccess checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard);
   void reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall);
   void reportChanges(BufferId buffer, const CallRef& call);
-  void onFault(BufferId buffer, uint64_t offset, std::optional<Mode> mode);
+  Mapping::Passage onRawTouch(BufferId buffer, const Mapping::RawTouch& touch) noexcept;
+  bool checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawTouch& touch);
   void rearm(BufferId buffer);
   void noteChange(BufferId buffer);
   void rearmChanged();
@@ -92,9 +113,10 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
 
   const Options options_;
   const RawAccesses rawAccesses_;
-  const Listener listener_;
+  Witness& witness_;
+  const std::vector<Suppression> rules_;
 
-  mutable std::recursive_mutex mutex_;
+  mutable RecursiveMutex mutex_;
   Checker checker_;
   std::unordered_map<BufferId, Guard> guards_;
   std::set<BufferId> toVisit_;       // The guards that have work to do at the next call.
@@ -104,6 +126,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   FindingLog log_;
   std::optional<TraceWriter> trace_;
   uint64_t emitted_ = 0;
+  uint64_t stepsLeft_;
   Guard::Coverage coverage_;  // The sum over `guards_`.
   int64_t ringBytes_ = 0;
   Stats stats_;

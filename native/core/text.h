@@ -10,9 +10,10 @@ std::string_view trimmed(std::string_view text);
 // Takes one line, and its ending of any kind, off the front of `rest`.
 std::string_view takeLine(std::string_view& rest);
 
-// Escapes control characters, so that a name cannot steer a terminal or forge a line of a report.
+// Escapes control characters, direction marks and CI commands, so that a name cannot steer a
+// terminal or a CI runner, or forge a line of a report.
 std::string printable(std::string_view text);
 // Prints a message of hostfence's on standard error, in one write and without a lock.
-void tell(std::string_view message);
+void tell(std::string_view message) noexcept;
 
 }  // namespace hostfence

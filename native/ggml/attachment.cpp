@@ -1,9 +1,9 @@
 #include "ggml/attachment.h"
 
 #include <atomic>
-#include <mutex>
 #include <utility>
 
+#include "core/fork.h"
 #include "ggml/api.h"
 #include "ggml/hooks.h"
 #include "ggml/process.h"
@@ -12,7 +12,7 @@
 namespace hostfence::ggml {
 namespace {
 
-constinit std::mutex mutex;
+constinit Mutex mutex;
 constinit std::atomic<Copy> firstCopy{nullptr};  // Set once its probe is over.
 constinit std::atomic<bool> attached{false};
 constinit thread_local bool busy = false;
@@ -26,7 +26,7 @@ class Busy {
   Busy& operator=(const Busy&) = delete;
 
  private:
-  std::lock_guard<std::mutex> lock_{mutex};
+  std::lock_guard<Mutex> lock_{mutex};
 };
 
 // The last releases of backend API 1 have the tables of API 2, and number their device types in

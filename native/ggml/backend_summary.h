@@ -4,10 +4,10 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "core/finding.h"
+#include "core/fork.h"
 #include "core/json.h"
 #include "ggml/fallback.h"
 
@@ -45,7 +45,7 @@ class BackendSummary {
   std::atomic<uint64_t> graphsAhead_{0};
   std::atomic<uint64_t> graphsInRing_{0};
   std::array<std::atomic<uint64_t>, kFallbacks.size()> fallbacks_{};
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::multimap<std::string, GuardKind> guards_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/fork.h"
 #include "core/suppressions.h"
 #include "ggml/access_list.h"
 #include "ggml/api.h"
@@ -122,7 +123,7 @@ std::shared_ptr<const Tracked> KnownBuffer::track() {
 std::shared_ptr<KnownBuffer> hookBuffer(Buffer* buffer) {
   Sanitizer* sanitizer = Process::get().sanitizer();
   if (!buffer || (!sanitizer && !Process::get().addsWaits())) return nullptr;
-  static constinit std::mutex mutex;
+  static constinit Mutex mutex;
   const std::lock_guard lock(mutex);
   BufferTable table = tableOf(buffer);
   if (!table.set || !table.base) return nullptr;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "core/finding.h"
+#include "core/fork.h"
 #include "core/range_set.h"
 #include "ggml/abi.h"
 
@@ -35,7 +35,7 @@ class KnownBuffer {
 
  private:
   Buffer* buffer_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::shared_ptr<const Tracked> tracked_;
 };
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
 
 #include "core/access.h"
 #include "core/clock.h"
+#include "core/fork.h"
 #include "ggml/abi.h"
 
 namespace hostfence::ggml {
@@ -56,7 +56,7 @@ class PendingMemory {
     Mode mode;
   };
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::unordered_map<const Buffer*, Tick> buffers_;
   std::vector<Transfer> transfers_;
 };

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <list>
-#include <mutex>
 #include <string>
 
+#include "core/fork.h"
 #include "core/reporter.h"
 #include "ggml/backend_summary.h"
 
@@ -45,7 +45,7 @@ class Process {
 
   Reporter& reporter_;
   std::atomic<bool> hasEvalCallback_{false};
-  std::mutex mutex_;
+  Mutex mutex_;
   std::string whyNotAttached_;
   std::list<BackendSummary> summaries_;
 };

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <unordered_map>
+
+#include "core/fork.h"
 
 namespace hostfence::ggml {
 
@@ -51,7 +52,7 @@ class SideTable {
   }
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::unordered_map<const Object*, std::shared_ptr<State>> states_;
 };
 

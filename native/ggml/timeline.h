@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "core/fork.h"
 #include "core/range_set.h"
 #include "core/sanitizer.h"
 #include "ggml/access_list.h"
@@ -57,7 +57,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   // May lag behind the checker, which also credits waits that reach here through other streams.
   // That costs the ring a needless wait at worst.
   std::atomic<Tick> waited_{0};
-  std::mutex mutex_;
+  Mutex mutex_;
   PendingMemory pending_;
 };
 

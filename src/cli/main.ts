@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
+import { fileError } from '../files.js';
 import { manifest } from './manifest.js';
 import { tell } from './output.js';
 
@@ -27,12 +28,21 @@ const named = Object.entries(commands).filter(([name]) => name === process.argv[
 for (const [, load] of named.length > 0 ? named : Object.entries(commands))
   (await load()).addCommand(program);
 
-// A reader such as `head` may stop early, which changes nothing about the verdict.
+/** A finding stays the verdict, whatever goes wrong after it. */
+function failWith(code: number): void {
+  if (process.exitCode !== exitCodes.finding) process.exitCode = code;
+}
+
+let outputFailed = false;
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
+    // A reader such as `head` may stop early, which changes nothing about the verdict.
+    if (error.code === 'EPIPE' || outputFailed) return;
+    outputFailed = true;
+    tell((fileError('write', 'the output', error) as Error).message);
   });
 }
+process.on('exit', () => outputFailed && failWith(exitCodes.badInput));
 
 try {
   await program.parseAsync();
@@ -46,7 +56,9 @@ try {
     const nothingChecked = [DeviceError, CompileError, BuildError].some(
       (type) => error instanceof type,
     );
-    process.exitCode = nothingChecked ? exitCodes.nothingChecked : exitCodes.badInput;
+    failWith(nothingChecked ? exitCodes.nothingChecked : exitCodes.badInput);
+  } else if (process.exitCode === exitCodes.finding) {
+    console.error(error);
   } else {
     throw error;
   }

@@ -2,11 +2,13 @@ import { statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
-import { onFile } from '../files.js';
+import { fileError } from '../files.js';
 import { toHtml } from '../sanitize/render/page.js';
 import { toSarif } from '../sanitize/render/sarif.js';
+import { gapsIn } from '../sanitize/render/sentences.js';
 import type { Report } from '../sanitize/report.js';
 import type { TraceSource } from '../sanitize/trace/lines.js';
+import { printableJson } from '../text.js';
 import { manifest } from './manifest.js';
 
 /** The forms of a report, which `check` and `run` share. */
@@ -78,11 +80,19 @@ function lasting({ report, isTemporary }: Results): Report {
 }
 
 export async function writeReports(flags: ReportFlags, results: Results): Promise<void> {
-  const { traces, problems } = results;
+  const { traces } = results;
+  const problems = [...gapsIn(results.report), ...results.problems];
   const report = lasting(results);
-  const jsonOf = (value: object): string => `${JSON.stringify(value, undefined, 2)}\n`;
-  const write = (path: string, text: string): void =>
-    onFile('write', path, () => writeFileSync(path, text));
+  const jsonOf = (value: object): string => `${printableJson(value)}\n`;
+  const failures: unknown[] = [];
+  // One output on a full disk must not leave the others saying that hostfence did not finish.
+  const write = (path: string, text: string): void => {
+    try {
+      writeFileSync(path, text);
+    } catch (error) {
+      failures.push(fileError('write', path, error));
+    }
+  };
   if (flags.json) process.stdout.write(jsonOf(report));
   if (flags.report) write(flags.report, jsonOf(report));
   if (flags.sarif) {
@@ -92,6 +102,7 @@ export async function writeReports(flags: ReportFlags, results: Results): Promis
     );
   }
   if (flags.html) write(flags.html, await toHtml(results.report, traces, problems));
+  if (failures.length > 0) throw failures[0];
 }
 
 /** A bad path should fail before the work, and an old report must not pass for this one. */

@@ -3,10 +3,12 @@ import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
-import { inRunFolder, type Outcome, runAttached } from '../run/attach.js';
+import { type Outcome, runAttached } from '../run/attach.js';
+import { inRunFolder } from '../run/folder.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
 import { hostComputeLines, summarize } from '../run/summary.js';
 import type { Options } from '../sanitize/options.js';
+import { gapsIn } from '../sanitize/render/sentences.js';
 import { TraceChecker } from '../sanitize/trace/check.js';
 import { traceAt } from '../sanitize/trace/lines.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
@@ -70,19 +72,30 @@ async function run(
       settings: { ...settings, sanitize: checking, trace: traceFile },
       stdoutIsOurs: flags.json ?? false,
     });
-    const report = mergeReports(outcome.reports, unused);
+    const report = mergeReports(outcome.reports, unused, outcome.unsaved);
+    const found = report.findings.length > 0 || report.lostFindings !== undefined;
+    // No output that fails from here on can take this back.
+    if (found) process.exitCode = exitCodes.finding;
     const traces = [...new Set(outcome.reports.flatMap((each) => each.trace ?? []))];
-    const reason = whyNothingWasChecked(outcome.reports, options, checking);
+    const reason = found ? undefined : whyNothingWasChecked(outcome.reports, options, checking);
     const [before, after] = [problemsOf(outcome), reason ? [`nothing was checked: ${reason}`] : []];
     const written = trace && traces.length > 1 ? [`traces: ${traces.join(', ')}`] : [];
     const usedGgml = outcome.reports.some(({ backends, notAttached }) => backends && !notAttached);
     const unchanged = options.hostCompute && usedGgml ? hostComputeLines(report) : [];
     const summary = summaryOf(report, options, checking);
-    for (const line of [...before, ...unchanged, ...summary, ...written, ...after]) tell(line);
+    for (const line of [
+      ...before,
+      ...gapsIn(report),
+      ...unchanged,
+      ...summary,
+      ...written,
+      ...after,
+    ])
+      tell(line);
 
     const unchecked = checking ? [] : ['checking was off'];
     const failed =
-      outcome.code !== 0 && report.findings.length === 0
+      outcome.code !== 0 && !found
         ? [`the program failed with ${outcome.signal ?? `code ${outcome.code}`}`]
         : [];
     await writeReports(outputs, {
@@ -91,12 +104,12 @@ async function run(
       problems: [...before, ...after, ...unchecked, ...failed],
       isTemporary: (path) => path.startsWith(folder.path),
     });
-    return { outcome, found: report.findings.length > 0, reason };
+    return { outcome, found, isIncomplete: reason !== undefined || report.dropped !== undefined };
   });
 
-  if (verdict.found) process.exitCode = exitCodes.finding;
-  else if (verdict.outcome.code !== 0) passOn(verdict.outcome);
-  else if (verdict.reason) process.exitCode = exitCodes.nothingChecked;
+  if (verdict.found) return;
+  if (verdict.outcome.code !== 0) passOn(verdict.outcome);
+  else if (verdict.isIncomplete) process.exitCode = exitCodes.nothingChecked;
 }
 
 export function addCommand(program: Command): void {

@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { type OptionOverrides, packageRoot } from '../addon.js';
+import { symlinkSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { addon, type OptionOverrides } from '../addon.js';
 import { UsageError } from '../errors.js';
-import { fileError, onFile } from '../files.js';
-import { Descendants, inForeground } from './descendants.js';
+import { fileError } from '../files.js';
+import { Descendants, sharesOurGroup } from './descendants.js';
 import {
   attachingVariables,
   builtLibrary,
@@ -14,6 +14,8 @@ import {
   libraryName,
   preloadSeparators,
 } from './environment.js';
+import type { RunFolder } from './folder.js';
+import type { Unsaved } from './ledger.js';
 import { type ProcessReport, readProcessReports } from './reports.js';
 
 export interface Outcome {
@@ -23,6 +25,7 @@ export interface Outcome {
   reports: ProcessReport[];
   /** Those of processes that the program left running. */
   unfinished: ProcessReport[];
+  unsaved: Unsaved;
 }
 
 /** A harness may signal its server and leave at once. */
@@ -51,38 +54,26 @@ function environmentFor(settings: OptionOverrides, folder: string): NodeJS.Proce
 
 /** Passes signals on to the program, and returns the function that stops that. */
 function forwardSignals(child: ChildProcess, onSignal: () => void): () => void {
-  const signals = ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP'] as const;
+  const keys: NodeJS.Signals[] = ['SIGINT', 'SIGQUIT'];
+  const signals: NodeJS.Signals[] = [...keys, 'SIGTERM', 'SIGHUP'];
   const forward = (signal: NodeJS.Signals): void => {
     onSignal();
-    // Servers take a second Ctrl-C as an order to quit at once.
-    const cameFromKeyboard = (signal === 'SIGINT' || signal === 'SIGQUIT') && inForeground();
-    if (!cameFromKeyboard) child.kill(signal);
+    // The terminal sends a key to the whole group, and servers take a second Ctrl-C as an order to
+    // quit at once.
+    const isKey = keys.includes(signal) && !addon().wasSentByProcess(constants.signals[signal]);
+    if (!isKey || !sharesOurGroup(child.pid)) child.kill(signal);
   };
   for (const signal of signals) process.on(signal, forward);
+  for (const signal of keys) addon().watchSenders(constants.signals[signal]);
   return () => {
     for (const signal of signals) process.off(signal, forward);
   };
 }
 
-/**
- * SIGKILL cannot be caught, but it does close a pipe. A shell waits on that pipe, and runs the
- * watchdog unless it is dismissed with a second line.
- */
-function startWatchdog(folder: string): { watch(pid?: number): void; dismiss(): void } {
-  const script = 'read -r pid && read -r _ || exec "$@" "$pid"';
-  const command = [process.execPath, `${packageRoot}dist/run/watchdog.js`, folder];
-  const shell = spawn('/bin/sh', ['-c', script, 'sh', ...command], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  shell.stdin.on('error', () => {}); // A suite may kill every shell that it finds.
-  return {
-    watch: (pid) => shell.stdin.write(`${pid ?? ''}\n`),
-    dismiss: () => shell.stdin.end('\n\n'),
-  };
-}
-
-async function supervise(child: ChildProcess, folder: string): Promise<Outcome> {
+async function supervise(
+  child: ChildProcess,
+  { path: folder, ledger }: RunFolder,
+): Promise<Outcome> {
   const descendants = new Descendants(folder, child.pid);
   let interrupted = false;
   const stopForwarding = forwardSignals(child, () => {
@@ -94,48 +85,33 @@ async function supervise(child: ChildProcess, folder: string): Promise<Outcome> 
     if (interrupted) await descendants.end();
     const others = readProcessReports(folder).flatMap(({ pid }) => (pid === child.pid ? [] : pid));
     const running = await descendants.outlasting(others, shutdownMs);
+    // A process that still runs saves its report before it lowers the count, so the count comes first.
+    const unsaved = ledger.read();
     const reports = readProcessReports(folder);
     return {
       code,
       signal,
       reports,
       unfinished: reports.filter(({ pid }) => running.includes(pid)),
+      unsaved,
     };
   } finally {
     stopForwarding();
   }
 }
 
-/** Where the processes of one run leave their reports. */
-export interface RunFolder {
-  path: string;
-  watchdog: ReturnType<typeof startWatchdog>;
-}
-
-/** Removes the folder afterwards, even if this process is killed. */
-export async function inRunFolder<T>(use: (folder: RunFolder) => Promise<T>): Promise<T> {
-  const path = onFile('write', tmpdir(), () => mkdtempSync(resolve(tmpdir(), 'hostfence-')));
-  const watchdog = startWatchdog(path);
-  try {
-    return await use({ path, watchdog });
-  } finally {
-    rmSync(path, { recursive: true, force: true, maxRetries: 3 });
-    watchdog.dismiss();
-  }
-}
-
 /** Runs a program, and all that it starts, with hostfence preloaded. */
 export async function runAttached(
-  { path, watchdog }: RunFolder,
+  folder: RunFolder,
   [program = '', ...args]: string[],
   { settings, stdoutIsOurs }: { settings: OptionOverrides; stdoutIsOurs: boolean },
 ): Promise<Outcome> {
   if (program === '') throw new UsageError("the program's name is empty");
   try {
     const stdio = [0, stdoutIsOurs ? 2 : 1, 2];
-    const child = spawn(program, args, { stdio, env: environmentFor(settings, path) });
-    watchdog.watch(child.pid);
-    return await supervise(child, path);
+    const child = spawn(program, args, { stdio, env: environmentFor(settings, folder.path) });
+    folder.watchdog.watch(child.pid);
+    return await supervise(child, folder);
   } catch (error) {
     throw fileError('run', program, error);
   }

@@ -15,14 +15,13 @@ function readOf(pid: number | 'self', file: string): string {
 
 function statusOf(pid: number | 'self') {
   const fields = readOf(pid, 'stat').replace(/.*\) /s, '').split(' ');
-  const [state, parent, group, , , terminalsGroup] = fields;
-  return { isLive: !!state && state !== 'Z', parent, group, terminalsGroup, started: fields[19] };
+  const [state, parent, group] = fields;
+  return { isLive: !!state && state !== 'Z', parent, group, started: fields[19] };
 }
 
-/** Whether a key such as Ctrl-C reaches the program from the terminal as well. */
-export function inForeground(): boolean {
-  const { group, terminalsGroup } = statusOf('self');
-  return group === terminalsGroup;
+/** Whether a signal to this process's group reaches `pid` as well. */
+export function sharesOurGroup(pid: number | undefined): boolean {
+  return pid !== undefined && statusOf(pid).group === statusOf('self').group;
 }
 
 /**

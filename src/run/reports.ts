@@ -1,7 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
+import type { Unsaved } from './ledger.js';
 
 export interface Fallback {
   reason: string;
@@ -46,6 +47,7 @@ export interface ProcessReport extends Report {
 
 /** In the order in which the processes started. */
 export function readProcessReports(folder: string): ProcessReport[] {
+  if (!existsSync(folder)) return []; // The program has emptied the temporary folder.
   const names = readdirSync(folder).filter((name) => name.endsWith('.json'));
   return names.sort().map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
 }
@@ -93,10 +95,22 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
   });
 }
 
+function mergeDropped(reports: readonly ProcessReport[], unsaved: number): Report['dropped'] {
+  const merged = new Map<string, NonNullable<Report['dropped']>[number]>();
+  const lost = { call: 'a call', cause: 'its details were lost', count: unsaved, stack: [] };
+  for (const each of [...reports.flatMap(({ dropped = [] }) => dropped), lost]) {
+    const first = merged.get(each.call);
+    if (each.count > 0)
+      merged.set(each.call, { ...(first ?? each), count: (first?.count ?? 0) + each.count });
+  }
+  return merged.size > 0 ? [...merged.values()] : undefined;
+}
+
 /** Counts add up, and peaks are those of the largest process. `rules` are the run's suppressions. */
 export function mergeReports(
   reports: readonly ProcessReport[],
   rules?: Report['suppressions'],
+  unsaved: Unsaved = { findings: 0, droppedCalls: 0 },
 ): RunReport {
   const findings = new Map<string, Finding>();
   for (const finding of reports.flatMap((report) => report.findings)) {
@@ -110,9 +124,14 @@ export function mergeReports(
     findings.set(key, { ...(first ?? finding), count: (first?.count ?? 0) + finding.count });
   }
   type Stat = keyof Report['stats'];
-  const sum = (stat: Stat): number => reports.reduce((total, { stats }) => total + stats[stat], 0);
+  const sum = (stat: Stat): number =>
+    reports.reduce((total, { stats }) => total + (stats[stat] ?? 0), 0);
   const peak = (stat: Stat): number =>
-    reports.reduce((most, { stats }) => Math.max(most, stats[stat]), 0);
+    reports.reduce((most, { stats }) => Math.max(most, stats[stat] ?? 0), 0);
+  const lost = reports.reduce(
+    (total, { lostFindings = 0 }) => total + lostFindings,
+    unsaved.findings,
+  );
   return {
     version: 1,
     findings: [...findings.values()],
@@ -123,7 +142,10 @@ export function mergeReports(
       trapBytes: peak('trapBytes'),
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
+      unseenDownloadBytes: sum('unseenDownloadBytes') || undefined,
     },
+    lostFindings: lost || undefined,
+    dropped: mergeDropped(reports, unsaved.droppedCalls),
     suppressions: mergeSuppressions(reports, rules),
     backends: mergeBackends(reports.flatMap(({ backends = [] }) => backends)),
   };

@@ -64,12 +64,16 @@ export function summarize(report: RunReport, checking: boolean): string[] {
   const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
   const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
   const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
+  const unseen = stats.unseenDownloadBytes
+    ? `; an early read would have gone unseen in ${counted(stats.unseenDownloadBytes, 'downloaded byte')}`
+    : '';
+  const found = counted(findings.length + (report.lostFindings ?? 0), 'finding');
   return [
     ...findings.flatMap(recapOf),
     ...(checking ? suppressionLines(report) : []),
     ...backends.map((backend) => describeBackend(backend, report, checking)),
     checking
-      ? `${counted(findings.length, 'finding')} in ${work}${ring}; peak bytes by guard: ${guards}`
+      ? `${found} in ${work}${ring}; peak bytes by guard: ${guards}${unseen}`
       : `checking was off; ${work}${ring}`,
   ];
 }

@@ -63,7 +63,13 @@ export interface Report {
     trapBytes: number;
     compareBytes: number;
     unguardedBytes: number;
+    /** Bytes under a pending device write in which an early read would have gone unseen. */
+    unseenDownloadBytes?: number;
   };
+  /** How many findings are known to have happened, although their details were lost. */
+  lostFindings?: number;
+  /** The functions of which some calls could not be checked, each with the cause and stack of the first. */
+  dropped?: { call: string; cause: string; count: number; stack: string[] }[];
   /** Each line of the suppressions file, and with `line` 0 each built-in rule that had a hit. */
   suppressions?: { rule: string; line: number; hits: number }[];
 }
@@ -74,8 +80,6 @@ export interface Hit {
   position: number;
   finding: Finding;
   text: string;
-  /** In colour, if standard error is a terminal. */
-  forTerminal: string;
 }
 
 // Only the addon renders text, and a finding's JSON keys are a contract with no room for it.

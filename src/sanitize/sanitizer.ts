@@ -27,7 +27,10 @@ export class Sanitizer {
   readonly session: Session;
   readonly host: Actor;
 
-  constructor(options: SanitizerOptions = {}) {
+  constructor(options?: SanitizerOptions);
+  /** @internal The shared one is that of `SANITIZE=1`. */
+  constructor(options: SanitizerOptions, isShared: boolean);
+  constructor(options: SanitizerOptions = {}, isShared = false) {
     const keys = ['keepGoing', 'guard', 'suppressions', 'trace'] as const;
     const {
       keepGoing,
@@ -35,7 +38,7 @@ export class Sanitizer {
       suppressions,
       trace = '',
     } = requireOptions('the options', options, keys);
-    this.session = new Session({ keep_going: keepGoing, guard, suppressions, trace });
+    this.session = new Session({ keep_going: keepGoing, guard, suppressions, trace }, isShared);
     this.host = new Actor(this.session, 0);
   }
 

@@ -1,10 +1,10 @@
 import { addon, type Handle, type OptionOverrides } from '../addon.js';
 import { asCall } from './call.js';
+import { Unclaimed, watchOver } from './claims.js';
 import { type Options, resolveOptions } from './options.js';
 import { RaceError } from './race-error.js';
 import { type Hit, parseHits } from './report.js';
 import { watchCurrentTest, watchForClaim } from './test-runner.js';
-import { Unclaimed, watchOver } from './verdict.js';
 
 let steps = 0;
 
@@ -15,13 +15,14 @@ export const checkedCalls = (): number => steps;
 export class Session {
   readonly handle: Handle<'sanitizer'>;
   readonly options: Options;
-  readonly unclaimed = new Unclaimed();
+  readonly unclaimed: Unclaimed;
   onFinding: (() => void) | undefined;
   onExit: (() => void) | undefined;
 
-  constructor(overrides: OptionOverrides) {
+  constructor(overrides: OptionOverrides, isShared: boolean) {
     this.options = resolveOptions(overrides);
-    this.handle = addon().createSanitizer(overrides);
+    this.handle = addon().createSanitizer(overrides, isShared);
+    this.unclaimed = new Unclaimed(this.handle);
     watchOver(this);
   }
 
@@ -47,7 +48,7 @@ export class Session {
   }
 
   finish(): void {
-    this.look('the end of the process');
+    asCall('the end of the process', (call) => addon().finish(this.handle, call));
     this.onExit?.();
   }
 
@@ -57,8 +58,7 @@ export class Session {
     if (hits.length === 0) return undefined;
     for (const hit of hits) this.unclaimed.add(hit);
     if (this.options.abortOnError && !this.options.keepGoing) {
-      this.unclaimed.show();
-      this.onExit?.();
+      this.finish();
       process.abort();
     }
     watchForClaim();

@@ -1,6 +1,5 @@
-import { renameSync, writeFileSync, writeSync } from 'node:fs';
-import { basename, resolve } from 'node:path';
-import { isMainThread, threadId } from 'node:worker_threads';
+import { appendFileSync, writeSync } from 'node:fs';
+import { isMainThread } from 'node:worker_threads';
 import { addon } from '../addon.js';
 import { onFile } from '../files.js';
 import { requireInstance } from '../validate.js';
@@ -13,53 +12,22 @@ let shared: Sanitizer | undefined;
 let noticeShown = false;
 let forced = 0;
 
-/** Saves a report where `hostfence run` collects them, as native/core/linux/reporter.cpp does. */
-function saveForRun(path: string, report: object, trace: string): void {
-  const content = {
-    ...report,
-    program: basename(process.title),
-    pid: process.pid,
-    trace: trace || undefined,
-  };
-  try {
-    writeFileSync(path, JSON.stringify(content));
-    renameSync(path, `${path}.json`);
-  } catch (error) {
-    // The run may be over, and its folder gone, while a server that it started lives on.
-    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
-  }
-}
-
 function createShared({ report: reportFile, reportDir, trace }: Options): Sanitizer {
-  const sanitizer = new Sanitizer({ trace });
+  // The addon would refuse a bad path too, but not with a FileError.
+  if (reportFile) onFile('write', reportFile, () => appendFileSync(reportFile, ''));
+  const sanitizer = new Sanitizer({ trace }, true);
   const { session } = sanitizer;
-  const path = reportFile && resolve(reportFile);
-  const pathForRun = reportDir && `${reportDir}/${Date.now()}000000-${process.pid}-node${threadId}`;
-  const save = (): void => {
-    const report = addon().report(session.handle);
-    if (path) onFile('write', path, () => writeFileSync(path, `${report}\n`));
-    if (!pathForRun) return;
-    // Under `run` any finding fails the run, and one that a test has claimed must not.
-    const findings = session.unclaimed.hitSince().map(({ finding }) => finding);
-    saveForRun(pathForRun, { ...JSON.parse(report), findings }, addon().tracePath(session.handle));
-  };
-  // A server that swallows the error may run for days, or be killed. So show the finding soon, but
-  // leave a test the time to claim it.
+  // A server that swallows the error may run for days. So show the finding soon, but leave a test the
+  // time to claim it.
   session.onFinding = () => {
-    if (isUnderVitest()) return;
-    setImmediate(() => {
-      session.unclaimed.show();
-      if (pathForRun) save();
-    });
+    if (!isUnderVitest()) setImmediate(() => addon().showUnclaimed(session.handle));
   };
   session.onExit = () => {
-    save();
     // Of a suite's many workers, each would call most suppressions unused.
-    if (pathForRun || !isMainThread || isUnderVitest()) return;
+    if (reportDir || !isMainThread || isUnderVitest()) return;
     const report = JSON.parse(addon().report(session.handle));
     for (const line of suppressionLines(report)) writeSync(2, `hostfence: ${line}\n`);
   };
-  save(); // A bad path should fail now, not after the run.
   return sanitizer;
 }
 

@@ -1,8 +1,9 @@
 // Vitest ignores the exit codes of its workers, so there a finding has to fail a test. This needs no
 // setup, and does not import vitest.
+
+import { claimAll, lookEverywhere } from './claims.js';
 import { RaceError } from './race-error.js';
 import { formatFinding } from './report.js';
-import { claimAll, lookEverywhere } from './verdict.js';
 
 /** The part of vitest's test context that is used here. */
 export interface TestContext {

@@ -114,7 +114,7 @@ test('a declaration that was ignored, and a run that checked nothing, are both t
     }`,
   );
   expect(execute(compile(source), [], { SANITIZE: '1' })).toMatchObject({
-    status: 0,
+    status: 69,
     stderr: expect.stringMatching(
       /^hostfence: hostfence_read was ignored: stream 0x\w+ is not declared.*\n +#0 main at .*careless\.c:4 .*\nhostfence: nothing was checked: .*\n$/,
     ),

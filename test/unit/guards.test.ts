@@ -122,13 +122,17 @@ describe('the trap guard alone', () => {
     expect(claim()).toEqual([]);
   });
 
-  test('hands a page to compare after an innocent store, and takes it back at the next call', () => {
-    const { bytes, claim } = pending('read');
-    bytes[0] = 1;
-    bytes[150] = 1;
-    expect(claim()).toMatchObject([{ guard: 'compare', offset: 150 }]);
-    bytes[151] = 1;
-    expect(claim()).toMatchObject([{ guard: 'trap', offset: 151 }]);
+  test.each([
+    ['store', 'read', 'write-after-read', (bytes, at) => bytes.fill(0, at, at + 1)],
+    ['load', 'write', 'read-after-write', (bytes, at) => bytes[at]],
+  ])('sees a racy %s that follows an innocent one on its page', (_, earlier, kind, touch) => {
+    const { bytes, claim } = pending(earlier);
+    touch(bytes, 0);
+    expect(claim()).toEqual([]);
+    expect([touch(bytes, 1), touch(bytes, 150)]).not.toContain(undefined);
+    expect(claim()).toMatchObject([
+      { kind, guard: 'trap', offset: 150, earlier: { on: 'Virtual0' }, later: { on: 'host' } },
+    ]);
   });
 
   test('sees a raw view used after its buffer is freed', async () => {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/call.h"
+#include "core/fork.h"
 
 namespace hostfence {
 namespace {
@@ -45,6 +46,7 @@ _Unwind_Reason_Code visitFrame(_Unwind_Context* context, void* state) {
 }
 
 Walk walkStack(bool skipHandler) {
+  const ForkHold hold;  // The unwinder takes locks of its own.
   Walk walk;
   walk.skipping = skipHandler;
   walk.addresses.reserve(kMaxFrames);

@@ -60,17 +60,14 @@ class File {
     return elements;
   }
 
-  // Returns false on a failure, which it leaves in errno.
+  // These return false on a failure, which they leave in errno. Unlike the plain calls they never
+  // raise SIGPIPE or SIGXFSZ, which would end the program for hostfence's own output.
+  bool resize(uint64_t bytes) const;
   bool writeAll(std::string_view bytes) const { return writeAll(descriptor_, bytes); }
+  static bool writeAll(int descriptor, std::string_view bytes);
 
-  static bool writeAll(int descriptor, std::string_view bytes) {
-    while (!bytes.empty()) {
-      const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR) return false;
-      bytes.remove_prefix(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    }
-    return true;
-  }
+  // Gives up the descriptor without closing it.
+  void abandon() { descriptor_ = -1; }
 
  private:
   int descriptor_;

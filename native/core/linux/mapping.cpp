@@ -3,11 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <new>
 #include <utility>
 
 #include "core/linux/faults.h"
+#include "core/linux/file.h"
 
 namespace hostfence {
 namespace {
@@ -17,6 +20,12 @@ namespace {
 // protected.
 constexpr int kMostTrappable = 8192;
 constinit std::atomic<int> trappableCount{0};
+constinit std::atomic<bool> copiesAtForks{false};
+
+int flagsFor(Protection protection) {
+  if (protection == Protection::NoAccess) return PROT_NONE;
+  return protection == Protection::ReadOnly ? PROT_READ : PROT_READ | PROT_WRITE;
+}
 
 std::byte* mapPages(uint64_t bytes, int flags, int file) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
@@ -32,33 +41,69 @@ uint64_t physicalMemory() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)
 Mapping::Mapping(uint64_t size, bool trappable) : size_(size) {
   // The kernel would grant a larger shared mapping, and kill the process for using it.
   if (size > physicalMemory()) throw std::bad_alloc();
-  const uint64_t bytes = pages().end;
-  if (!trappable || trappableCount >= kMostTrappable) {
-    host_ = device_ = mapPages(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  if (!trappable || trappableCount >= kMostTrappable || !mapTwice()) {
+    host_ = device_ = mapPages(pages().end, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (!host_) throw std::bad_alloc();
-    return;
   }
+}
 
-  const int file = memfd_create("hostfence", MFD_CLOEXEC);
-  if (file < 0) throw std::bad_alloc();
-  if (ftruncate(file, static_cast<off_t>(bytes)) == 0) device_ = mapPages(bytes, MAP_SHARED, file);
-  if (device_) host_ = mapPages(bytes, MAP_SHARED, file);
-  close(file);
+bool Mapping::mapTwice() {
+  const uint64_t bytes = pages().end;
+  const ForkHold hold;  // A fork must not find the mapping half made.
+  protections_.assign(bytes / pageSize(), Protection::ReadWrite);
+  if (copiesAtForks) {
+    const auto dropCopy = [this] {
+      if (childsCopy_) munmap(std::exchange(childsCopy_, nullptr), pages().end);
+    };
+    forkWatch_.emplace(
+        ForkWatch::Steps{[this] { copyForChild(); }, dropCopy, [this] { takeCopyInChild(); }});
+  }
+  const File file(memfd_create("hostfence", MFD_CLOEXEC));
+  if (file && file.resize(bytes)) device_ = mapPages(bytes, MAP_SHARED, file.descriptor());
+  if (device_) host_ = mapPages(bytes, MAP_SHARED, file.descriptor());
   if (!host_) {
     if (device_) munmap(device_, bytes);
-    throw std::bad_alloc();
+    forkWatch_.reset();
+    return false;
   }
   routeFaults(*this);
   ++trappableCount;
+  return true;
 }
 
 Mapping::~Mapping() {
+  forkWatch_.reset();
   if (trappable()) {
     --trappableCount;
     unrouteFaults(*this);
     munmap(host_, pages().end);
   }
   munmap(device_, pages().end);
+}
+
+void Mapping::copyAtForks() { copiesAtForks = true; }
+
+// The copy is made before the fork, because the parent may change the pages as soon as that
+// returns. With no memory for one, the child shares the parent's.
+void Mapping::copyForChild() {
+  childsCopy_ = mapPages(pages().end, MAP_SHARED | MAP_ANONYMOUS, -1);
+  if (childsCopy_) std::memcpy(childsCopy_, device_, size_);
+}
+
+void Mapping::takeCopyInChild() {
+  if (!childsCopy_) return;
+  const uint64_t bytes = pages().end;
+  // With an old size of zero, this maps the same shared pages a second time.
+  mremap(childsCopy_, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, host_);
+  mremap(std::exchange(childsCopy_, nullptr), bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, device_);
+  for (auto run = protections_.begin(); run != protections_.end();) {
+    const Protection protection = *run;
+    const auto end =
+        std::find_if(run, protections_.end(), [&](auto next) { return next != protection; });
+    mprotect(host_ + static_cast<uint64_t>(run - protections_.begin()) * pageSize(),
+             static_cast<uint64_t>(end - run) * pageSize(), flagsFor(protection));
+    run = end;
+  }
 }
 
 void Mapping::preferLargePages() {
@@ -69,22 +114,35 @@ void Mapping::preferLargePages() {
 
 bool Mapping::protect(Range pages, Protection protection) {
   if (protection != Protection::ReadWrite) ensureFaultHandler();
-  const int flags = protection == Protection::NoAccess   ? PROT_NONE
-                    : protection == Protection::ReadOnly ? PROT_READ
-                                                         : PROT_READ | PROT_WRITE;
-  return mprotect(host_ + pages.begin, pages.size(), flags) == 0;
+  const std::lock_guard lock(mutex_);
+  std::fill_n(&protections_[pages.begin / pageSize()], pages.size() / pageSize(), protection);
+  return mprotect(host_ + pages.begin, pages.size(), flagsFor(protection)) == 0;
 }
 
-void Mapping::setFaultListener(FaultListener listener) {
-  const std::lock_guard lock(listenerMutex_);
-  listener_ = std::move(listener);
+void Mapping::liftPage(uint64_t offset) {
+  const uint64_t page = offset / pageSize();
+  if (mprotect(host_ + page * pageSize(), pageSize(), PROT_READ | PROT_WRITE) == 0) return;
+  // Opening one page splits its run, which the system may refuse. Opening all of them joins runs.
+  mprotect(host_, pages().end, PROT_READ | PROT_WRITE);
 }
 
-void Mapping::notifyFault(uint64_t offset, std::optional<Mode> mode) {
-  std::unique_lock lock(listenerMutex_);
-  const FaultListener listener = listener_;
+void Mapping::restorePage(uint64_t offset) {
+  const uint64_t page = offset / pageSize();
+  const std::lock_guard lock(mutex_);
+  mprotect(host_ + page * pageSize(), pageSize(), flagsFor(protections_[page]));
+}
+
+void Mapping::setListener(Listener listener) {
+  auto shared = std::make_shared<const Listener>(std::move(listener));
+  const std::lock_guard lock(mutex_);
+  listener_ = std::move(shared);
+}
+
+Mapping::Passage Mapping::notify(const RawTouch& touch) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Listener> listener = listener_;
   lock.unlock();
-  if (listener) listener(offset, mode);
+  return listener ? (*listener)(touch) : Passage::Force;
 }
 
 }  // namespace hostfence

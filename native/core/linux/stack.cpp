@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <mutex>
 #include <string_view>
-#include <thread>
 
 #include "core/call.h"
+#include "core/fork.h"
+#include "core/large_stack.h"
 #include "core/linux/symbols.h"
 
 namespace hostfence {
@@ -74,14 +74,10 @@ class FrameCache {
     const std::lock_guard lock(mutex_);
     std::map<std::string, std::vector<uintptr_t>> unknown;
     for (const Site& site : sites) {
-      if (frames_.try_emplace(site).second) unknown[site.first].push_back(site.second);
+      if (!frames_.contains(site)) unknown[site.first].push_back(site.second);
     }
-    // The caller may be a signal handler on a small stack, and demangling needs a large one.
-    if (!unknown.empty()) {
-      std::thread([&] {
-        for (const auto& [path, offsets] : unknown) lookUp(path, offsets);
-      }).join();
-    }
+    // Demangling needs more stack than the caller's thread may have.
+    for (const auto& file : unknown) onLargeStack([&] { lookUp(file.first, file.second); });
 
     std::vector<std::string> result;
     for (const Site& site : sites) {
@@ -97,7 +93,10 @@ class FrameCache {
 
   void lookUp(const std::string& path, std::span<const uintptr_t> offsets) {
     const std::string name = path.substr(path.rfind('/') + 1);
-    if (isOwnLibrary(name)) return;
+    if (isOwnLibrary(name)) {
+      for (const uintptr_t offset : offsets) frames_.try_emplace({path, offset});
+      return;
+    }
     const std::vector<std::string> symbols = symbolsAt(path, offsets);
     std::map<uintptr_t, std::vector<SourceLine>> lines;
     if (detail_ == Stack::Detail::Lines && !path.empty()) lines = sourceLinesAt(path, offsets);
@@ -108,7 +107,7 @@ class FrameCache {
   }
 
   const Stack::Detail detail_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<Site, std::vector<std::string>> frames_;
 };
 
@@ -116,6 +115,7 @@ class FrameCache {
 
 std::vector<std::string> Stack::describe(Detail detail) const {
   if (addresses_.empty()) return frames_;
+  const ForkHold hold;  // The loader has locks of its own, and so has a static variable.
   // Never destroyed, because the last report is written at exit.
   static auto* const names = new FrameCache(Detail::Names);
   static auto* const lines = new FrameCache(Detail::Lines);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
-#include <string_view>
 
-#include "core/linux/file.h"
+#include "core/linux/kept_file.h"
 
 namespace hostfence {
 
@@ -25,13 +25,12 @@ class TraceFile {
 
  private:
   void claim();
-  bool tryClaim(const std::string& path);
   bool continueInChild();
 
   std::string wanted_;
   bool sparesOld_;
   std::string path_;
-  File file_;
+  std::unique_ptr<KeptFile> file_;  // Null after a failure.
   pid_t owner_ = 0;
   uint64_t lines_ = 0;
   uint64_t bytes_ = 0;

@@ -24,7 +24,32 @@ std::string attempt(const std::function<void()>& work) {
 
 }  // namespace
 
-Engine::Engine(Timing timing) : timing_(timing), random_(timing.seed) {}
+Engine::Engine(Timing timing)
+    : timing_(timing),
+      random_(timing.seed),
+      forkWatch_({[this] { mutex_.lock(); }, [this] { mutex_.unlock(); },
+                  [this] { continueInChild(); }}) {}
+
+// The child has neither the engine's thread nor any that waited. What those left is overwritten,
+// not destroyed, and a new thread starts when one is needed.
+void Engine::continueInChild() {
+  std::construct_at(&thread_);
+  std::construct_at(&hasWork_);
+  std::construct_at(&progressed_);
+  if (std::exchange(isWorking_, false)) {
+    Released& interrupted = released_.front();
+    interrupted.lane->failure =
+        "the process forked while this stream's work was running, so that work is "
+        "half done in the child; wait for it before the fork";
+    std::construct_at(&interrupted.item.work);
+    released_.pop_front();
+  }
+  mutex_.unlock();
+}
+
+void Engine::ensureThread() {
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+}
 
 Engine::~Engine() {
   {
@@ -46,6 +71,7 @@ void Engine::submit(const std::shared_ptr<Lane>& lane, Item item) {
 
 bool Engine::poll(Point& point) {
   std::unique_lock lock(mutex_);
+  if (!released_.empty()) ensureThread();
   switch (timing_.kind) {
     case Timing::Kind::Threaded: return point.reached;
     case Timing::Kind::Random: runAheadAtRandom(lock); break;
@@ -72,6 +98,7 @@ std::string Engine::wait(Point& point) {
 }
 
 void Engine::releaseHead(const Lane* lane) {
+  ensureThread();
   const auto owner = std::find_if(holding_.begin(), holding_.end(),
                                   [&](const auto& holder) { return holder.get() == lane; });
   std::deque<Item>& held = (*owner)->held;
@@ -79,7 +106,6 @@ void Engine::releaseHead(const Lane* lane) {
   released_.push_back({*owner, std::move(held.front())});
   held.pop_front();
   if (held.empty()) holding_.erase(owner);
-  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
   hasWork_.notify_one();
 }
 
@@ -93,6 +119,7 @@ void Engine::releaseAtRandom() {
 }
 
 void Engine::releaseThrough(const Point& point) {
+  if (!released_.empty()) ensureThread();
   while (const Lane* lane = point.lane) {
     if (timing_.kind == Timing::Kind::Random) {
       releaseAtRandom();
@@ -120,10 +147,13 @@ void Engine::run() {
     std::string& failure = next.lane->failure;
 
     if (next.item.work) {
+      isWorking_ = true;
       lock.unlock();
-      if (failure.empty()) failure = attempt(next.item.work);
+      std::string outcome = failure.empty() ? attempt(next.item.work) : failure;
       next.item.work = nullptr;  // Unmapping the memory that it held can be slow.
       lock.lock();
+      isWorking_ = false;
+      failure = std::move(outcome);
     } else if (next.item.waitsFor) {
       if (failure.empty()) failure = next.item.waitsFor->failure;
     } else {

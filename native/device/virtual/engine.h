@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/fork.h"
 #include "core/options.h"
 
 namespace hostfence {
@@ -65,7 +66,9 @@ class Engine {
   void releaseAtRandom();
   void releaseThrough(const Point& point);
   void runAheadAtRandom(std::unique_lock<std::mutex>& lock);
+  void ensureThread();
   void run();
+  void continueInChild();
 
   const Timing timing_;
   std::mt19937_64 random_;  // The standard fixes its output, so a seed replays anywhere.
@@ -74,8 +77,10 @@ class Engine {
   std::condition_variable progressed_;
   std::vector<std::shared_ptr<Lane>> holding_;  // The lanes with held items.
   std::deque<Released> released_;               // The running item stays at the front.
+  bool isWorking_ = false;                      // Whether that item is being run, outside the lock.
   bool stopping_ = false;
   std::thread thread_;  // Starts with the first release: many a scheduler's CPU stays idle.
+  ForkWatch forkWatch_;
 };
 
 }  // namespace hostfence

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 
+#include "core/fork.h"
 #include "core/text.h"
 #include "ggml/layout.h"
 #include "ggml/process.h"
@@ -29,7 +29,7 @@ struct VirtualBackend {
 
 struct VirtualEvent {
   Event event;
-  std::mutex mutex;
+  Mutex mutex;
   std::shared_ptr<Fence> latest;
 };
 

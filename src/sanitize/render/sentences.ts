@@ -36,3 +36,13 @@ export function suppressionLines({ suppressions = [] }: Report): string[] {
     return hits === 0 ? `unused ${name}` : `${name} had ${counted(hits, 'hit')}`;
   });
 }
+
+/** What a report admits to be missing from it, one sentence each. */
+export function gapsIn({ lostFindings, dropped = [] }: Report): string[] {
+  const lost = lostFindings ? [`the details of ${counted(lostFindings, 'finding')} were lost`] : [];
+  const ignored = dropped.map(
+    ({ call, cause, count, stack: [frame] }) =>
+      `the check is incomplete: ${call} was ignored ${counted(count, 'time')}${frame ? `, first in ${frame}` : ''}: ${cause}`,
+  );
+  return [...lost, ...ignored];
+}

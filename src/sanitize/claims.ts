@@ -1,22 +1,23 @@
-import { writeSync } from 'node:fs';
-import { isMainThread, threadId } from 'node:worker_threads';
-import { addon } from '../addon.js';
-import { exitCodes } from '../exit-codes.js';
+// How tests claim findings as expected. What the others do to the process is decided in
+// native/core/reporter.cpp.
+import { isMainThread } from 'node:worker_threads';
+import { addon, type Handle } from '../addon.js';
 import { RaceError } from './race-error.js';
 import type { Finding, Hit } from './report.js';
 
-let lastId = 0;
 let lastHit = 0;
 
-/** The findings of one sanitizer that no test has claimed. They make the exit code 66. */
+/** The findings of one sanitizer that no test has claimed. */
 export class Unclaimed {
-  readonly #id = ++lastId;
+  readonly #handle: Handle<'sanitizer'>;
   readonly #hits = new Map<number, Hit & { serial: number }>();
-  readonly #shown = new Set<number>();
+
+  constructor(handle: Handle<'sanitizer'>) {
+    this.#handle = handle;
+  }
 
   add(hit: Hit): void {
     this.#hits.set(hit.position, { ...hit, serial: ++lastHit });
-    this.#tellProcess(hit.position, this.#shown.has(hit.position) ? '' : hit.forTerminal);
     outstanding.add(this);
   }
 
@@ -29,33 +30,16 @@ export class Unclaimed {
   claim(hits: readonly Hit[] = this.hitSince()): Finding[] {
     for (const { position } of hits) {
       this.#hits.delete(position);
-      this.#shown.delete(position);
-      this.#tellProcess(position, undefined);
+      addon().claim(this.#handle, position);
     }
     if (this.#hits.size === 0) outstanding.delete(this);
     return hits.map((hit) => hit.finding);
   }
 
-  /** Prints those that the user has not seen yet. */
-  show(): void {
-    for (const { position, finding, forTerminal } of this.#hits.values()) {
-      if (this.#shown.has(position)) continue;
-      writeSync(2, `hostfence: ${forTerminal}\n`);
-      this.markShown(finding);
-    }
-  }
-
   markShown(finding: Finding): void {
     for (const { position, finding: own } of this.#hits.values()) {
-      if (own !== finding) continue;
-      this.#shown.add(position);
-      this.#tellProcess(position, '');
+      if (own === finding) addon().markShown(this.#handle, position);
     }
-  }
-
-  /** A worker's exit code is not the process's, so the addon keeps its findings too. */
-  #tellProcess(position: number, unshownText: string | undefined): void {
-    if (!isMainThread) addon().setUnclaimed(`${threadId} ${this.#id} ${position}`, unshownText);
   }
 }
 
@@ -87,8 +71,6 @@ export function claimAll(since = 0, wanted = (_: Finding): boolean => true): Fin
 
 function onExit(): void {
   for (const sanitizer of sanitizers) sanitizer.deref()?.finish();
-  for (const unclaimed of outstanding) unclaimed.show();
-  if (outstanding.size > 0) process.exitCode = exitCodes.finding;
 }
 
 function onUncaught(error: unknown): void {
