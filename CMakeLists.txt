@@ -66,7 +66,9 @@ add_library(hostfence_objects OBJECT
   native/core/linux/trace_file.cpp
   native/core/linux/verdict.cpp
   native/core/options.cpp
+  native/core/overlap.cpp
   native/core/range_set.cpp
+  native/core/record_index.cpp
   native/core/report_json.cpp
   native/core/report_text.cpp
   native/core/reporter.cpp
@@ -74,6 +76,7 @@ add_library(hostfence_objects OBJECT
   native/core/sanitizer.cpp
   native/core/suppressions.cpp
   native/core/text.cpp
+  native/core/tick_tree.cpp
   native/core/trace_writer.cpp
   native/core/trap_guard.cpp
   native/device/virtual/engine.cpp)

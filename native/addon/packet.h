@@ -37,18 +37,20 @@ class Packet {
   bool flag() { return real() != 0; }
   Napi::Value item() { return items_.at(count()); }
 
-  const std::string& text() {
+  const Label& label() {
     const uint64_t position = count();
-    std::optional<std::string>& known = texts_.at(position);
-    if (!known) known = toString(items_[position]);
+    std::optional<Label>& known = texts_.at(position);
+    if (!known) known = Label::shared(toString(items_[position]));
     return *known;
   }
+
+  const std::string& text() { return label().text(); }
 
   // All of an access but its buffer, as `putRange` in src/sanitize/packed-range.ts writes it.
   void readRange(Access& access) {
     access.mode = flag() ? Mode::Write : Mode::Read;
-    access.label = text();
-    access.op = text();
+    access.label = label();
+    access.op = label();
     const bool approximate = flag();
     const uint64_t offset = count();
     const uint64_t size = count();
@@ -61,7 +63,7 @@ class Packet {
  private:
   std::span<const double> rest_;
   std::vector<Napi::Value> items_;
-  std::vector<std::optional<std::string>> texts_;
+  std::vector<std::optional<Label>> texts_;
   std::vector<Stride> strides_;
 };
 

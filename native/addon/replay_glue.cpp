@@ -68,8 +68,7 @@ class Batch : private Packet {
 
   BufferId readBuffer(Replay::Notes& notes) {
     const BufferId buffer{count()};
-    if (const uint64_t guard = count())
-      notes.guards.emplace_back(buffer, static_cast<GuardKind>(guard));
+    if (const uint64_t guard = count()) notes.guards[buffer] = static_cast<GuardKind>(guard);
     return buffer;
   }
 
@@ -89,19 +88,19 @@ class Batch : private Packet {
   std::vector<Access> accesses_;
 };
 
-// Returns whether it stopped at the most findings that it is given.
+// Returns whether it stopped at a limit on the findings, such as the number that it is given.
 bool play(const Info& info) {
   const auto replay = unwrap<Replay>(info[0]);
-  const uint64_t mostFindings = toCount(info[3]);
+  replay->setMostFindings(toCount(info[3]));
   Batch batch(info[1], info[2]);
   try {
-    while (!batch.isDone() && replay->findings() < mostFindings) batch.playOne(*replay);
+    while (!batch.isDone() && !replay->isFull()) batch.playOne(*replay);
   } catch (const std::invalid_argument& cause) {
     Napi::Error error = errorFrom(info.Env(), cause);
     error.Set("line", static_cast<double>(batch.line()));
     throw Napi::Error(std::move(error));
   }
-  return replay->findings() >= mostFindings;
+  return replay->isFull();
 }
 
 std::string result(const Info& info) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "core/footprint.h"
+#include "core/label.h"
 
 namespace hostfence {
 
@@ -16,8 +16,8 @@ struct Access {
   BufferId buffer{};
   Mode mode = Mode::Read;
   Footprint footprint;
-  std::string label;  // The data: usually a tensor's name.
-  std::string op;     // The work that touches it, if there is more to say than the call's name.
+  Label label;  // The data: usually a tensor's name.
+  Label op;     // The work that touches it, if there is more to say than the call's name.
 };
 
 }  // namespace hostfence

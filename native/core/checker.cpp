@@ -18,7 +18,7 @@ Kind kindOf(Mode earlier, Mode later) {
 
 BufferId Checker::addBuffer(std::string name, uint64_t size) {
   const BufferId id{++lastBuffer_};
-  buffers_[id] = {std::move(name), size, std::nullopt};
+  buffers_[id] = {Label::shared(std::move(name)), size, std::nullopt};
   return id;
 }
 
@@ -46,29 +46,31 @@ void Checker::closeStream(StreamId stream) {
   }
 }
 
-std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesses,
-                                    const CallRef& call) {
+template <typename Take>
+void Checker::findRaces(StreamId on, std::span<const Access> accesses, const CallRef& call,
+                        const Take& take) {
   // What the host has waited for is no longer in the history.
   const Clock none;
   const Clock& ordered = on == kHost ? none : streamAt(on).after;
 
-  std::vector<Finding> findings;
   for (const Access& access : accesses) {
     const Buffer& buffer = bufferAt(access.buffer);
     const Range span = access.footprint.span();
     if (access.footprint.empty() && access.mode != Mode::Free) continue;
     if (span.end > buffer.size) {
       throw std::invalid_argument("bytes " + std::to_string(span.begin) + " to " +
-                                  std::to_string(span.end) + " are outside buffer '" + buffer.name +
-                                  "' of " + std::to_string(buffer.size) + " bytes");
+                                  std::to_string(span.end) + " are outside buffer '" +
+                                  buffer.name.text() + "' of " + std::to_string(buffer.size) +
+                                  " bytes");
     }
 
-    const auto add = [&](Side earlier, Range overlap) -> Finding& {
-      Finding& finding = findings.emplace_back();
+    const auto findingOf = [&](Side earlier, Range overlap) {
+      Finding finding;
       finding.kind = kindOf(earlier.mode, access.mode);
       finding.bufferId = access.buffer;
-      finding.buffer = buffer.name;
+      finding.buffer = buffer.name.text();
       finding.overlap = overlap;
+      finding.approximate = access.footprint.approximate();
       finding.earlier = std::move(earlier);
       finding.later = sideOf(on, access, call, line_);
       return finding;
@@ -76,18 +78,30 @@ std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesse
 
     if (buffer.freedBy) {
       onConflict_();
-      add(*buffer.freedBy, span).approximate = access.footprint.approximate();
+      take(findingOf(*buffer.freedBy, span));
     }
     for (const auto& [stream, overlap] : history_.conflicts(access, on, ordered, onConflict_)) {
       const auto& [earlier, bytes] = overlap;
-      Finding& finding = add(sideOf(stream, earlier->access, earlier->call, earlier->line), bytes);
-      finding.approximate =
-          access.footprint.approximate() || earlier->access.footprint.approximate();
+      Finding finding =
+          findingOf(sideOf(stream, earlier->access, earlier->call, earlier->line), bytes);
+      finding.approximate = finding.approximate || earlier->access.footprint.approximate();
       finding.submit = earlier->tick;
       finding.waitedFor = orderedThrough(on, stream);
+      take(std::move(finding));
     }
   }
+}
+
+std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesses,
+                                    const CallRef& call) {
+  std::vector<Finding> findings;
+  findRaces(on, accesses, call, [&](Finding finding) { findings.push_back(std::move(finding)); });
   return findings;
+}
+
+void Checker::check(StreamId on, std::span<const Access> accesses, const CallRef& call,
+                    const std::function<void(Finding)>& take) {
+  findRaces(on, accesses, call, take);
 }
 
 void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRef& call) {
@@ -117,25 +131,27 @@ void Checker::record(StreamId stream, Clock& event) const {
 
 std::span<const BufferId> Checker::wait(StreamId on, const Clock& event) {
   if (on != kHost) {
-    Clock& after = streamAt(on).after;
-    after.join(event);
-    after.dropIf([&](Clock::Entry entry) { return isRetired(entry); });
+    streamAt(on).after.join(event, [&](Clock::Entry entry) { return isRetired(entry); });
     return {};
   }
   touched_.clear();
-  for (const auto [id, tick] : event) {
-    Stream* stream = streams_.find(id);
-    if (!stream || tick <= stream->retired) continue;
-    stream->retired = tick;
-    history_.retire(id, tick, touched_);
-    if (stream->closed && stream->retired == stream->submitted) dropStream(id);
-  }
+  event.allOver([&](Clock::Entry entry) {
+    retire(entry);
+    return true;
+  });
   return touched_;
 }
 
+void Checker::retire(Clock::Entry entry) {
+  Stream* stream = streams_.find(entry.stream);
+  if (!stream || entry.tick <= stream->retired) return;
+  stream->retired = entry.tick;
+  history_.retire(entry.stream, entry.tick, touched_);
+  if (stream->closed && stream->retired == stream->submitted) dropStream(entry.stream);
+}
+
 bool Checker::isPending(const Clock& event) const {
-  return std::any_of(event.begin(), event.end(),
-                     [&](Clock::Entry entry) { return !isRetired(entry); });
+  return !event.allOver([&](Clock::Entry entry) { return isRetired(entry); });
 }
 
 const Checker::Buffer& Checker::bufferAt(BufferId id) const {
@@ -170,8 +186,8 @@ Side Checker::sideOf(StreamId on, const Access& access, const CallRef& call, uin
   return {.on = on == kHost ? "host" : streams_.at(on).name,
           .onHost = on == kHost,
           .mode = access.mode,
-          .label = access.label,
-          .op = access.op,
+          .label = access.label.text(),
+          .op = access.op.text(),
           .range = access.footprint.span(),
           .call = call,
           .line = line};

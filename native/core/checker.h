@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,6 +35,9 @@ class Checker {
 
   // What would race if `on` made these accesses now.
   std::vector<Finding> check(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  // The same, one finding at a time, for a caller that cannot hold them all.
+  void check(StreamId on, std::span<const Access> accesses, const CallRef& call,
+             const std::function<void(Finding)>& take);
   // `check` calls `hook(state)` as soon as it knows of a finding, before it allocates anything for
   // that finding. It may call it several times. The search itself allocates only to index many
   // pending ranges.
@@ -61,7 +65,7 @@ class Checker {
 
  private:
   struct Buffer {
-    std::string name;
+    Label name;
     uint64_t size = 0;
     std::optional<Side> freedBy;
   };
@@ -74,10 +78,14 @@ class Checker {
     bool closed = false;
   };
 
+  template <typename Take>
+  void findRaces(StreamId on, std::span<const Access> accesses, const CallRef& call,
+                 const Take& take);
   const Buffer& bufferAt(BufferId id) const;
   const Stream& streamAt(StreamId id) const;
   Stream& streamAt(StreamId id) { return const_cast<Stream&>(std::as_const(*this).streamAt(id)); }
   void dropStream(StreamId id);
+  void retire(Clock::Entry entry);
   bool isRetired(Clock::Entry entry) const;
   Tick orderedThrough(StreamId on, StreamId other) const;
   Side sideOf(StreamId on, const Access& access, const CallRef& call, uint64_t line) const;

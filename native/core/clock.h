@@ -4,65 +4,93 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/tick_tree.h"
+
 namespace hostfence {
 
-// Streams are numbered from 1, and a number is never reused.
-enum class StreamId : uint32_t {};
-inline constexpr StreamId kHost{0};
-
-// A stream's submits are numbered from 1. Tick 0 is the time before the first.
-using Tick = uint64_t;
-
-// How much of each stream's work is known to precede some point. It is sparse, because thousands
-// of streams may come and go while each one meets only a few others.
+// How much of each stream's work is known to precede some point. Most clocks name a few streams,
+// in a short list. One that outgrows its list moves those entries into a tree that it can share.
 class Clock {
  public:
-  struct Entry {
-    StreamId stream;
-    Tick tick;
+  using Entry = StreamTick;
+
+  // Reads the ticks of streams in ascending order, for less than `at` takes for each.
+  class Reader {
+   public:
+    explicit Reader(const Clock& clock) : clock_(clock), next_(clock.listed_.begin()) {}
+
+    Tick at(StreamId stream) {
+      while (next_ != clock_.listed_.end() && next_->stream < stream) ++next_;
+      if (next_ != clock_.listed_.end() && next_->stream == stream) return next_->tick;
+      const auto number = static_cast<uint32_t>(stream);
+      if (number >= leafEnd_ && !clock_.tree_.empty()) {
+        leaf_ = clock_.tree_.leafOf(stream);
+        leafEnd_ =
+            uint64_t{number} / TickTree::kLeafSize * TickTree::kLeafSize + TickTree::kLeafSize;
+      }
+      return leaf_ ? (*leaf_)[number % TickTree::kLeafSize] : 0;
+    }
+
+   private:
+    const Clock& clock_;
+    std::vector<Entry>::const_iterator next_;
+    const TickTree::Leaf* leaf_ = nullptr;
+    uint64_t leafEnd_ = 0;
   };
 
-  Tick at(StreamId stream) const {
-    const auto found = std::lower_bound(begin(), end(), Entry{stream, 0}, isBefore);
-    return found != end() && found->stream == stream ? found->tick : 0;
-  }
-
-  // Never moves an entry back.
-  void advance(StreamId stream, Tick tick) {
-    const auto found =
-        std::lower_bound(entries_.begin(), entries_.end(), Entry{stream, 0}, isBefore);
-    if (found == entries_.end()) {
-      entries_.push_back({stream, tick});
-    } else if (found->stream != stream) {
-      entries_.insert(found, {stream, tick});
-    } else {
-      found->tick = std::max(found->tick, tick);
-    }
-  }
+  Tick at(StreamId stream) const { return Reader(*this).at(stream); }
 
   // Becomes a copy of `other` that is advanced, for one allocation at most.
   void assign(const Clock& other, StreamId stream, Tick tick) {
-    entries_.reserve(other.entries_.size() + 1);
-    entries_ = other.entries_;
-    advance(stream, tick);
+    listed_.reserve(other.listed_.size() + 1);
+    listed_ = other.listed_;
+    tree_ = other.tree_;
+    advance({stream, tick});
   }
 
-  void join(const Clock& other) {
-    for (const Entry& entry : other) advance(entry.stream, entry.tick);
-  }
-
+  // Leaves out entries for which `isOver` holds, where that is cheap. It must hold of them for
+  // good.
   template <typename Predicate>
-  void dropIf(Predicate predicate) {
-    std::erase_if(entries_, predicate);
+  void join(const Clock& other, Predicate isOver) {
+    if (!other.tree_.empty()) tree_.join(other.tree_);
+    if (!tree_.empty() && tree_.allOver(isOver)) tree_ = {};
+    for (const Entry entry : other.listed_) advance(entry);
+    std::erase_if(listed_, [&](Entry entry) {
+      return isOver(entry) || entry.tick <= tree_.at(entry.stream);
+    });
+    if (listed_.size() <= kLongestList) return;
+    tree_.join(listed_);
+    listed_.clear();
   }
 
-  std::vector<Entry>::const_iterator begin() const { return entries_.begin(); }
-  std::vector<Entry>::const_iterator end() const { return entries_.end(); }
+  // Whether `isOver` holds of every entry. It is not asked again of shared entries that were over.
+  template <typename Predicate>
+  bool allOver(Predicate isOver) const {
+    for (const Entry entry : listed_) {
+      if (!isOver(entry)) return false;
+    }
+    return tree_.empty() || tree_.allOver(isOver);
+  }
 
  private:
-  static bool isBefore(Entry a, Entry b) { return a.stream < b.stream; }
+  static constexpr size_t kLongestList = 16;
 
-  std::vector<Entry> entries_;  // In order of stream.
+  // Never moves an entry back.
+  void advance(Entry entry) {
+    if (!tree_.empty() && entry.tick <= tree_.at(entry.stream)) return;
+    const auto found = std::find_if(listed_.begin(), listed_.end(),
+                                    [&](Entry known) { return known.stream >= entry.stream; });
+    if (found == listed_.end()) {
+      listed_.push_back(entry);
+    } else if (found->stream != entry.stream) {
+      listed_.insert(found, entry);
+    } else {
+      found->tick = std::max(found->tick, entry.tick);
+    }
+  }
+
+  std::vector<Entry> listed_;  // In order of stream, and each later than the tree's.
+  TickTree tree_;
 };
 
 }  // namespace hostfence

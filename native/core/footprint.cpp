@@ -1,7 +1,6 @@
 #include "core/footprint.h"
 
 #include <algorithm>
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -82,21 +81,6 @@ RangeSet Footprint::bytes() const {
   std::vector<Range> pieces;
   appendPieces(pieces);
   return RangeSet(std::move(pieces));
-}
-
-Range Footprint::overlap(const Footprint& other) const {
-  if (!span().overlaps(other.span())) return {};
-  if (rank_ == 0 && other.rank_ == 0)
-    return {std::max(offset_, other.offset_), std::min(end_, other.end_)};
-  // All pieces of each start at one offset modulo every common divisor of the steps. That tells the
-  // columns of a matrix apart without listing them.
-  uint64_t period = 0;
-  for (const Footprint* footprint : {this, &other}) {
-    for (const Stride stride : footprint->strides()) period = std::gcd(period, stride.step);
-  }
-  const uint64_t ahead = (other.offset_ % period + period - offset_ % period) % period;
-  if (ahead >= size_ && period - ahead >= other.size_) return {};
-  return (bytes() & other.bytes()).span();
 }
 
 }  // namespace hostfence

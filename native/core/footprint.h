@@ -23,7 +23,8 @@ struct Stride {
 class Footprint {
  public:
   static constexpr size_t kMaxStrides = 4;
-  // Comparing two footprints lists their pieces, so one with more counts as its enclosing span.
+  // Guarding or comparing a footprint may list its pieces, so one with more counts as its enclosing
+  // span.
   static constexpr uint64_t kMaxPieces = uint64_t{1} << 20;
 
   Footprint() = default;
@@ -39,15 +40,11 @@ class Footprint {
   uint64_t pieceSize() const { return size_; }
   std::span<const Stride> strides() const { return std::span(strides_).first(rank_); }
   void appendPieces(std::vector<Range>& pieces) const;
-  // The span of the bytes that both touch; empty if they share none.
-  Range overlap(const Footprint& other) const;
+  RangeSet bytes() const;
 
-  // Orders by offset first, which History's index relies on.
   auto operator<=>(const Footprint&) const = default;
 
  private:
-  RangeSet bytes() const;
-
   uint64_t offset_ = 0;
   uint64_t size_ = 0;  // Of one piece.
   uint64_t end_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 #include <utility>
 
 namespace hostfence {
@@ -17,7 +18,7 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
                   uint64_t line) {
   Lane& lane = laneFor(stream, tick, access);
   const size_t roomBefore = lane.logRoom();
-  Lane::Record& record = lane.append(access.footprint);
+  Record& record = lane.append(access.footprint);
   record.access = access;
   record.call = call;
   record.line = line;
@@ -32,22 +33,26 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
   logRoom_ = 0;
 }
 
-std::vector<History::Place>::iterator History::find(std::vector<Place>& places, StreamId stream,
-                                                    Mode mode) {
-  return std::find_if(places.begin(), places.end(), [&](const Place& place) {
-    return place.stream == stream && place.mode == mode;
-  });
+History::Places::iterator History::find(Places& places, StreamId stream) {
+  return std::partition_point(places.begin(), places.end(),
+                              [&](const Place& place) { return place.stream < stream; });
 }
 
 Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
-  std::vector<Place>& places = buffers_[access.buffer];
-  const auto known = find(places, stream, access.mode);
-  if (known != places.end()) return known->lane->second.lane;
+  Places& places = buffers_[access.buffer].of(access.mode);
+  const Outline outline = Outline::of(access.footprint);
+  const auto place = find(places, stream);
+  if (place != places.end() && place->stream == stream) {
+    place->newest = tick;
+    place->outline.enclose(outline);
+    return place->lane->second.lane;
+  }
 
   Queue& queue = queues_[stream];
   Queue::iterator added;
   if (spares_.empty()) {
-    added = queue.emplace_hint(queue.end(), tick, Owned());
+    added =
+        queue.emplace_hint(queue.end(), std::piecewise_construct, std::tuple(tick), std::tuple());
   } else {
     spares_.back().key() = tick;
     added = queue.insert(queue.end(), std::move(spares_.back()));
@@ -55,9 +60,8 @@ Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
   }
   Owned& owned = added->second;
   owned.buffer = access.buffer;
-  owned.mode = access.mode;
   owned.places = &places;
-  places.push_back({stream, access.mode, added});
+  places.insert(place, {stream, tick, outline, added});
   ++lanes_;
   return owned.lane;
 }
@@ -75,25 +79,26 @@ void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched)
     Queue::node_type node = queue.extract(queue.begin());
     Owned& owned = node.mapped();
     touched.push_back(owned.buffer);
-    std::vector<Place>& places = *owned.places;
-    const auto place = find(places, stream, owned.mode);
+    Places& places = *owned.places;
+    const auto place = find(places, stream);
     node.key() = owned.lane.retire(tick);
     if (node.key() != 0) {
       place->lane = queue.insert(std::move(node));
     } else {
-      *place = places.back();
-      places.pop_back();
+      places.erase(place);
       keepSpare(std::move(node));
     }
   }
 }
 
 void History::dropBuffer(BufferId buffer) {
-  const std::vector<Place>* places = buffers_.find(buffer);
-  if (!places) return;
-  for (const Place& place : *places) {
-    place.lane->second.lane.retire(std::numeric_limits<Tick>::max());
-    keepSpare(queues_.at(place.stream).extract(place.lane));
+  Lanes* lanes = buffers_.find(buffer);
+  if (!lanes) return;
+  for (const Mode mode : {Mode::Read, Mode::Write}) {
+    for (const Place& place : lanes->of(mode)) {
+      place.lane->second.lane.retire(std::numeric_limits<Tick>::max());
+      keepSpare(queues_.at(place.stream).extract(place.lane));
+    }
   }
   buffers_.erase(buffer);
 }
@@ -101,15 +106,23 @@ void History::dropBuffer(BufferId buffer) {
 std::vector<History::Conflict> History::conflicts(const Access& access, StreamId on,
                                                   const Clock& ordered, ConflictHook onConflict) {
   std::vector<Conflict> result;
-  const std::vector<Place>* places = buffers_.find(access.buffer);
-  if (!places) return result;
-  for (const auto& [stream, mode, owned] : *places) {
-    if (stream == on || (mode == Mode::Read && access.mode == Mode::Read)) continue;
-    const auto overlap = owned->second.lane.latestOverlap(access.footprint, ordered.at(stream));
-    if (!overlap.record) continue;
-    if (result.empty()) onConflict();
-    result.push_back({stream, overlap});
-  }
+  const Lanes* lanes = buffers_.find(access.buffer);
+  if (!lanes) return result;
+  Probe probe(access.footprint);
+  const auto search = [&](const Places& places) {
+    Clock::Reader waitedFor(ordered);
+    for (const Place& place : places) {
+      if (place.stream == on || !probe.mayMeet(place.outline)) continue;
+      const Tick after = waitedFor.at(place.stream);
+      if (place.newest <= after) continue;
+      const Overlap overlap = place.lane->second.lane.latestOverlap(probe, after, effort_);
+      if (!overlap.record) continue;
+      if (result.empty()) onConflict();
+      result.push_back({place.stream, overlap});
+    }
+  };
+  search(lanes->writes);
+  if (access.mode != Mode::Read) search(lanes->reads);
   if (result.size() < 2) return result;
   // Not by stream: a trace numbers those by their first use, and must give the same report.
   std::sort(result.begin(), result.end(), [](const Conflict& a, const Conflict& b) {
@@ -120,12 +133,10 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
 }
 
 RangeSet History::pendingBytes(BufferId buffer, Mode mode) {
-  const std::vector<Place>* places = buffers_.find(buffer);
-  if (!places) return {};
+  Lanes* lanes = buffers_.find(buffer);
+  if (!lanes) return {};
   std::vector<Range> pieces;
-  for (const Place& place : *places) {
-    if (place.mode == mode) place.lane->second.lane.appendPieces(pieces);
-  }
+  for (const Place& place : lanes->of(mode)) place.lane->second.lane.appendPieces(pieces);
   return RangeSet(std::move(pieces));
 }
 

@@ -25,7 +25,7 @@ class History {
  public:
   struct Conflict {
     StreamId stream;
-    Lane::Overlap overlap;
+    Overlap overlap;
   };
 
   // Ticks of one stream must not decrease.
@@ -41,6 +41,8 @@ class History {
   std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered,
                                   ConflictHook onConflict);
   RangeSet pendingBytes(BufferId buffer, Mode mode);
+  // Unlimited, unless the caller sets it.
+  Effort& effort() { return effort_; }
   // The number of distinct ranges.
   size_t size();
 
@@ -49,29 +51,42 @@ class History {
   // One stream's lanes, by the tick of their oldest record or an earlier one.
   using Queue = std::multimap<Tick, Owned>;
 
+  // A lane, with enough about it that a search can pass over thousands without opening them.
   struct Place {
     StreamId stream;
-    Mode mode;
+    Tick newest;
+    Outline outline;  // Of all that the lane has held since it was last empty.
     Queue::iterator lane;
+  };
+
+  // One buffer's lanes of one mode, in order of stream.
+  using Places = std::vector<Place>;
+
+  struct Lanes {
+    Places reads;
+    Places writes;
+
+    Places& of(Mode mode) { return mode == Mode::Read ? reads : writes; }
   };
 
   struct Owned {
     Lane lane;
     BufferId buffer{};
-    Mode mode = Mode::Read;
-    std::vector<Place>* places = nullptr;  // Its buffer's.
+    Places* places = nullptr;  // Those that it is among.
   };
 
-  static std::vector<Place>::iterator find(std::vector<Place>& places, StreamId stream, Mode mode);
+  // Where the stream's place is, or belongs.
+  static Places::iterator find(Places& places, StreamId stream);
   Lane& laneFor(StreamId stream, Tick tick, const Access& access);
   void keepSpare(Queue::node_type node);
 
   IdMap<StreamId, Queue> queues_;
-  IdMap<BufferId, std::vector<Place>> buffers_;
+  IdMap<BufferId, Lanes> buffers_;
   std::vector<Queue::node_type> spares_;  // Empty lanes, so that steady work allocates nothing.
   size_t lanes_ = 0;                      // Without the spares.
   size_t logRoom_ = 0;                    // With them.
   uint64_t sequence_ = 0;
+  Effort effort_;
 };
 
 }  // namespace hostfence

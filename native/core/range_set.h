@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -13,6 +14,12 @@ struct Range {
   uint64_t size() const { return end - begin; }
   bool empty() const { return begin >= end; }
   bool overlaps(Range other) const { return begin < other.end && other.begin < end; }
+  // The smallest range that encloses both, which must not be empty.
+  Range hull(Range other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
+  // The common bytes. If there are none, only `empty` may be asked of the result.
+  Range within(Range other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
   bool operator==(const Range&) const = default;
 };
 

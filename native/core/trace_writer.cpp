@@ -122,8 +122,8 @@ std::string TraceWriter::rangeOf(const Access& access, std::span<const Finding> 
     range.nested("strides", json::array(further));
   }
   if (footprint.approximate()) range.flag("approximate", true);
-  if (!access.label.empty()) range.text("label", access.label);
-  if (!access.op.empty()) range.text("by", access.op);
+  if (!access.label.empty()) range.text("label", access.label.text());
+  if (!access.op.empty()) range.text("by", access.op.text());
   addGuard(range, access.buffer, findings);
   return range.str();
 }

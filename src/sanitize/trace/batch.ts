@@ -64,7 +64,7 @@ export class Batch {
     else this.#start(codes.sync).#put(stream);
   }
 
-  /** Checks and empties it. Returns whether it stopped at `mostFindings`. */
+  /** Checks and empties it. Returns whether it stopped at a limit, such as `mostFindings`. */
   play(replay: Handle<'replay'>, mostFindings: number): boolean {
     const [events, calls] = [this.#packet.contents, this.#calls];
     this.#packet = new Packet();

@@ -5,6 +5,28 @@ import { linesOf, TraceError, type TraceSource } from './lines.js';
 /** How many events are kept on each side of a line of interest. */
 const reach = 6;
 
+/** One step can be in each of a page's timelines, and one label on each of its ranges. */
+const [longestText, mostFrames] = [500, 100];
+
+const clipped = (text: string): string =>
+  text.length > longestText ? `${text.slice(0, longestText)}…` : text;
+
+function clipTexts(step: Step): Step {
+  const { event } = step;
+  step.laneName = clipped(step.laneName);
+  if (event.op === 'free') event.buffer = clipped(event.buffer);
+  if (event.op === 'access') {
+    event.label = clipped(event.label);
+    for (const range of event.ranges)
+      for (const key of ['buffer', 'label', 'by'] as const) range[key] = clipped(range[key]);
+  }
+  if ('touch' in event) {
+    event.touch.call = clipped(event.touch.call);
+    event.touch.stack = event.touch.stack.slice(0, mostFrames).map(clipped);
+  }
+  return step;
+}
+
 /** An event that has a place on a timeline. */
 export interface Step {
   line: number;
@@ -54,7 +76,7 @@ class Collector {
     if (this.#anchors.has(line)) this.#toKeep = Math.max(this.#toKeep, reach + 1);
     if (this.#toKeep > 0) {
       this.#toKeep -= 1;
-      this.excerpt.steps.push(...this.#recent.splice(0));
+      this.excerpt.steps.push(...this.#recent.splice(0).map(clipTexts));
     } else if (this.#recent.length > reach) {
       const { event: old } = this.#recent[0] as Step;
       const dropped = this.#recent.shift();

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hostfence {
+
+// A string that thousands of accesses can carry. Copies of a long one that was made by `shared`
+// have one text between them. Any other is copied, into memory that its target already has.
+class Label {
+ public:
+  Label() = default;
+  Label(std::string text) : own_(std::move(text)) {}
+  Label(const char* text) : own_(text) {}
+
+  static Label shared(std::string text) {
+    if (text.size() <= kLongestCopied) return {std::move(text)};
+    Label label;
+    label.shared_ = std::make_shared<const std::string>(std::move(text));
+    return label;
+  }
+
+  Label& operator=(std::string_view text) {
+    own_ = text;
+    shared_.reset();
+    return *this;
+  }
+  Label& operator=(const std::string& text) { return *this = std::string_view(text); }
+  Label& operator=(const char* text) { return *this = std::string_view(text); }
+  Label& operator+=(std::string_view text) {
+    edit() += text;
+    return *this;
+  }
+  void clear() {
+    own_.clear();
+    shared_.reset();
+  }
+
+  bool empty() const { return text().empty(); }
+  const std::string& text() const { return shared_ ? *shared_ : own_; }
+  // A function that appends to a string can append to a label.
+  operator std::string&() { return edit(); }
+
+ private:
+  static constexpr size_t kLongestCopied = 64;
+
+  std::string& edit() {
+    if (shared_) own_ = *std::exchange(shared_, nullptr);
+    return own_;
+  }
+
+  std::string own_;  // Empty while `shared_` is set.
+  std::shared_ptr<const std::string> shared_;
+};
+
+}  // namespace hostfence
