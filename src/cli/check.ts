@@ -40,6 +40,12 @@ interface Tally {
   problems: { text: string; kind: 'bad' | 'cut' | 'empty' | 'full' }[];
 }
 
+function limitReached(checker: TraceChecker): string {
+  return checker.result().texts.length >= mostFindings
+    ? `at ${mostFindings} distinct findings`
+    : 'where it became too costly to go on; mend these findings first';
+}
+
 async function checkAll(
   checker: TraceChecker,
   paths: string[],
@@ -54,7 +60,7 @@ async function checkAll(
       const given = path === '-' ? standardInput : traceAt(path);
       const source = copies ? await rereadable(given, join(copies, String(i))) : given;
       tally.traces.push(source);
-      const { events, cutAt, isFull } = await checker.check(source);
+      const { events, hasStreamWork, cutAt, isFull } = await checker.check(source);
       tally.events += events;
       if (cutAt)
         note(
@@ -62,8 +68,9 @@ async function checkAll(
           `${source.name}:${cutAt}: warning: the trace is cut off in this line, and was checked up to it`,
         );
       else if (events === 0) note('empty', `nothing was checked: ${source.name} has no events`);
-      if (isFull)
-        note('full', `checking stopped in ${source.name}, at ${mostFindings} distinct findings`);
+      else if (!hasStreamWork && !isFull)
+        note('empty', `nothing was checked: ${source.name} has no work on a stream`);
+      if (isFull) note('full', `checking stopped in ${source.name}, ${limitReached(checker)}`);
       if (isFull) break;
     } catch (error) {
       if (!(error instanceof FileError)) throw error;

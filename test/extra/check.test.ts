@@ -10,6 +10,10 @@ const [racy, clean] = [overwrite(), overwrite({ op: 'sync' })].map(jsonLines);
 for (const [name, content] of Object.entries({
   ...{ racy, clean, empty: '', header: '{"op":"header","version":1}\n\n' },
   ...{ cutClean: `${clean}{"op":"acc`, cutRacy: `${racy}{"op":"acc`, bad: `${racy}{"op":"x"}\n` },
+  hostOnly: jsonLines([alloc(), write('host'), { op: 'record', on: 'gpu', event: 'e' }]),
+  hostRacy: jsonLines([alloc(), { op: 'free', buffer: 'p' }, write('host')]),
+  singular: racy.replace('"reads"', '"read"').replace('"writes"', '"write"'),
+  syncOfEvent: jsonLines(overwrite({ op: 'sync', event: 'e' })),
 })) {
   file(name, content);
 }
@@ -23,6 +27,12 @@ test.each([
   ],
   ['empty', 69, /^hostfence: nothing was checked: empty has no events\n$/],
   ['header', 69, /header has no events/],
+  ['hostOnly', 69, /nothing was checked: hostOnly has no work on a stream\n$/],
+  ['hostRacy', 66, /^hostfence: use-after-free on p/],
+  ['clean hostOnly', 69, /hostOnly has no work on a stream/],
+  ['hostOnly racy', 66, /write-after-read.*hostOnly has no work on a stream/s],
+  ['singular', 2, /^hostfence: singular:2: 'read' must be spelt "reads"\n$/],
+  ['syncOfEvent', 2, /^hostfence: syncOfEvent:3: "event" is not a field of a sync.*\n$/],
   ['cutClean', 2, /^hostfence: cutClean:5: warning: the trace is cut off.*\n$/],
   ['cutRacy', 66, /write-after-read.*cutRacy:4: warning/s],
   ['bad', 2, /write-after-read.*\nhostfence: bad:4: unknown op 'x'.*\n$/s],
@@ -50,6 +60,11 @@ test.each([[[]], [['-']]])('%j reads standard input, also for a page', (args) =>
     { version: 1, findings: [{ trace: 'stdin' }] },
   ]);
   expect(readFileSync(file('piped.html'), 'utf8')).toContain('missing wait');
+});
+
+test('the page of a trace with no work on a stream says that the check is not complete', () => {
+  expect(check(['hostOnly', '--html', 'idle.html']).status).toBe(69);
+  expect(readFileSync(file('idle.html'), 'utf8')).toContain('the check is not complete');
 });
 
 test('an output never replaces a trace', () => {
@@ -152,8 +167,8 @@ describe('SARIF', () => {
     expect(message.text).toContain('\\[click\\](https://example.com) {{0}}');
   });
 
-  test('does not pass for a clean run when nothing was checked', () => {
-    expect(sarifOf([])).toMatchObject({
+  test.each([[[]], [[alloc(), write('host')]]])('does not pass %j for a clean run', (events) => {
+    expect(sarifOf(events)).toMatchObject({
       results: [],
       invocations: [{ executionSuccessful: false }],
     });

@@ -154,11 +154,46 @@ test.each([
   [/a frame of "stack" must be a string/, read('gpu', {}, { stack: [1] })],
   [/"order" must have an r for each read/, read('gpu', {}, { order: 'w' })],
   [/names its stream in "stream"/, { op: 'sync', on: 'gpu' }],
+  [/'read' must be spelt "reads"/, { op: 'access', on: 'gpu', read: [{ buffer: 'p' }] }],
+  [/'write' must be spelt "writes"/, read('gpu', {}, { write: { buffer: 'p' } })],
+  [/'wirtes' must be spelt "writes"/, read('gpu', {}, { wirtes: [{ buffer: 'p' }] })],
+  [/'Reads' must be spelt "reads"/, read('gpu', {}, { Reads: [{ buffer: 'p' }] })],
+  [/'read_ranges' must be spelt "reads"/, write('gpu', {}, { read_ranges: [{ buffer: 'p' }] })],
+  [/"buffer" is not a field of an access/, { op: 'access', on: 'gpu', buffer: 'p', size: 8 }],
+  [/"offset" is not a field of an access/, { op: 'access', on: 'gpu', offset: 0, size: 8 }],
+  [/"ranges" is not a field of an access/, { op: 'access', on: 'gpu', ranges: [] }],
+  [/"event" is not a field of a sync/, { op: 'sync', event: 'e' }],
+  [/"event" is not a field of a sync/, { op: 'sync', stream: 'gpu', event: 0 }],
+  [/'streams' must be spelt "stream"/, { op: 'sync', streams: ['gpu'] }],
+  [/'stream_id' must be spelt "stream"/, { op: 'sync', stream_id: 1 }],
+  [/'steam' must be spelt "stream"/, { op: 'sync', steam: 'gpu' }],
+  [/'ofset' must be spelt "offset"/, read('gpu', { ofset: 8, size: 8 })],
+  [/'start' must be spelt "offset"/, read('gpu', { start: 8, size: 8 })],
+  [/'strids' must be spelt "strides"/, read('gpu', { size: 1, strids: [{ stride: 2, count: 2 }] })],
 ])('bad input is refused with its line and cause: %s', async (cause, event) => {
   const line = typeof event === 'string' ? `${event}\n` : jsonLines([event]);
   const error = await checkTrace(`${jsonLines([alloc()])}\n${line}`).catch((thrown) => thrown);
   expect(error).toMatchObject({ name: 'TraceError', message: expect.stringMatching(/^t:3: /) });
   expect(error.message).toMatch(cause);
+});
+
+test("a writer's own fields are ignored, even if their names are near ours", async () => {
+  const own = { ready: true, heads: [32], threads: 8, writer: 'me', size: 64, read: null };
+  const events = (...between) => [
+    alloc(),
+    read('gpu', { length: 64, start: 1.5 }, own),
+    { op: 'sync', stream: 'other', stream_name: 'Other', event: null },
+    ...between,
+    write('host', { offset: 0, size: 8, begin: 0 }),
+  ];
+  expect(await kindsOf(events())).toEqual(war);
+  expect(await kindsOf(events({ op: 'sync', thread: 3 }))).toEqual([]);
+});
+
+test("a finding has a stack's innermost 1,000 frames", async () => {
+  const stack = Array.from({ length: 1500 }, (_, i) => `f${i}`);
+  const { findings } = await checkTrace([alloc(), read('gpu'), write('host', {}, { stack })]);
+  expect(findings[0].later.stack).toEqual(stack.slice(0, 1000));
 });
 
 test('a last line that is wrong, and not just short, is no cut', async () => {

@@ -12,14 +12,16 @@ export const mostFindings = 10_000;
 export interface TraceOutcome {
   /** Not counting a header. */
   events: number;
+  /** Whether any of them is an access on a stream. Without one, no two accesses can race. */
+  hasStreamWork: boolean;
   /** The number of a last line that was cut off. */
   cutAt?: number;
-  /** It was read no further than `mostFindings`. */
+  /** Reading stopped at `mostFindings`, or at a limit on the findings' size or cost. */
   isFull: boolean;
 }
 
 class TraceReader {
-  readonly outcome: TraceOutcome = { events: 0, isFull: false };
+  readonly outcome: TraceOutcome = { events: 0, hasStreamWork: false, isFull: false };
   readonly #batch = new Batch();
   readonly #names = new Names(this.#batch);
   readonly #replay: Handle<'replay'>;
@@ -60,6 +62,7 @@ class TraceReader {
     }
     this.#names.pass(event);
     this.outcome.events += 1;
+    this.outcome.hasStreamWork ||= event.op === 'access' && event.lane.on !== 'host';
   }
 }
 

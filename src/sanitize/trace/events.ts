@@ -2,9 +2,11 @@
 import { UsageError } from '../../errors.js';
 import { requireChoice, requireCount, requireString, show } from '../../validate.js';
 import { type GuardKind, guardKinds } from '../report.js';
+import { type Fields, requireSpelling } from './misspellings.js';
 
 const mostPieces = 2 ** 32;
 const mostStrides = 4;
+const mostFrames = 1000;
 /** JSON.parse takes any depth, at a cost in memory. An event has five levels. */
 const deepestNesting = 1000;
 
@@ -49,26 +51,19 @@ export type TraceEvent =
 /** A line that stops before its JSON does. */
 export class UnfinishedLine extends UsageError {}
 
-type Fields = Record<string, unknown>;
-
-const keys = (
-  'op version buffer size name on onName reads writes label by stack call event stream offset ' +
-  'stride count strides approximate guard order refused raw after'
-).split(' ');
-const knownKeys = new Set(keys);
-const keysByLowerCase = new Map(keys.map((key) => [key.toLowerCase(), key]));
 const none: readonly never[] = [];
 
-function fieldsOf(what: string, value: unknown): Fields {
+function objectOf(what: string, value: unknown): Fields {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) {
     throw new UsageError(`${what} must be a JSON object, not ${show(value)}`);
   }
-  // Unknown fields are ignored, but to ignore "Writes" would hide a race.
-  for (const key in value) {
-    const meant = knownKeys.has(key) ? undefined : keysByLowerCase.get(key.toLowerCase());
-    if (meant && !(meant in value)) throw new UsageError(`${show(key)} must be spelt "${meant}"`);
-  }
   return value as Fields;
+}
+
+function fieldsOf(what: string, value: unknown, kind = ''): Fields {
+  const fields = objectOf(what, value);
+  requireSpelling(kind, fields);
+  return fields;
 }
 
 // Throughout, null counts as absent: it is what most languages write for that.
@@ -123,7 +118,8 @@ function laneOf(fields: Fields): Lane {
 function callOf(fields: Fields): TraceCall {
   const stack = listAt(fields, 'stack') as string[];
   for (const frame of stack) requireString('a frame of "stack"', frame);
-  return { call: textAt(fields, 'call', ''), stack };
+  const kept = stack.length > mostFrames ? stack.slice(0, mostFrames) : stack;
+  return { call: textAt(fields, 'call', ''), stack: kept };
 }
 
 function touchOf(fields: Fields): Touch {
@@ -147,7 +143,7 @@ function stridesOf(range: Fields): TraceRange['strides'] {
 }
 
 function rangeOf(value: unknown, write: boolean, label: string, by: string): TraceRange {
-  const range = fieldsOf('a range', value);
+  const range = fieldsOf('a range', value, 'range');
   const strides = stridesOf(range);
   return {
     buffer: nameAt(range, 'buffer'),
@@ -216,8 +212,9 @@ function parseJson(line: string): unknown {
 /** Nothing for a blank line. Throws `UsageError` with the cause. */
 export function parseEvent(line: string): TraceEvent | undefined {
   if (line[0] !== '{' && line.trim() === '') return undefined;
-  const fields = fieldsOf('an event', parseJson(line));
-  const op = nameAt(fields, 'op').toLowerCase();
+  const fields = objectOf('an event', parseJson(line));
+  const op = textAt(fields, 'op', '').toLowerCase();
+  requireSpelling(op, fields);
   switch (op) {
     case 'access': {
       const label = textAt(fields, 'label', '');
@@ -245,7 +242,7 @@ export function parseEvent(line: string): TraceEvent | undefined {
       throw new UsageError(`this hostfence reads traces of version 1, not ${fields.version}`);
     default:
       throw new UsageError(
-        `unknown op ${show(fields.op)}; the ops are header, alloc, access, record, wait, sync and free`,
+        `unknown op ${show(nameAt(fields, 'op'))}; the ops are header, alloc, access, record, wait, sync and free`,
       );
   }
 }
