@@ -44,7 +44,7 @@ class Clock {
   void assign(const Clock& other, StreamId stream, Tick tick) {
     listed_.reserve(other.listed_.size() + 1);
     listed_ = other.listed_;
-    tree_ = other.tree_;
+    if (!tree_.empty() || !other.tree_.empty()) tree_ = other.tree_;
     advance({stream, tick});
   }
 
@@ -52,12 +52,13 @@ class Clock {
   // good.
   template <typename Predicate>
   void join(const Clock& other, Predicate isOver) {
-    if (!other.tree_.empty()) tree_.join(other.tree_);
-    if (!tree_.empty() && tree_.allOver(isOver)) tree_ = {};
+    if (!tree_.empty() || !other.tree_.empty()) {
+      tree_.join(other.tree_);
+      if (tree_.allOver(isOver)) tree_ = {};
+      std::erase_if(listed_, [&](Entry entry) { return entry.tick <= tree_.at(entry.stream); });
+    }
     for (const Entry entry : other.listed_) advance(entry);
-    std::erase_if(listed_, [&](Entry entry) {
-      return isOver(entry) || entry.tick <= tree_.at(entry.stream);
-    });
+    std::erase_if(listed_, isOver);
     if (listed_.size() <= kLongestList) return;
     tree_.join(listed_);
     listed_.clear();
@@ -78,8 +79,8 @@ class Clock {
   // Never moves an entry back.
   void advance(Entry entry) {
     if (!tree_.empty() && entry.tick <= tree_.at(entry.stream)) return;
-    const auto found = std::find_if(listed_.begin(), listed_.end(),
-                                    [&](Entry known) { return known.stream >= entry.stream; });
+    auto found = listed_.begin();
+    while (found != listed_.end() && found->stream < entry.stream) ++found;
     if (found == listed_.end()) {
       listed_.push_back(entry);
     } else if (found->stream != entry.stream) {

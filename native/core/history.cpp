@@ -20,7 +20,7 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
   const size_t roomBefore = lane.logRoom();
   Record& record = lane.append(access.footprint);
   record.access = access;
-  record.call = call;
+  if (record.call != call) record.call = call;
   record.line = line;
   record.tick = tick;
   record.sequence = ++sequence_;
@@ -33,7 +33,9 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
   logRoom_ = 0;
 }
 
-History::Places::iterator History::find(Places& places, StreamId stream) {
+inline History::Places::iterator History::find(Places& places, StreamId stream) {
+  // Most buffers have one stream's work.
+  if (places.empty() || places.front().stream >= stream) return places.begin();
   return std::partition_point(places.begin(), places.end(),
                               [&](const Place& place) { return place.stream < stream; });
 }
@@ -61,7 +63,7 @@ Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
   Owned& owned = added->second;
   owned.buffer = access.buffer;
   owned.places = &places;
-  places.insert(place, {stream, tick, outline, added});
+  places.emplace(place, Place{stream, tick, outline, added});
   ++lanes_;
   return owned.lane;
 }
@@ -108,8 +110,8 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
   std::vector<Conflict> result;
   const Lanes* lanes = buffers_.find(access.buffer);
   if (!lanes) return result;
-  Probe probe(access.footprint);
   const auto search = [&](const Places& places) {
+    Probe probe(access.footprint);
     Clock::Reader waitedFor(ordered);
     for (const Place& place : places) {
       if (place.stream == on || !probe.mayMeet(place.outline)) continue;
@@ -121,8 +123,11 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
       result.push_back({place.stream, overlap});
     }
   };
-  search(lanes->writes);
-  if (access.mode != Mode::Read) search(lanes->reads);
+  const auto hasOthers = [&](const Places& places) {
+    return !places.empty() && (places.front().stream != on || places.back().stream != on);
+  };
+  if (hasOthers(lanes->writes)) search(lanes->writes);
+  if (access.mode != Mode::Read && hasOthers(lanes->reads)) search(lanes->reads);
   if (result.size() < 2) return result;
   // Not by stream: a trace numbers those by their first use, and must give the same report.
   std::sort(result.begin(), result.end(), [](const Conflict& a, const Conflict& b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,21 @@ class Label {
   Label() = default;
   Label(std::string text) : own_(std::move(text)) {}
   Label(const char* text) : own_(text) {}
+
+  Label(const Label&) = default;
+  Label(Label&&) = default;
+  Label& operator=(Label&&) = default;
+  // The checker does this twice for each access, mostly over the same label of an earlier round.
+  Label& operator=(const Label& other) {
+    if (this == &other) return *this;
+    if (own_.size() == other.own_.size()) {
+      std::memcpy(own_.data(), other.own_.data(), own_.size());
+    } else {
+      own_ = other.own_;
+    }
+    if (shared_ != other.shared_) shared_ = other.shared_;
+    return *this;
+  }
 
   static Label shared(std::string text) {
     if (text.size() <= kLongestCopied) return {std::move(text)};

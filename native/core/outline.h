@@ -19,6 +19,7 @@ struct Outline {
   // Of the footprint's steps, takes the one that leaves the largest share of a period untouched.
   static Outline of(const Footprint& footprint) {
     Outline best{footprint.span(), 0, {}};
+    if (footprint.strides().empty()) return best;
     double bestShare = 1;
     for (const Stride stride : footprint.strides()) {
       const Range within = phaseOf(footprint, stride.step);
@@ -62,6 +63,11 @@ class Probe {
   // False only if the footprint shares no byte with what `other` encloses.
   bool mayMeet(const Outline& other) {
     if (!own_.span.overlaps(other.span)) return false;
+    return (own_.period | other.period) == 0 || mayBeInPhase(other);
+  }
+
+ private:
+  bool mayBeInPhase(const Outline& other) {
     if (other.period != 0) {
       if (other.period != period_) {
         period_ = other.period;
@@ -74,7 +80,6 @@ class Probe {
     return phasesMeet(own_.phase, {begin, begin + other.span.size()}, own_.period);
   }
 
- private:
   static bool phasesMeet(Range a, Range b, uint64_t period) {
     const uint64_t ahead = b.begin >= a.begin ? b.begin - a.begin : b.begin + period - a.begin;
     return ahead < a.size() || period - ahead < b.size();

@@ -32,18 +32,26 @@ struct RecordIndex::Search {
            probe.mayMeet(summary.outline);
   }
 
+  // Its subtree may improve on `latest`.
   void visit(const Node* node) {
-    if (!node || !mayImprove(node->subtree)) return;
-    effort.spend(1);
-    if (mayImprove(node->own)) {
-      const Range bytes = overlapOf(node->record.access.footprint, probe.footprint(), effort);
-      if (!bytes.empty()) latest = {&node->record, bytes};
+    for (;;) {
+      effort.spend(1);
+      if (mayImprove(node->own)) {
+        const Range bytes = overlapOf(node->record.access.footprint, probe.footprint(), effort);
+        if (!bytes.empty()) latest = {&node->record, bytes};
+      }
+      auto [newer, older] = node->children;
+      if (!newer || !mayImprove(newer->subtree)) {
+        if (!older || !mayImprove(older->subtree)) return;
+      } else if (!older || !mayImprove(older->subtree)) {
+        older = newer;
+      } else {
+        if (newer->subtree.sequence < older->subtree.sequence) std::swap(newer, older);
+        visit(newer);
+        if (!mayImprove(older->subtree)) return;
+      }
+      node = older;
     }
-    auto [newer, older] = node->children;
-    if (newer && older && newer->subtree.sequence < older->subtree.sequence)
-      std::swap(newer, older);
-    visit(newer);
-    visit(older);
   }
 };
 
@@ -117,7 +125,7 @@ void RecordIndex::rotateUp(Node& node) {
 
 Overlap RecordIndex::latestOverlap(Probe& probe, Tick after, Effort& effort) const {
   Search search{probe, after, effort, {}};
-  search.visit(root_);
+  if (root_ && search.mayImprove(root_->subtree)) search.visit(root_);
   return search.latest;
 }
 

@@ -75,7 +75,7 @@ export class Executor {
 
   #placeOfRoot(tensor: Tensor): Place {
     const { root } = tensor;
-    if (tensor.computed && !this.#last?.outputs.includes(tensor)) {
+    if (tensor.computed && !this.#last?.isOutput(tensor)) {
       throw new GraphError(`${tensor} is not an output of the graph that was computed last`);
     }
     if (root instanceof Leaf) {

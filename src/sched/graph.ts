@@ -55,12 +55,14 @@ export class Graph {
   readonly roots: ReadonlyMap<Tensor, Root>;
   /** @internal */
   readonly ops: readonly Op[];
+  readonly #outputs: ReadonlySet<Tensor>;
 
   constructor(outputs: readonly Tensor[]) {
     requireInstance('the outputs', outputs, Array);
     this.outputs = Object.freeze([...outputs]);
     if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
     for (const output of this.outputs) requireInstance('an output', output, Tensor);
+    this.#outputs = new Set(this.outputs);
     this.tensors = Object.freeze(inOrder(this.outputs));
     const roots = new Map<Tensor, Root>();
     const ops: Op[] = [];
@@ -77,5 +79,10 @@ export class Graph {
     this.roots = roots;
     this.ops = ops;
     Object.freeze(this);
+  }
+
+  /** @internal */
+  isOutput(tensor: Tensor): boolean {
+    return this.#outputs.has(tensor);
   }
 }
