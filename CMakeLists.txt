@@ -67,6 +67,7 @@ add_library(hostfence_objects OBJECT
   native/core/linux/verdict.cpp
   native/core/options.cpp
   native/core/overlap.cpp
+  native/core/pending_bytes.cpp
   native/core/range_set.cpp
   native/core/record_index.cpp
   native/core/report_json.cpp
@@ -74,6 +75,7 @@ add_library(hostfence_objects OBJECT
   native/core/reporter.cpp
   native/core/ring.cpp
   native/core/sanitizer.cpp
+  native/core/sanitizer_raw.cpp
   native/core/suppressions.cpp
   native/core/text.cpp
   native/core/tick_tree.cpp

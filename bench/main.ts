@@ -4,6 +4,7 @@ import { Argument, program } from 'commander';
 import { wholeNumber } from '../dist/cli/arguments.js';
 import { againstFibers, againstPytorch, scaling } from './checker.js';
 import { fuzzer } from './fuzzer.js';
+import { growth } from './growth.js';
 import { checkedLlama, idleLlama } from './llama.js';
 import { loader } from './loader.js';
 import { type Benchmark, median, quantile, type Row, rounded } from './measure.js';
@@ -18,6 +19,7 @@ const benchmarks: Record<string, Benchmark> = {
   pytorch: againstPytorch,
   fibers: againstFibers,
   scaling,
+  growth,
   ring,
   scheduler,
   traces,

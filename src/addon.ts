@@ -46,6 +46,7 @@ interface Addon {
   addStream(session: Session, name: string): number;
   closeStream(session: Session, stream: number): void;
   enter(session: Session, call: Call): void;
+  lookEverywhere(session: Session, call: Call): void;
   access(session: Session, on: number, accesses: Handle<'accesses'>, call: Call): void;
   free(session: Session, buffer: number, call: Call): void;
   recordClock(session: Session, stream: number): Handle<'clock'>;

@@ -136,6 +136,8 @@ void exportSanitizer(Napi::Object exports) {
 
   define(exports, "enter",
          [](const Info& info) { sanitizerOf(info).enter(unwrap<Call>(info[1])); });
+  define(exports, "lookEverywhere",
+         [](const Info& info) { sanitizerOf(info).lookEverywhere(unwrap<Call>(info[1])); });
   define(exports, "access", [](const Info& info) {
     sanitizerOf(info).access(toStream(info[1]), *unwrap<Accesses>(info[2]), unwrap<Call>(info[3]));
   });

@@ -50,7 +50,7 @@ hostfence_status report(Text name, hostfence_context* handle, void (*receive)(vo
   require(receive != nullptr, "the receiver is NULL");
   const auto context = Contexts::at(handle);
   const hostfence_status status =
-      context->run(name, [&](const CallRef& call) { context->sanitizer().enter(call); });
+      context->run(name, [&](const CallRef& call) { context->sanitizer().lookEverywhere(call); });
   receive(user, toJson(context->reporter().report()).str().c_str());
   return status;
 }
@@ -90,7 +90,7 @@ void* deviceAddress(Pointer address) noexcept { return HostMemory::get().locate(
 
 // What follows is the bodies of the functions that only check.
 
-void check(Context& context, const CallRef& call) { context.sanitizer().enter(call); }
+void check(Context& context, const CallRef& call) { context.sanitizer().lookEverywhere(call); }
 
 void declareBuffer(Context& context, const CallRef& /*call*/, Pointer base, size_t size,
                    unsigned memory, Text name) {

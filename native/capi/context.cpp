@@ -54,7 +54,7 @@ void Context::guardBuffer(const void* base, GuardKind guard, const CallRef& call
   require(buffer.memory == HOSTFENCE_MEMORY_HOST, "only host memory can be guarded");
   require(guard != GuardKind::Trap || buffer.mapping,
           "a trap needs memory from hostfence_host_alloc; other memory has the compare guard");
-  sanitizer().enter(call);  // What the old guard has seen would go with it.
+  sanitizer().lookEverywhere(call);  // What the old guard has seen would go with it.
   setGuard(buffer, guard);
 }
 

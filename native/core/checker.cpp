@@ -104,7 +104,7 @@ void Checker::check(StreamId on, std::span<const Access> accesses, const CallRef
   findRaces(on, accesses, call, take);
 }
 
-void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRef& call) {
+Tick Checker::commit(StreamId on, std::span<const Access> accesses, const CallRef& call) {
   const Tick tick = on == kHost ? 0 : ++streams_.at(on).submitted;
   for (const Access& access : accesses) {
     Buffer& buffer = buffers_.at(access.buffer);
@@ -116,6 +116,7 @@ void Checker::commit(StreamId on, std::span<const Access> accesses, const CallRe
       history_.add(on, tick, access, call, line_);
     }
   }
+  return tick;
 }
 
 Clock Checker::record(StreamId stream) const {
@@ -129,24 +130,22 @@ void Checker::record(StreamId stream, Clock& event) const {
   event.assign(recorder.after, stream, recorder.submitted);
 }
 
-std::span<const BufferId> Checker::wait(StreamId on, const Clock& event) {
+void Checker::wait(StreamId on, const Clock& event) {
   if (on != kHost) {
     streamAt(on).after.join(event, [&](Clock::Entry entry) { return isRetired(entry); });
-    return {};
+    return;
   }
-  touched_.clear();
   event.allOver([&](Clock::Entry entry) {
     retire(entry);
     return true;
   });
-  return touched_;
 }
 
 void Checker::retire(Clock::Entry entry) {
   Stream* stream = streams_.find(entry.stream);
   if (!stream || entry.tick <= stream->retired) return;
   stream->retired = entry.tick;
-  history_.retire(entry.stream, entry.tick, touched_);
+  history_.retire(entry.stream, entry.tick);
   if (stream->closed && stream->retired == stream->submitted) dropStream(entry.stream);
 }
 

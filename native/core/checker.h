@@ -42,16 +42,15 @@ class Checker {
   // that finding. It may call it several times. The search itself allocates only to index many
   // pending ranges.
   void setOnConflict(void (*hook)(void*), void* state) { onConflict_ = {hook, state}; }
-  // Makes checked accesses happen. On a stream they form one submit.
-  void commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  // Makes checked accesses happen. On a stream they form one submit, whose tick it returns.
+  Tick commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
 
   // What an event recorded on `stream` now stands for.
   Clock record(StreamId stream) const;
   // The same, in the memory of an event that is recorded again.
   void record(StreamId stream, Clock& event) const;
-  // Orders all that `on` does from now after `event`. Returns the buffers, with repeats, in which
-  // something may have stopped being pending. They are valid until the next wait.
-  std::span<const BufferId> wait(StreamId on, const Clock& event);
+  // Orders all that `on` does from now after `event`.
+  void wait(StreamId on, const Clock& event);
   // Whether the host has yet to wait for some of the work before `event`.
   bool isPending(const Clock& event) const;
   bool hasPendingWork(StreamId stream) const {
@@ -94,7 +93,6 @@ class Checker {
   IdMap<StreamId, Stream> streams_;  // A closed stream leaves once it is retired.
   History history_;
   ConflictHook onConflict_;
-  std::vector<BufferId> touched_;
   uint64_t lastBuffer_ = 0;
   uint32_t lastStream_ = 0;
   uint64_t line_ = 0;

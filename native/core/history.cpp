@@ -73,14 +73,13 @@ void History::keepSpare(Queue::node_type node) {
   --lanes_;
 }
 
-void History::retire(StreamId stream, Tick tick, std::vector<BufferId>& touched) {
+void History::retire(StreamId stream, Tick tick) {
   Queue* found = queues_.find(stream);
   if (!found) return;
   Queue& queue = *found;
   while (!queue.empty() && queue.begin()->first <= tick) {
     Queue::node_type node = queue.extract(queue.begin());
     Owned& owned = node.mapped();
-    touched.push_back(owned.buffer);
     Places& places = *owned.places;
     const auto place = find(places, stream);
     node.key() = owned.lane.retire(tick);
@@ -137,12 +136,14 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
   return result;
 }
 
-RangeSet History::pendingBytes(BufferId buffer, Mode mode) {
+void History::forEachRecord(BufferId buffer,
+                            const std::function<void(StreamId, const Record&)>& visit) {
   Lanes* lanes = buffers_.find(buffer);
-  if (!lanes) return {};
-  std::vector<Range> pieces;
-  for (const Place& place : lanes->of(mode)) place.lane->second.lane.appendPieces(pieces);
-  return RangeSet(std::move(pieces));
+  if (!lanes) return;
+  for (const Mode mode : {Mode::Read, Mode::Write}) {
+    for (const Place& place : lanes->of(mode))
+      place.lane->second.lane.forEach([&](const Record& record) { visit(place.stream, record); });
+  }
 }
 
 size_t History::size() {

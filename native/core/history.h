@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -30,8 +31,18 @@ class History {
 
   // Ticks of one stream must not decrease.
   void add(StreamId stream, Tick tick, const Access& access, const CallRef& call, uint64_t line);
-  // Forgets a stream's records up to `tick`, and appends the buffers that they were in.
-  void retire(StreamId stream, Tick tick, std::vector<BufferId>& touched);
+  // Forgets a stream's records up to `tick`.
+  void retire(StreamId stream, Tick tick);
+  // Calls `visit` with each buffer, perhaps twice, in which that may forget something.
+  template <typename Visit>
+  void forEachDue(StreamId stream, Tick tick, Visit visit) const {
+    const Queue* queue = queues_.find(stream);
+    if (!queue) return;
+    for (const auto& [oldest, owned] : *queue) {
+      if (oldest > tick) return;
+      visit(owned.buffer);
+    }
+  }
   void dropBuffer(BufferId buffer);
   // Only once it has no records.
   void dropStream(StreamId stream) { queues_.erase(stream); }
@@ -40,7 +51,8 @@ class History {
   // not within `ordered`. The latest, because the wait that orders it orders the others too.
   std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered,
                                   ConflictHook onConflict);
-  RangeSet pendingBytes(BufferId buffer, Mode mode);
+  // Each stream's reads come oldest first, and so do its writes.
+  void forEachRecord(BufferId buffer, const std::function<void(StreamId, const Record&)>& visit);
   // Unlimited, unless the caller sets it.
   Effort& effort() { return effort_; }
   // The number of distinct ranges.

@@ -62,10 +62,4 @@ Overlap Lane::latestOverlap(Probe& probe, Tick after, Effort& effort) {
   return index_.latestOverlap(probe, after, effort);
 }
 
-void Lane::appendPieces(std::vector<Range>& pieces) {
-  if (logged().size() > kLongestScan) fold();
-  index_.appendPieces(pieces);
-  for (const Record& record : logged()) record.access.footprint.appendPieces(pieces);
-}
-
 }  // namespace hostfence

@@ -21,7 +21,12 @@ class Lane {
 
   // The latest record that overlaps the probe and comes after `after`, if there is one.
   Overlap latestOverlap(Probe& probe, Tick after, Effort& effort);
-  void appendPieces(std::vector<Range>& pieces);
+  // Oldest first.
+  template <typename Visit>
+  void forEach(Visit visit) {
+    index_.forEach(visit);
+    for (const Record& record : logged()) visit(record);
+  }
 
   // Moves the log into the index. Returns the number of distinct ranges.
   size_t fold();

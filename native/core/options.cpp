@@ -77,7 +77,7 @@ constexpr auto kTable = std::to_array<OptionSpec>({
        o.guard = parseChoice(v, {GuardKind::Trap, GuardKind::Compare, GuardKind::None});
      }},
     {"compare_limit", "bytes, with optional K, M or G", "256M",
-     "The most that the compare guard copies. The rest is reported as unguarded.",
+     "The most that the compare guard copies. It hashes the rest.",
      [](Options& o, Text v) { o.compareLimit = parseBytes(v); }},
     {"check_llama_clears", "0 or 1", "0",
      "Turns off the built-in suppression of the clear in llama.cpp's warm-up.",

@@ -12,13 +12,15 @@ RangeSet::RangeSet(Range range) {
 
 RangeSet::RangeSet(std::vector<Range> ranges) {
   std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.begin < b.begin; });
-  for (const Range range : ranges) {
-    if (range.empty()) continue;
-    if (!ranges_.empty() && range.begin <= ranges_.back().end) {
-      ranges_.back().end = std::max(ranges_.back().end, range.end);
-    } else {
-      ranges_.push_back(range);
-    }
+  for (const Range range : ranges) append(range);
+}
+
+void RangeSet::append(Range range) {
+  if (range.empty()) return;
+  if (!ranges_.empty() && range.begin <= ranges_.back().end) {
+    ranges_.back().end = std::max(ranges_.back().end, range.end);
+  } else {
+    ranges_.push_back(range);
   }
 }
 
@@ -39,26 +41,19 @@ Range RangeSet::span() const {
 }
 
 RangeSet RangeSet::roundedOut(uint64_t unit) const {
-  std::vector<Range> rounded = ranges_;
-  for (Range& range : rounded) range = {range.begin / unit * unit, roundUp(range.end, unit)};
-  return RangeSet(std::move(rounded));
-}
-
-RangeSet RangeSet::prefix(uint64_t bytes) const {
-  RangeSet result;
-  for (const Range range : ranges_) {
-    if (bytes == 0) break;
-    const uint64_t taken = std::min(bytes, range.size());
-    result.ranges_.push_back({range.begin, range.begin + taken});
-    bytes -= taken;
-  }
-  return result;
+  RangeSet rounded;
+  for (const Range range : ranges_)
+    rounded.append({range.begin / unit * unit, roundUp(range.end, unit)});
+  return rounded;
 }
 
 RangeSet RangeSet::operator|(const RangeSet& other) const {
-  std::vector<Range> all = ranges_;
-  all.insert(all.end(), other.begin(), other.end());
-  return RangeSet(std::move(all));
+  RangeSet result;
+  for (auto a = begin(), b = other.begin(); a != end() || b != other.end();) {
+    const bool takesOwn = b == other.end() || (a != end() && a->begin < b->begin);
+    result.append(*(takesOwn ? a : b)++);
+  }
+  return result;
 }
 
 RangeSet RangeSet::operator&(const RangeSet& other) const {

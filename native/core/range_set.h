@@ -39,8 +39,8 @@ class RangeSet {
   Range span() const;
   // Every whole unit that the set touches.
   RangeSet roundedOut(uint64_t unit) const;
-  // The set's lowest `bytes` bytes.
-  RangeSet prefix(uint64_t bytes) const;
+  // No range of the set may begin after `range` does.
+  void append(Range range);
 
   RangeSet operator|(const RangeSet& other) const;
   RangeSet operator&(const RangeSet& other) const;

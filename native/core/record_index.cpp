@@ -129,8 +129,4 @@ Overlap RecordIndex::latestOverlap(Probe& probe, Tick after, Effort& effort) con
   return search.latest;
 }
 
-void RecordIndex::appendPieces(std::vector<Range>& pieces) const {
-  for (const Node& node : nodes_) node.record.access.footprint.appendPieces(pieces);
-}
-
 }  // namespace hostfence

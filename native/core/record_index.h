@@ -48,7 +48,11 @@ class RecordIndex {
 
   // The latest record that overlaps the probe and comes after `after`, if there is one.
   Overlap latestOverlap(Probe& probe, Tick after, Effort& effort) const;
-  void appendPieces(std::vector<Range>& pieces) const;
+  // Oldest first.
+  template <typename Visit>
+  void forEach(Visit visit) const {
+    for (const Node& node : nodes_) visit(node.record);
+  }
 
  private:
   struct Node;

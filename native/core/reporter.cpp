@@ -322,7 +322,7 @@ void Reporter::finish(const CallRef& call) noexcept {
   const std::lock_guard lock(mutex());
   const bool wasFinished = isFinished_;
   try {
-    if (sanitizer_ && call && !wasFinished) sanitizer_->enter(call);
+    if (sanitizer_ && call && !wasFinished) sanitizer_->lookEverywhere(call);
     if (sanitizer_) sanitizer_->reportTrapped(namelessCall());
   } catch (...) {
     onDropped("the last look at the guards", nullptr);

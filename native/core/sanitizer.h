@@ -1,8 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -69,6 +69,8 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
 
   // Reports the raw accesses since the previous call. Every method that takes a call does this.
   void enter(const CallRef& call);
+  // The same, even if the compare guards' allowance would put that off.
+  void lookEverywhere(const CallRef& call);
   // Reports only those that a trap has seen, and so reads none of the guarded memory.
   void reportTrapped(const CallRef& call);
   // Both return false, having declared nothing, if there was a finding and `keepGoing` is off.
@@ -96,19 +98,27 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
     std::vector<Finding> findings;
   };
 
+  // A guarded buffer, and a point up to which the host is about to have waited for work in it.
+  struct Due {
+    BufferId buffer;
+    Clock::Entry entry;
+  };
+
   class Inquiry;
 
-  void removeGuard(BufferId buffer);
   void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
-  bool reportRawAccesses(const CallRef& call);
-  RawAccess checkRaw(BufferId buffer, Mode mode, Range bytes, GuardKind guard);
+  Guard* guardOf(BufferId buffer);
+  void guardSubmit(StreamId stream, Tick tick, std::span<const Access> accesses);
+  std::vector<Due> guardsDueAt(const Clock& event);
+
+  void reportRawAccesses(const CallRef& call, bool mustSweep = false);
+  RawAccess checkRaw(BufferId buffer, Mode mode, const Footprint& bytes, GuardKind guard);
   void reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall);
-  void reportChanges(BufferId buffer, const CallRef& call);
+  template <typename Look>
+  void reportChanges(BufferId buffer, const CallRef& call, Look look);
+  void compare(BufferId buffer, const RangeSet& window, const CallRef& call);
   Mapping::Passage onRawTouch(BufferId buffer, const Mapping::RawTouch& touch) noexcept;
   bool checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawTouch& touch);
-  void rearm(BufferId buffer);
-  void noteChange(BufferId buffer);
-  void rearmChanged();
   void emit(Finding finding);
 
   const Options options_;
@@ -118,18 +128,35 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
 
   mutable RecursiveMutex mutex_;
   Checker checker_;
+  Guard::Shared ofGuards_;
   std::unordered_map<BufferId, Guard> guards_;
-  std::set<BufferId> toVisit_;       // The guards that have work to do at the next call.
-  std::vector<BufferId> changed_;    // Guarded ones, with repeats, that are yet to be rearmed.
   std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.
-  CallRef previousCall_;
   FindingLog log_;
   std::optional<TraceWriter> trace_;
   uint64_t emitted_ = 0;
-  uint64_t stepsLeft_;
-  Guard::Coverage coverage_;  // The sum over `guards_`.
+  uint64_t stepsTaken_ = 0;  // Less those that calls have made up for.
   int64_t ringBytes_ = 0;
   Stats stats_;
+};
+
+// The lock, for as long as a method may find a race. Its end tells the witness how that went.
+class Sanitizer::Inquiry {
+ public:
+  explicit Inquiry(Sanitizer& sanitizer) : sanitizer_(sanitizer), lock_(sanitizer.mutex_) {}
+  ~Inquiry() {
+    if (std::uncaught_exceptions() > exceptions_) {
+      sanitizer_.witness_.onLost();
+    } else if (sanitizer_.deferred_.empty()) {
+      sanitizer_.witness_.onSettled();
+    }
+  }
+  Inquiry(const Inquiry&) = delete;
+  Inquiry& operator=(const Inquiry&) = delete;
+
+ private:
+  Sanitizer& sanitizer_;
+  std::lock_guard<RecursiveMutex> lock_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 }  // namespace hostfence

@@ -7,25 +7,28 @@
 
 namespace hostfence {
 
-// Keeps the protection of one mapping's host pages, and changes only the runs that differ.
+// Protects one mapping's host pages, and opens them all at its end.
 class TrapGuard {
  public:
+  // Disjoint sets of whole pages.
+  struct Pages {
+    RangeSet readOnly;
+    RangeSet noAccess;
+
+    bool operator==(const Pages&) const = default;
+  };
+
   // The mapping may go first: a freed buffer is guarded only while a raw view keeps it mapped.
   explicit TrapGuard(const std::shared_ptr<Mapping>& mapping) : mapping_(mapping) {}
-  ~TrapGuard() { disarm(); }
+  ~TrapGuard();
   TrapGuard(const TrapGuard&) = delete;
   TrapGuard& operator=(const TrapGuard&) = delete;
 
-  // Takes disjoint sets of whole pages, and opens all others. On failure every page is open.
-  bool arm(RangeSet readOnly, RangeSet noAccess);
-  bool isReadOnly(uint64_t offset) const { return readOnly_.contains(offset); }
+  // Changes only the runs that differ. Returns false if the system has refused one.
+  bool change(const Pages& before, const Pages& after);
 
  private:
-  void disarm();
-
   std::weak_ptr<Mapping> mapping_;
-  RangeSet readOnly_;
-  RangeSet noAccess_;
 };
 
 }  // namespace hostfence

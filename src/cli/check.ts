@@ -108,6 +108,8 @@ async function check(
     const { report, texts } = checker.result();
     const problems = tally.problems.map(({ text }) => text);
     const code = exitCodeOf(tally, texts.length);
+    // The verdict comes first, because writing the reports can fail.
+    process.exitCode = code;
     for (const text of texts) process.stderr.write(`hostfence: ${text}\n`);
     // After bad input the totals would be of a part only, and could pass for a verdict.
     if (tally.events > 0 && code !== exitCodes.badInput) {
@@ -116,7 +118,6 @@ async function check(
     }
     for (const problem of problems) tell(problem);
     await writeReports(flags, { report, traces: tally.traces, problems });
-    process.exitCode = code;
   } finally {
     if (copies) rmSync(copies, { recursive: true, force: true });
   }

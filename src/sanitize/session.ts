@@ -44,7 +44,7 @@ export class Session {
 
   /** Takes in raw accesses since the previous call, without throwing. */
   look(name: string): void {
-    this.#collect(name, (call) => addon().enter(this.handle, call));
+    this.#collect(name, (call) => addon().lookEverywhere(this.handle, call));
   }
 
   finish(): void {

@@ -176,11 +176,20 @@ test('buffers past the limit of the trap guard are compared instead', () => {
   ]);
 });
 
-test('bytes past compare_limit are reported as unguarded', () => {
+test.each([
+  [
+    150,
+    [{ kind: 'write-after-read', guard: 'compare', approximate: true, offset: 100, size: 100 }],
+  ],
+  [200, []],
+])('bytes past compare_limit are hashed: a store at %i', (offset, findings) => {
   vi.stubEnv('HOSTFENCE_OPTIONS', 'compare_limit=30');
-  const { device } = pending('read', { guard: 'compare' });
+  const { device, bytes, claim } = pending('read', { guard: 'compare' });
   vi.unstubAllEnvs();
-  expect(device.sanitizer.report().stats).toMatchObject({ compareBytes: 30, unguardedBytes: 70 });
+  bytes[offset] = 1;
+  const sides = { earlier: { on: 'Virtual0' }, later: { on: 'host' } };
+  expect(claim()).toMatchObject(findings.map((finding) => ({ ...finding, ...sides })));
+  expect(device.sanitizer.report().stats).toMatchObject({ compareBytes: 100, unguardedBytes: 0 });
 });
 
 describe("an array of the caller's own", () => {
