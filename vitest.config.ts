@@ -57,6 +57,11 @@ export default defineConfig({
           ...slow,
         }),
       ),
+      project('full:failures', ['test/c-library/failures.test.ts'], {
+        env: { EVERY_FAILURE: '1' },
+        ...installLibrary,
+        ...slow,
+      }),
       project('full:fuzz', ['test/full/**/*.test.ts'], { ...slow, fileParallelism: false }),
       deviceSuite('full:virtual', 'virtual', scaled(15), slow),
       deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {

@@ -73,7 +73,8 @@ ssize_t transfer(const char* name, Direction direction, const void* buffer, size
 template <typename Call>
 [[gnu::noinline]] ssize_t transferLent(const char* name, Direction direction,
                                        std::span<const iovec> pieces, Call call) {
-  auto* lent = static_cast<iovec*>(__builtin_alloca(pieces.size_bytes()));
+  auto* lent = static_cast<iovec*>(__builtin_alloca(pieces.size_bytes() + sizeof(iovec)));
+  *lent = {};  // The compiler cannot tell that there is a piece, and warns.
   std::transform(pieces.begin(), pieces.end(), lent, [](iovec piece) {
     return iovec{Loan(piece.iov_base, piece.iov_len).address(), piece.iov_len};
   });

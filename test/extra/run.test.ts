@@ -2,6 +2,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { stripVTControlCharacters } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { cliPath, compileC, hostfence, scratchFolder } from '../support/processes.js';
 
@@ -63,6 +65,41 @@ test.each(['SIGTERM', 'SIGINT'])('%s reaches the program', async (signal) => {
   await once(child.stdout, 'data');
   child.kill(signal);
   expect(await once(child, 'exit')).toEqual([5, null]);
+});
+
+// The program counts interrupts until a SIGTERM, which `run` passes on after any that came before.
+test.each([
+  ['a harness', (_, pid) => process.kill(pid, 'SIGINT')],
+  ['the keyboard', (terminal) => terminal.stdin.write('\x03')],
+])('in a terminal, a SIGINT from %s reaches the program once', async (_, interrupt) => {
+  const program = file(
+    'interrupted.cjs',
+    `let count = 0;
+    process.on('SIGINT', () => console.log('interrupt', ++count));
+    process.on('SIGTERM', () => process.exit(10 + count));
+    console.log('started by', process.ppid);
+    setTimeout(() => {}, 30000);`,
+  );
+  const env = {
+    ...process.env,
+    SHELL: '/bin/sh',
+    NODE: process.execPath,
+    CLI: cliPath,
+    PROGRAM: program,
+  };
+  const command = 'exec "$NODE" "$CLI" run -- "$NODE" "$PROGRAM"';
+  const terminal = spawn('script', ['-qefc', command, '/dev/null'], { env });
+  onTestFinished(() => terminal.kill('SIGKILL'));
+  let pid = 0;
+  for await (const line of createInterface(terminal.stdout)) {
+    if (line.includes('started by')) {
+      pid = Number(stripVTControlCharacters(line).split(' ').at(-1));
+      interrupt(terminal, pid);
+    } else if (stripVTControlCharacters(line).endsWith('interrupt 1')) {
+      process.kill(pid, 'SIGTERM');
+    }
+  }
+  expect(terminal.exitCode ?? (await once(terminal, 'exit'))[0]).toBe(11);
 });
 
 test.each(['SIGTERM', 'SIGKILL'])(

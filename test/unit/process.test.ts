@@ -116,6 +116,7 @@ test.each([
   ['swallows the error', `try { ${finish} } catch {}`, 66],
   ['dies of it, unheard', finish, 66],
   ['is terminated', `try { ${finish} } catch { parentPort.postMessage(0); for (;;); }`, 66],
+  ['is terminated before its next call', 'view[0] = 5; parentPort.postMessage(0); for (;;);', 66],
   ['claims it', `try { ${finish} } catch { device.sanitizer.claimFindings(); }`, 0],
 ])('when a worker thread races and %s, the process knows', (_, ending, code) => {
   const work = `const { parentPort } = require('node:worker_threads'); (async () => { ${prelude} ${ending} })()`;

@@ -51,7 +51,11 @@ bool OwnReportFile::overwrite(std::string_view text) {
          file.resize(text.size());
 }
 
-void OwnReportFile::replaceWith(const std::string& text) {
+void OwnReportFile::replaceWith(std::string text) {
+  // Blanks cover the end of a longer report, so that the file is JSON even if it cannot be cut.
+  if (kept_.isRegular() && text.size() < longest_)
+    text.insert(text.size() - 1, longest_ - text.size(), ' ');
+  longest_ = text.size();
   if (!overwrite(text)) throw std::invalid_argument(cannotWrite(kept_.path()));
 }
 

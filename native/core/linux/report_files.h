@@ -17,8 +17,8 @@ class OwnReportFile {
   // cannot be written.
   OwnReportFile(const std::string& path, bool isForkedChild);
 
-  // Throws std::invalid_argument on a failure.
-  void replaceWith(const std::string& text);
+  // `text` ends in a line break. Throws std::invalid_argument on a failure.
+  void replaceWith(std::string text);
   // For when that has failed. It allocates nothing, and its text fits in the block that the file
   // has.
   void admitLoss(uint64_t findings) noexcept;
@@ -27,6 +27,7 @@ class OwnReportFile {
   bool overwrite(std::string_view text);
 
   KeptFile kept_;
+  size_t longest_ = 0;
 };
 
 // One reporter's file in the folder of `hostfence run`.

@@ -16,6 +16,7 @@
 #include <cstring>
 
 #include "core/linux/file.h"
+#include "core/linux/loaded_files.h"
 #include "core/text.h"
 
 namespace hostfence {
@@ -61,23 +62,17 @@ std::string outputOf(std::vector<std::string> words) {
 }  // namespace
 
 CodeFile codeFileAt(uintptr_t address) {
-  struct Search {
-    uintptr_t address;
-    CodeFile found;
-  } search{address, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* file, size_t, void* state) {
-        auto& [wanted, found] = *static_cast<Search*>(state);
-        for (const auto& segment : std::span(file->dlpi_phdr, file->dlpi_phnum)) {
-          const uintptr_t start = file->dlpi_addr + segment.p_vaddr;
-          if (segment.p_type != PT_LOAD || wanted - start >= segment.p_memsz) continue;
-          found = {*file->dlpi_name ? file->dlpi_name : executablePath(), file->dlpi_addr};
-          return 1;
-        }
-        return 0;
-      },
-      &search);
-  return search.found;
+  CodeFile found;
+  forEachLoadedFile([&](const dl_phdr_info& file) {
+    for (const auto& segment : std::span(file.dlpi_phdr, file.dlpi_phnum)) {
+      const uintptr_t start = file.dlpi_addr + segment.p_vaddr;
+      if (segment.p_type != PT_LOAD || address - start >= segment.p_memsz) continue;
+      found = {*file.dlpi_name ? file.dlpi_name : executablePath(), file.dlpi_addr};
+      return true;
+    }
+    return false;
+  });
+  return found;
 }
 
 std::vector<std::string> symbolsAt(const std::string& path, std::span<const uintptr_t> offsets) {

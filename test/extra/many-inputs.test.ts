@@ -1,0 +1,34 @@
+// A guard that looks at every input in every call needs more than a minute for these.
+import { expect, test } from 'vitest';
+import { runModule } from '../support/processes.js';
+
+const program = (last) => `
+  import { Graph, openDevice, ops, Scheduler } from 'hostfence';
+  const device = openDevice('virtual');
+  const scheduler = new Scheduler(device);
+  const inputs = Array.from({ length: 8000 }, (_, i) => scheduler.input('x' + i, 'f32', [4]));
+  const sum = inputs.reduce((total, input) => ops.add(total, input));
+  for (const input of inputs) await input.write((elements) => elements.fill(1));
+  const kept = (await inputs.at(-1).map()).fill(1);
+  await scheduler.compute(new Graph([sum]));
+  ${last}
+  const total = (await scheduler.read(sum).catch(() => []))[0];
+  const findings = device.sanitizer.claimFindings();
+  console.log(JSON.stringify({ total, findings, seconds: process.cpuUsage().user / 1e6 }));`;
+
+test.each(['trap', 'compare'])('8,000 inputs in one scheduler, under the %s guard', (guard) => {
+  const run = (last) =>
+    JSON.parse(
+      runModule(program(last), { SANITIZE: '1', HOSTFENCE_OPTIONS: `guard=${guard}` }).stdout,
+    );
+  const clean = run('');
+  expect(clean).toMatchObject({ total: 8000, findings: [] });
+  expect(clean.seconds).toBeLessThan(20);
+  expect(run('kept[0] = 2;').findings).toMatchObject([
+    {
+      ...{ kind: 'write-after-read', guard },
+      earlier: { access: 'read', label: 'x7999' },
+      later: { on: 'host', access: 'write' },
+    },
+  ]);
+});
