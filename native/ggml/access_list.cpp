@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/tensors.h"
 
 namespace hostfence::ggml {
@@ -15,8 +16,8 @@ constinit std::atomic<bool> streamUsedProgramMemory{false};
 std::shared_ptr<const Tracked> programMemory() {
   static const auto* const tracked = [] {
     Sanitizer& sanitizer = *Process::get().sanitizer();
-    Tracked made{{}, "the program's own memory", GuardKind::None};
-    made.id = sanitizer.addBuffer(made.name, uint64_t{1} << 63);
+    Tracked made{{}, "the program's own memory", uint64_t{1} << 63, GuardKind::None};
+    made.id = sanitizer.addBuffer(made.name, made.size);
     sanitizer.guard(made.id, ByteSource());
     return new std::shared_ptr<const Tracked>(std::make_shared<Tracked>(std::move(made)));
   }();
@@ -25,53 +26,82 @@ std::shared_ptr<const Tracked> programMemory() {
 
 }  // namespace
 
-AccessList& AccessList::graph(const Graph& graph) {
-  if (!Process::get().sanitizer()) return *this;
-  forEachTouch(graph, [&](const Touch& touch) {
-    const std::optional<BufferId> id = idOf(bufferOf(*touch.tensor));
-    if (!id) return;
-    const Footprint exact = footprintOf(*touch.tensor);
-    Access& access = add(*id, touch.mode, touch.indexed ? exact.blurred() : exact, {});
-    appendLabel(access.label, *touch.tensor);
-    access.op += touch.op;
-  });
-  return *this;
-}
-
-AccessList& AccessList::tensor(const Tensor& tensor, Mode mode) {
-  if (!idOf(bufferOf(tensor))) return *this;
-  // ggml copies a tensor as one block, gaps included.
-  return part(tensor, mode, 0, footprintOf(tensor).span().size());
-}
-
-AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size) {
-  Buffer* buffer = bufferOf(tensor);
-  if (const std::optional<BufferId> id = idOf(buffer)) {
-    appendLabel(add(*id, mode, {offsetIn(buffer, tensor.data) + offset, size}, {}).label, tensor);
+template <typename Step>
+AccessList& AccessList::orLeaveOut(Step step) noexcept {
+  try {
+    step();
+  } catch (...) {
+    if (!whyLeftOut_) whyLeftOut_ = std::current_exception();
   }
   return *this;
 }
 
+void AccessList::requireWhole() const {
+  if (whyLeftOut_) std::rethrow_exception(whyLeftOut_);
+}
+
+AccessList& AccessList::graph(const Graph& graph) noexcept {
+  if (!Process::get().sanitizer()) return *this;
+  return orLeaveOut([&] {
+    forEachTouch(graph, [&](const Touch& touch) {
+      orLeaveOut([&] {
+        const Tracked* buffer = trackedOf(bufferOf(*touch.tensor));
+        if (!buffer) return;
+        const Footprint exact = footprintOf(*touch.tensor);
+        addWithin(*buffer, touch.mode, touch.indexed ? exact.blurred() : exact, *touch.tensor).op +=
+            touch.op;
+      });
+    });
+  });
+}
+
+AccessList& AccessList::tensor(const Tensor& tensor, Mode mode) noexcept {
+  return orLeaveOut([&] {
+    // ggml copies a tensor as one block, gaps included.
+    if (trackedOf(bufferOf(tensor))) part(tensor, mode, 0, footprintOf(tensor).span().size());
+  });
+}
+
+AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset,
+                             uint64_t size) noexcept {
+  return orLeaveOut([&] {
+    Buffer* buffer = bufferOf(tensor);
+    if (const Tracked* tracked = trackedOf(buffer))
+      addWithin(*tracked, mode, {offsetIn(buffer, tensor.data) + offset, size}, tensor);
+  });
+}
+
 AccessList& AccessList::bytes(Buffer* buffer, Mode mode, const Footprint& footprint,
-                              std::string_view label) {
-  if (const std::optional<BufferId> id = idOf(buffer)) add(*id, mode, footprint, label);
-  return *this;
+                              std::string_view label) noexcept {
+  return orLeaveOut([&] {
+    if (const Tracked* tracked = trackedOf(buffer)) add(tracked->id, mode, footprint, label);
+  });
 }
 
 AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
-                                const Tensor& tensor) {
-  if (!Process::get().sanitizer() || size == 0) return *this;
-  const auto start = reinterpret_cast<uintptr_t>(address);
-  const auto buffer = hostBufferAt({start, start + size});
-  // Drivers read a pageable source during the call; only a pinned one is read later.
-  if (actor_ == Actor::Stream && mode == Mode::Read && !(buffer && buffer->isPinned)) return *this;
-  if (!buffer && actor_ == Actor::Stream) streamUsedProgramMemory = true;
-  const std::optional<BufferId> id = buffer                    ? idOf(buffer.get())
-                                     : streamUsedProgramMemory ? use(programMemory())
-                                                               : std::nullopt;
-  const uint64_t offset = start - (buffer ? buffer->hostAddresses.begin : 0);
-  if (id) appendLabel(add(*id, mode, {offset, size}, "host copy of ").label, tensor);
-  return *this;
+                                const Tensor& tensor) noexcept {
+  return orLeaveOut([&] {
+    if (!Process::get().sanitizer() || size == 0) return;
+    const auto start = reinterpret_cast<uintptr_t>(address);
+    const auto buffer = hostBufferAt({start, start + size});
+    // Drivers read a pageable source during the call; only a pinned one is read later.
+    if (actor_ == Actor::Stream && mode == Mode::Read && !(buffer && buffer->isPinned)) return;
+    if (!buffer && actor_ == Actor::Stream) streamUsedProgramMemory = true;
+    const Tracked* tracked = buffer                    ? trackedOf(buffer.get())
+                             : streamUsedProgramMemory ? use(programMemory())
+                                                       : nullptr;
+    const uint64_t offset = start - (buffer ? buffer->hostAddresses.begin : 0);
+    if (tracked) appendLabel(add(tracked->id, mode, {offset, size}, "host copy of ").label, tensor);
+  });
+}
+
+// The checker would refuse the whole list for one access that is outside its buffer.
+Access& AccessList::addWithin(const Tracked& buffer, Mode mode, const Footprint& footprint,
+                              const Tensor& tensor) {
+  if (footprint.span().end > buffer.size) refuseAsOutside(tensor);
+  Access& access = add(buffer.id, mode, footprint, {});
+  appendLabel(access.label, tensor);
+  return access;
 }
 
 Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
@@ -90,36 +120,40 @@ Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
 AccessList& AccessList::clear() {
   size_ = 0;
   buffers_.clear();
-  ids_.clear();
+  seen_.clear();
+  whyLeftOut_ = nullptr;
   return *this;
 }
 
-std::optional<BufferId> AccessList::idOf(Buffer* buffer) {
-  if (!Process::get().sanitizer()) return std::nullopt;
-  const auto seen = std::find_if(ids_.begin(), ids_.end(),
+const Tracked* AccessList::trackedOf(Buffer* buffer) {
+  if (!Process::get().sanitizer()) return nullptr;
+  const auto seen = std::find_if(seen_.begin(), seen_.end(),
                                  [&](const auto& entry) { return entry.first == buffer; });
-  if (seen != ids_.end()) return seen->second;
-  return ids_.emplace_back(buffer, idOf(hookBuffer(buffer).get())).second;
+  if (seen != seen_.end()) return seen->second;
+  return seen_.emplace_back(buffer, trackedOf(hookBuffer(buffer).get())).second;
 }
 
-std::optional<BufferId> AccessList::idOf(KnownBuffer* known) {
-  if (!known) return std::nullopt;
+const Tracked* AccessList::trackedOf(KnownBuffer* known) {
+  if (!known) return nullptr;
   return use(actor_ == Actor::Stream ? known->track() : known->tracked());
 }
 
-std::optional<BufferId> AccessList::use(std::shared_ptr<const Tracked> tracked) {
-  if (!tracked) return std::nullopt;
-  const BufferId id = tracked->id;
-  if (std::find(buffers_.begin(), buffers_.end(), tracked) == buffers_.end()) {
+const Tracked* AccessList::use(std::shared_ptr<const Tracked> tracked) {
+  const Tracked* kept = tracked.get();
+  if (kept && std::find(buffers_.begin(), buffers_.end(), tracked) == buffers_.end()) {
     buffers_.push_back(std::move(tracked));
   }
-  return id;
+  return kept;
 }
 
-void checkHost(const char* call, const AccessList& list) {
-  const Process& process = Process::get();
-  if (list.accesses().empty() || DeclaredWork::depth > 0) return;
-  process.sanitizer()->access(kHost, list.accesses(), process.call(call));
+void checkHost(const char* call, const AccessList& list) noexcept {
+  if (DeclaredWork::depth > 0) return;
+  attempt(call, [&] {
+    const Process& process = Process::get();
+    if (!list.accesses().empty())
+      process.sanitizer()->access(kHost, list.accesses(), process.call(call));
+    list.requireWhole();
+  });
 }
 
 }  // namespace hostfence::ggml

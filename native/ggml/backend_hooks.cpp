@@ -6,6 +6,7 @@
 #include "ggml/hooks.h"
 #include "ggml/process.h"
 #include "ggml/ring/input_ring.h"
+#include "ggml/shield.h"
 #include "ggml/side_table.h"
 #include "ggml/tensors.h"
 
@@ -45,19 +46,25 @@ bool waitsAfterEverySubmit() { return Process::get().inputs() == Inputs::Sync; }
 
 Status compute(Backend* backend, Graph* graph) {
   const auto hooked = hookedOf(backend);
-  const HostOperands operands(*graph);
-  const bool usesHost = !operands.empty();
+  std::optional<HostOperands> operands;
+  attempt(kGgmlCompute, [&] { operands.emplace(*graph); });
+  const bool usesHost = !operands || !operands->empty();
+  Handover handover;
+  Status status{};
   const auto submit = [&](Graph& submitted) {
     hooked->timeline->submitGraph(submitted, usesHost);
-    for (Buffer* buffer : operands.buffers()) hooked->timeline->noteUse(buffer);
-    const DeclaredWork declared;
-    return hooked->original.compute(backend, &submitted);
+    if (operands) {
+      for (Buffer* buffer : operands->buffers()) hooked->timeline->noteUse(buffer);
+    } else {
+      hooked->timeline->noteUseOfEverything();
+    }
+    handover.run([&] { status = hooked->original.compute(backend, &submitted); });
   };
 
-  if (hooked->ring && usesHost) {
-    if (const auto status = hooked->ring->submitGraph(*graph, operands, submit)) return *status;
-  }
-  const Status status = submit(*graph);
+  const auto throughRing = [&] { return hooked->ring->submitGraph(*graph, *operands, submit); };
+  if (hooked->ring && operands && usesHost && handover.attemptAround(kGgmlCompute, throughRing))
+    return status;
+  if (!handover.isDone()) submit(*graph);
   if (waitsAfterEverySubmit() || (usesHost && Process::get().addsWaits())) synchronize(backend);
   return status;
 }
@@ -74,49 +81,48 @@ bool isRewritablePinned(Range addresses) {
 }
 
 // A slot cannot stand in for the tensor's side of a transfer, so the safe policies wait for it.
-bool mustWaitForTransferOf(const Tensor& tensor, const Hooked& hooked) {
+bool mustWaitForTransferOf(const char* call, const Tensor& tensor, const Hooked& hooked) {
   if (!Process::get().addsWaits() || !isOnHost(tensor)) return waitsAfterEverySubmit();
-  if (hooked.ring) summaryOf(fieldsOf(hooked.backend).device).countFallback(Fallback::HostTensor);
+  Dev* device = fieldsOf(hooked.backend).device;
+  if (hooked.ring) attempt(call, [&] { summaryOf(device).countFallback(Fallback::HostTensor); });
   return true;
 }
 
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
+  const char* call = "ggml_backend_tensor_set_async";
+  Handover handover;
   const auto submit = [&](const void* source) {
-    hooked->timeline->submit("ggml_backend_tensor_set_async",
-                             AccessList(Actor::Stream)
-                                 .pointer(source, Mode::Read, size, *tensor)
-                                 .part(*tensor, Mode::Write, offset, size));
+    hooked->timeline->submit(call, AccessList(Actor::Stream)
+                                       .pointer(source, Mode::Read, size, *tensor)
+                                       .part(*tensor, Mode::Write, offset, size));
     hooked->timeline->noteUse(bufferOf(*tensor));
     hooked->timeline->noteTransfer(source, size, Mode::Read);
-    const DeclaredWork declared;
-    hooked->original.setAsync(backend, tensor, source, offset, size);
+    handover.run([&] { hooked->original.setAsync(backend, tensor, source, offset, size); });
   };
 
-  const bool mustWait = mustWaitForTransferOf(*tensor, *hooked);
+  const bool mustWait = mustWaitForTransferOf(call, *tensor, *hooked);
   const bool isExposed = Process::get().addsWaits() && isRewritablePinned(addressesOf(from, size));
-  if (isExposed && !mustWait && hooked->ring &&
-      hooked->ring->submitUpload(from, size, *tensor, submit)) {
-    return;
-  }
+  const auto throughRing = [&] { return hooked->ring->submitUpload(from, size, *tensor, submit); };
+  if (isExposed && !mustWait && hooked->ring && handover.attemptAround(call, throughRing)) return;
   if (Process::get().addsWaits() && !isExposed) waitForDownloadsTo(addressesOf(from, size));
-  submit(from);
+  if (!handover.isDone()) submit(from);
   if (mustWait || isExposed) synchronize(backend);
 }
 
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
-  hooked->timeline->submit("ggml_backend_tensor_get_async",
-                           AccessList(Actor::Stream)
-                               .part(*tensor, Mode::Read, offset, size)
-                               .pointer(to, Mode::Write, size, *tensor));
+  const char* call = "ggml_backend_tensor_get_async";
+  hooked->timeline->submit(call, AccessList(Actor::Stream)
+                                     .part(*tensor, Mode::Read, offset, size)
+                                     .pointer(to, Mode::Write, size, *tensor));
   hooked->timeline->noteUse(bufferOf(*tensor));
   hooked->timeline->noteTransfer(to, size, Mode::Write);
   {
     const DeclaredWork declared;
     hooked->original.getAsync(backend, tensor, to, offset, size);
   }
-  if (mustWaitForTransferOf(*tensor, *hooked)) synchronize(backend);
+  if (mustWaitForTransferOf(call, *tensor, *hooked)) synchronize(backend);
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
@@ -151,9 +157,10 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
 
 void recordEvent(Backend* backend, Event* event) {
   const auto hooked = hookedOf(backend);
-  auto point = std::make_shared<Timeline::Point>(hooked->timeline->record());
+  Timeline::Point point = hooked->timeline->record();
   hooked->original.recordEvent(backend, event);
-  Events::get().put(event, std::move(point));
+  attempt("ggml_backend_event_record",
+          [&] { Events::get().put(event, std::make_shared<Timeline::Point>(std::move(point))); });
 }
 
 void waitEvent(Backend* backend, Event* event) {

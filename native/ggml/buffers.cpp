@@ -8,6 +8,7 @@
 #include "ggml/api.h"
 #include "ggml/hooks.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/side_table.h"
 #include "ggml/tensors.h"
 #include "ggml/virtual/memory.h"
@@ -113,8 +114,8 @@ std::shared_ptr<const Tracked> KnownBuffer::track() {
   const std::lock_guard lock(mutex_);
   if (tracked_) return tracked_;
   Sanitizer& sanitizer = *Process::get().sanitizer();
-  Tracked made{{}, api().typeName(fieldsOf(buffer_).type), std::nullopt};
-  made.id = sanitizer.addBuffer(made.name, fieldsOf(buffer_).size);
+  Tracked made{{}, api().typeName(fieldsOf(buffer_).type), fieldsOf(buffer_).size, std::nullopt};
+  made.id = sanitizer.addBuffer(made.name, made.size);
   if (!hostAddresses.empty())
     made.guard = guardHostMemory(sanitizer, made.id, buffer_, hostAddresses);
   return tracked_ = std::make_shared<Tracked>(std::move(made));
@@ -157,8 +158,10 @@ void onBufferFree(Buffer* buffer) {
   const auto tracked = known ? known->tracked() : nullptr;
   if (!tracked) return;
   const Process& process = Process::get();
-  process.sanitizer()->free(tracked->id, process.call("ggml_backend_buffer_free"));
-  process.sanitizer()->forgetBuffer(tracked->id);
+  const char* call = "ggml_backend_buffer_free";
+  attempt(call, [&] { process.sanitizer()->free(tracked->id, process.call(call)); });
+  // Whatever has become of the check, no guard may go on reading this memory.
+  attempt(call, [&] { process.sanitizer()->forgetBuffer(tracked->id); });
 }
 
 }  // namespace hostfence::ggml

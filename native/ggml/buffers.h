@@ -17,6 +17,7 @@ namespace hostfence::ggml {
 struct Tracked {
   BufferId id;
   std::string name;
+  uint64_t size;
   std::optional<GuardKind> guard;  // Nothing for device memory.
 };
 

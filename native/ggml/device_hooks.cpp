@@ -4,6 +4,7 @@
 #include "ggml/families.h"
 #include "ggml/hooks.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/side_table.h"
 
 namespace hostfence::ggml {
@@ -15,7 +16,8 @@ constinit std::atomic<bool> hasSeenGpu{false};
 
 Backend* createBackend(Dev* device, const char* params) {
   Backend* backend = originalTableOf(device).createBackend(device, params);
-  if (backend && needsHooks(backend)) hookBackend(backend);
+  if (backend && needsHooks(backend))
+    attemptToHook("ggml_backend_dev_init", [&] { hookBackend(backend); });
   return backend;
 }
 

@@ -9,6 +9,7 @@
 #include "ggml/buffers.h"
 #include "ggml/hooks.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/tensors.h"
 
 namespace hostfence::ggml {
@@ -68,11 +69,18 @@ Word call(void* function, const void* copy, int sight, const Word* words) {
 }  // namespace
 
 Word forward(const Definition& real, Sight sight, const Arguments& arguments) {
-  const bool attached = attachTo(real.copy);
-  if (attached) lookAt(sight, arguments);
+  const char* call = "an entry point of ggml";
+  bool attached = false;
+  attemptToHook(call, [&] {
+    attached = attachTo(real.copy);
+    if (attached && sight != Sight::FreedBuffer) lookAt(sight, arguments);
+  });
+  // A free may wait for a backend, whose exceptions are the program's.
+  if (attached && sight == Sight::FreedBuffer) lookAt(sight, arguments);
   const Word result =
       std::apply(reinterpret_cast<Word (*)(HOSTFENCE_WORDS(Word))>(real.function), arguments);
-  if (attached && sight == Sight::NewBuffer) hookBuffer(reinterpret_cast<Buffer*>(result));
+  if (attached && sight == Sight::NewBuffer)
+    attemptToHook(call, [&] { hookBuffer(reinterpret_cast<Buffer*>(result)); });
   return result;
 }
 

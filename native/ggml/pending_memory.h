@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -26,14 +27,22 @@ class PendingMemory {
     transfers_.push_back({tick, addresses, mode});
   }
 
+  // For work whose memory could not be noted. Until it is retired, all memory counts as in use.
+  void noteEverything(Tick tick) noexcept {
+    const std::lock_guard lock(mutex_);
+    everythingUntil_ = tick;
+  }
+
   void retire(Tick waited) {
     const std::lock_guard lock(mutex_);
+    if (everythingUntil_ <= waited) everythingUntil_.reset();
     std::erase_if(buffers_, [&](const auto& use) { return use.second <= waited; });
     std::erase_if(transfers_, [&](const Transfer& done) { return done.tick <= waited; });
   }
 
   bool hasDownload(Range addresses) const {
     const std::lock_guard lock(mutex_);
+    if (everythingUntil_) return true;
     return std::any_of(transfers_.begin(), transfers_.end(), [&](const Transfer& transfer) {
       return transfer.mode == Mode::Write && transfer.addresses.overlaps(addresses);
     });
@@ -42,7 +51,7 @@ class PendingMemory {
   // An upload is done with a pageable source at once, and those addresses may be another's by now.
   bool uses(const Buffer* buffer, Range hostAddresses, bool isPinned) const {
     const std::lock_guard lock(mutex_);
-    return buffers_.contains(buffer) ||
+    return everythingUntil_ || buffers_.contains(buffer) ||
            std::any_of(transfers_.begin(), transfers_.end(), [&](const Transfer& transfer) {
              return (isPinned || transfer.mode == Mode::Write) &&
                     transfer.addresses.overlaps(hostAddresses);
@@ -59,6 +68,7 @@ class PendingMemory {
   mutable Mutex mutex_;
   std::unordered_map<const Buffer*, Tick> buffers_;
   std::vector<Transfer> transfers_;
+  std::optional<Tick> everythingUntil_;
 };
 
 }  // namespace hostfence::ggml

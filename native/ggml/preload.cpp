@@ -5,6 +5,7 @@
 
 #include "ggml/entry_points.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/side_table.h"
 
 namespace hostfence::ggml {
@@ -29,7 +30,7 @@ class Interposed {
     real = privateDefinition(name_, caller);
     // Somebody found this symbol with dlsym and called it, in a process that has no ggml.
     if (!real.function) std::abort();
-    bySite.put(caller, std::make_shared<Site>(Site{this, real}));
+    attempt(name_, [&] { bySite.put(caller, std::make_shared<Site>(Site{this, real})); });
     return real;
   }
 

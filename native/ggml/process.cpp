@@ -67,4 +67,11 @@ void Process::noteNotAttached(const std::string& reason) {
   if (options().reportDir.empty()) tell(problem);
 }
 
+void Process::noteNotHooked(const char* call) noexcept {
+  reporter_.onDropped(call, reporter_.call(call));
+  if (!options().protect) return;
+  tell("the program would run unprotected, so it is stopped");
+  _exit(kExitNothingChecked);
+}
+
 }  // namespace hostfence::ggml

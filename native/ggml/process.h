@@ -39,6 +39,9 @@ class Process {
   void logIfProtecting(const std::string& line) const;
   // With `protect`, this ends the process.
   void noteNotAttached(const std::string& reason);
+  // For a catch block: something of ggml's is left without its hooks. With `protect`, this ends the
+  // process too.
+  void noteNotHooked(const char* call) noexcept;
 
  private:
   Process();

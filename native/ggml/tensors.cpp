@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <stdexcept>
 #include <string_view>
 
 #include "ggml/api.h"
@@ -87,6 +88,12 @@ uint64_t offsetIn(Buffer* buffer, const std::byte* address) {
   return static_cast<uint64_t>(address - api().base(buffer));
 }
 
+void refuseAsOutside(const Tensor& tensor) {
+  std::string label;
+  appendLabel(label, tensor);
+  throw std::out_of_range(label + " is not within its buffer");
+}
+
 Footprint footprintOf(const Tensor& tensor) {
   std::array<Stride, 4> strides{};
   for (size_t i = 0; i < strides.size(); ++i) {
@@ -95,7 +102,9 @@ Footprint footprintOf(const Tensor& tensor) {
   // A quantized row is a run of blocks.
   const auto block = static_cast<uint64_t>(api().blockSize(tensor.type));
   if (block > 1) strides[0].count /= block;
-  return {offsetIn(bufferOf(tensor), tensor.data), api().typeSize(tensor.type), strides};
+  const uint64_t offset = offsetIn(bufferOf(tensor), tensor.data);
+  if (static_cast<int64_t>(offset) < 0) refuseAsOutside(tensor);
+  return {offset, api().typeSize(tensor.type), strides};
 }
 
 Range addressesOf(const Tensor& tensor) {

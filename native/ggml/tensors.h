@@ -49,5 +49,7 @@ struct Touch {
 bool isComputed(const Tensor& node);
 // Everything that computing the graph reads and writes, in order.
 void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit);
+// Throws the error for a tensor whose bytes are not all in its buffer.
+[[noreturn]] void refuseAsOutside(const Tensor& tensor);
 
 }  // namespace hostfence::ggml

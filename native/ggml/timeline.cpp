@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ggml/process.h"
+#include "ggml/shield.h"
 
 namespace hostfence::ggml {
 
@@ -17,59 +18,75 @@ Timeline::Timeline(std::string name, BackendSummary& summary)
 Timeline::~Timeline() {
   Sanitizer* sanitizer = Process::get().sanitizer();
   if (!sanitizer) return;
-  sanitizer->closeStream(stream_);
-  sanitizer->forgetBuffer(itself_);
+  attempt("ggml_backend_free", [&] {
+    sanitizer->closeStream(stream_);
+    sanitizer->forgetBuffer(itself_);
+  });
 }
 
-void Timeline::submit(const char* call, AccessList& list) {
-  Process& process = Process::get();
+void Timeline::submit(const char* call, AccessList& list) noexcept {
   ++submitted_;
-  bool isNews = false;
-  for (const auto& buffer : list.buffers()) {
-    if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
-  }
-  process.reporter().countSubmit(isNews);
-  if (!process.sanitizer()) return;
-  list.add(itself_, Mode::Read, {0, 1}, "the backend");
-  process.sanitizer()->access(stream_, list.accesses(), process.call(call));
+  attempt(call, [&] {
+    Process& process = Process::get();
+    bool isNews = false;
+    for (const auto& buffer : list.buffers()) {
+      if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
+    }
+    process.reporter().countSubmit(isNews);
+    if (!process.sanitizer()) return;
+    list.add(itself_, Mode::Read, {0, 1}, "the backend");
+    process.sanitizer()->access(stream_, list.accesses(), process.call(call));
+    list.requireWhole();
+  });
 }
 
-void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) {
+void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) noexcept {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
-  submit("ggml_backend_graph_compute_async", graphAccesses_.clear().graph(graph));
+  submit(kGgmlCompute, graphAccesses_.clear().graph(graph));
   lastGraph_ = submitted();
   if (isNews) Process::get().reporter().save();
 }
 
-void Timeline::end() {
+void Timeline::end() noexcept {
   const Process& process = Process::get();
-  if (process.sanitizer()) process.sanitizer()->free(itself_, process.call("ggml_backend_free"));
+  const char* call = "ggml_backend_free";
+  if (process.sanitizer())
+    attempt(call, [&] { process.sanitizer()->free(itself_, process.call(call)); });
 }
 
-void Timeline::noteUse(Buffer* buffer) {
+void Timeline::noteUse(Buffer* buffer) noexcept {
   if (!Process::get().addsWaits()) return;
-  hookBuffer(buffer);  // A clear of it must wait for this work.
-  pending_.noteBuffer(submitted_, buffer);
+  const bool isNoted = attempt("a submit", [&] {
+    hookBuffer(buffer);  // A clear of it must wait for this work.
+    pending_.noteBuffer(submitted_, buffer);
+  });
+  if (!isNoted) noteUseOfEverything();
 }
 
-void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) {
+void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) noexcept {
+  if (!Process::get().addsWaits()) return;
   const auto start = reinterpret_cast<uintptr_t>(address);
-  if (Process::get().addsWaits()) pending_.noteTransfer(submitted_, {start, start + size}, mode);
+  if (!attempt("a submit", [&] { pending_.noteTransfer(submitted_, {start, start + size}, mode); }))
+    noteUseOfEverything();
 }
 
-Timeline::Point Timeline::record() {
-  Sanitizer* sanitizer = Process::get().sanitizer();
-  return {shared_from_this(), submitted_, sanitizer ? sanitizer->record(stream_) : Recording()};
+Timeline::Point Timeline::record() noexcept {
+  Point point{shared_from_this(), submitted_, {}};
+  if (Sanitizer* sanitizer = Process::get().sanitizer())
+    attempt("ggml_backend_event_record", [&] { point.recording = sanitizer->record(stream_); });
+  return point;
 }
 
-void Timeline::waitOnStream(const char* call, const Point& point) const {
+void Timeline::waitOnStream(const char* call, const Point& point) const noexcept {
   const Process& process = Process::get();
-  if (process.sanitizer()) process.sanitizer()->wait(stream_, point.recording, process.call(call));
+  if (Sanitizer* sanitizer = process.sanitizer())
+    attempt(call, [&] { sanitizer->wait(stream_, point.recording, process.call(call)); });
 }
 
-void Timeline::waitedOnHost(const char* call, const Point& point) {
+void Timeline::waitedOnHost(const char* call, const Point& point) noexcept {
   Process& process = Process::get();
-  if (process.sanitizer()) process.sanitizer()->wait(kHost, point.recording, process.call(call));
+  if (Sanitizer* sanitizer = process.sanitizer())
+    attempt(call, [&] { sanitizer->wait(kHost, point.recording, process.call(call)); });
 
   Timeline& timeline = *point.timeline;
   const std::lock_guard lock(timeline.mutex_);

@@ -13,6 +13,8 @@
 
 namespace hostfence::ggml {
 
+inline constexpr const char* kGgmlCompute = "ggml_backend_graph_compute_async";
+
 // The order of one asynchronous backend's calls. It tells the sanitizer, and keeps for the ring,
 // which runs with checking off too, how far the host has waited.
 class Timeline : public std::enable_shared_from_this<Timeline> {
@@ -29,17 +31,18 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   Timeline& operator=(const Timeline&) = delete;
 
   // Call before the backend gets the work.
-  void submit(const char* call, AccessList& list);
-  void submitGraph(const Graph& graph, bool usesHostMemory);
+  void submit(const char* call, AccessList& list) noexcept;
+  void submitGraph(const Graph& graph, bool usesHostMemory) noexcept;
   // Call before the backend is freed. That is a finding if it has work pending.
-  void end();
+  void end() noexcept;
   // What the last submit uses. Kept only if the policy adds waits.
-  void noteUse(Buffer* buffer);
-  void noteTransfer(const void* address, uint64_t size, Mode mode);
-  Point record();
-  void waitOnStream(const char* call, const Point& point) const;
+  void noteUse(Buffer* buffer) noexcept;
+  void noteUseOfEverything() noexcept { pending_.noteEverything(submitted_); }
+  void noteTransfer(const void* address, uint64_t size, Mode mode) noexcept;
+  Point record() noexcept;
+  void waitOnStream(const char* call, const Point& point) const noexcept;
   // Call once the host has really waited.
-  static void waitedOnHost(const char* call, const Point& point);
+  static void waitedOnHost(const char* call, const Point& point) noexcept;
 
   const std::string& name() const { return name_; }
   Tick submitted() const { return submitted_; }

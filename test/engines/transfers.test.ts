@@ -200,3 +200,19 @@ describe('the ring stages pinned uploads', () => {
     expect(stats.ringBytes).toBe(260);
   });
 });
+
+test('an operand that cannot be checked leaves the others checked, and the run incomplete', () => {
+  expect(run('strayOperand', 'racy')).toMatchObject({
+    status: 66,
+    findings: [overwrites(addReads('input'), host('write'))],
+  });
+  expect(run('strayOperand', 'clean')).toMatchObject({
+    ...{ status: 69, stdout: '2\n', findings: [] },
+    dropped: [
+      {
+        call: 'ggml_backend_graph_compute_async',
+        cause: 'stray is not within its buffer',
+      },
+    ],
+  });
+});

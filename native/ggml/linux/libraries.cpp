@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "core/linux/loaded_files.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -27,13 +28,10 @@ Dl_info libraryAt(const void* address) {
 
 std::vector<std::string> loadedLibraries() {
   std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* library, size_t, void* result) {
-        if (*library->dlpi_name)
-          static_cast<std::vector<std::string>*>(result)->push_back(library->dlpi_name);
-        return 0;
-      },
-      &paths);
+  forEachLoadedFile([&](const dl_phdr_info& library) {
+    if (*library.dlpi_name) paths.emplace_back(library.dlpi_name);
+    return false;
+  });
   return paths;
 }
 
@@ -99,15 +97,13 @@ bool areInOneFile(const void* code, const void* otherCode) {
 bool linksGgmlStatically() {
   if (globalDefinition(kAnchor).function) return false;
   bool found = false;
-  dl_iterate_phdr(
-      [](dl_phdr_info* executable, size_t, void* result) {
-        // Messages of ggml-backend.cpp. Unlike symbols, they survive stripping.
-        *static_cast<bool*>(result) = hasText(*executable, "tensor write out of bounds") &&
-                                      hasText(*executable, "tensor buffer not set") &&
-                                      !hasText(*executable, "hostfence_ggml_link");
-        return 1;  // The executable comes first.
-      },
-      &found);
+  forEachLoadedFile([&](const dl_phdr_info& executable) {
+    // Messages of ggml-backend.cpp. Unlike symbols, they survive stripping.
+    found = hasText(executable, "tensor write out of bounds") &&
+            hasText(executable, "tensor buffer not set") &&
+            !hasText(executable, "hostfence_ggml_link");
+    return true;  // The executable comes first.
+  });
   return found;
 }
 

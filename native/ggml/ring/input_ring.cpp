@@ -51,17 +51,17 @@ PinnedRing::Slot* InputRing::acquireOrCount(PinnedRing& ring, PinnedRing& siblin
   return slot;
 }
 
-std::optional<Status> InputRing::submitGraph(Graph& graph, const HostOperands& operands,
-                                             const std::function<Status(Graph&)>& submit) {
+bool InputRing::submitGraph(Graph& graph, const HostOperands& operands,
+                            const std::function<void(Graph&)>& submit) {
   if (const std::optional<Fallback> obstacle = obstacleTo(graph, operands)) {
     summary_.countFallback(*obstacle);
-    return std::nullopt;
+    return false;
   }
   SlotLayout placed(operands);
   const PinnedRing::Slot* previous = graphs_.current();
   const bool wasPending = previous && graphs_.isPending(*previous);
   PinnedRing::Slot* slot = acquireOrCount(graphs_, uploads_, placed.size());
-  if (!slot) return std::nullopt;
+  if (!slot) return false;
   // With one slot the copy is still safe, but each graph has to wait for the one before.
   const Options& options = Process::get().options();
   if (options.ringDepth == 1 || placed.size() > options.ringCap / 2 ||
@@ -74,11 +74,11 @@ std::optional<Status> InputRing::submitGraph(Graph& graph, const HostOperands& o
   placed.moveInto(slot->buffer, graph);
   const uint64_t uid = uidOf(graph);
   setUid(graph, uidInSlot(uid, slot->serial));
-  const Status status = submit(graph);
+  submit(graph);
   setUid(graph, uid);
   graphs_.noteUse(*slot);
   graphs_.fence(*slot);
-  return status;
+  return true;
 }
 
 bool InputRing::submitUpload(const void* source, uint64_t size, const Tensor& target,

@@ -15,8 +15,8 @@ class InputRing {
  public:
   InputRing(Backend* backend, const Timeline& timeline, BackendSummary& summary);
 
-  std::optional<Status> submitGraph(Graph& graph, const HostOperands& operands,
-                                    const std::function<Status(Graph&)>& submit);
+  bool submitGraph(Graph& graph, const HostOperands& operands,
+                   const std::function<void(Graph&)>& submit);
   // `submit` is given the copy of the `size` bytes at `source`, which are bound for `target`.
   bool submitUpload(const void* source, uint64_t size, const Tensor& target,
                     const std::function<void(const void*)>& submit);

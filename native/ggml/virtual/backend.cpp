@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "core/fork.h"
 #include "core/text.h"
@@ -43,21 +44,31 @@ std::shared_ptr<Fence> latestRecording(Event* event) {
   return selfOf(event).latest;
 }
 
-// ggml's waits return nothing, so like its GPU backends this one can only abort.
+// Most of ggml's calls return nothing, so like its GPU backends this one can only abort.
 [[noreturn]] void failDevice(const std::string& cause) {
   tell("the virtual device failed: " + printable(cause));
   std::abort();
 }
 
-void waitOrAbort(Fence& fence) {
-  try {
-    fence.wait();
-  } catch (const DeviceError& error) {
-    failDevice(error.what());
-  }
-}
+template <auto kSlot>
+struct OrAbort;
 
-void synchronize(Backend* backend) { waitOrAbort(*selfOf(backend).stream->record()); }
+template <typename Result, typename... Arguments, Result (*kSlot)(Arguments...)>
+struct OrAbort<kSlot> {
+  static Result slot(Arguments... arguments) noexcept {
+    try {
+      return kSlot(arguments...);
+    } catch (const std::exception& error) {
+      failDevice(error.what());
+    }
+  }
+};
+
+void synchronize(Backend* backend) { selfOf(backend).stream->record()->wait(); }
+
+void synchronizeEvent(Event* event) {
+  if (const auto fence = latestRecording(event)) fence->wait();
+}
 
 void freeBackend(Backend* backend) {
   synchronize(backend);
@@ -144,14 +155,14 @@ Backend* createVirtualBackend(Dev* device, Backend* cpu) {
     Dev* own = fieldsOf(backend).device;
     return own->table.name(own);
   };
-  table.free = freeBackend;
-  table.setAsync = setAsync;
-  table.getAsync = getAsync;
-  table.copyAsync = copyAsync;
-  table.synchronize = synchronize;
-  table.compute = compute;
-  table.recordEvent = recordEvent;
-  table.waitEvent = waitEvent;
+  table.free = OrAbort<freeBackend>::slot;
+  table.setAsync = OrAbort<setAsync>::slot;
+  table.getAsync = OrAbort<getAsync>::slot;
+  table.copyAsync = OrAbort<copyAsync>::slot;
+  table.synchronize = OrAbort<synchronize>::slot;
+  table.compute = OrAbort<compute>::slot;
+  table.recordEvent = OrAbort<recordEvent>::slot;
+  table.waitEvent = OrAbort<waitEvent>::slot;
 
   auto* self = new VirtualBackend{{}, cpu, virtualDevice().createVirtualStream(), {}};
   setGuid(self->backend.get(), kGuid.data());
@@ -161,7 +172,8 @@ Backend* createVirtualBackend(Dev* device, Backend* cpu) {
 void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }
 
 Event* createVirtualEvent(Dev* device) {
-  auto* self = new VirtualEvent;
+  auto* self = new (std::nothrow) VirtualEvent;
+  if (!self) return nullptr;
   self->event = {device, self};
   return &self->event;
 }
@@ -169,7 +181,7 @@ Event* createVirtualEvent(Dev* device) {
 void freeVirtualEvent(Dev* /*device*/, Event* event) { delete &selfOf(event); }
 
 void synchronizeVirtualEvent(Dev* /*device*/, Event* event) {
-  if (const auto fence = latestRecording(event)) waitOrAbort(*fence);
+  OrAbort<synchronizeEvent>::slot(event);
 }
 
 }  // namespace hostfence::ggml

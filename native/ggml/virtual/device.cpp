@@ -6,6 +6,7 @@
 
 #include "ggml/hooks.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/virtual/backend.h"
 #include "ggml/virtual/memory.h"
 
@@ -51,7 +52,10 @@ void properties(Dev* self, DevProperties* result) {
 
 Backend* createBackend(Dev* self, const char* /*params*/) {
   Backend* cpu = cpuTable.createBackend(cpuDevice, nullptr);
-  return cpu ? createVirtualBackend(self, cpu) : nullptr;
+  Backend* backend = nullptr;
+  if (cpu && !attempt("ggml_backend_dev_init", [&] { backend = createVirtualBackend(self, cpu); }))
+    tableOf(cpu).free(cpu);
+  return backend;
 }
 
 // Like ggml's CUDA and HIP backends, it takes over an op on host weights for a large enough batch.

@@ -6,6 +6,7 @@
 #include "ggml/api.h"
 #include "ggml/buffers.h"
 #include "ggml/process.h"
+#include "ggml/shield.h"
 #include "ggml/side_table.h"
 #include "ggml/tensors.h"
 
@@ -56,7 +57,8 @@ constexpr BufferTable kBufferTable{
     .copyMany = nullptr,
 };
 
-Buffer* allocate(BufferType* type, size_t size) {
+// Null if the device is full.
+std::shared_ptr<Backing> newBacking(BufferType* type, size_t size) {
   const Process& process = Process::get();
   const bool trappable = process.sanitizer() && process.options().guard == GuardKind::Trap;
   auto backing = std::make_shared<Backing>();
@@ -68,12 +70,24 @@ Buffer* allocate(BufferType* type, size_t size) {
   }
   const auto mapping = backing->allocation->hostMapping();
   backing->base = mapping ? mapping->host() : backing->allocation->deviceAddress();
-  Owned<Buffer> table;
-  setTable(table.get(), kBufferTable);
-  backing->buffer = api().createBuffer(type, table, backing.get(), size);
-  Backings::get().put(backing->buffer, backing);
-  hookBuffer(backing->buffer);  // ggml's exported allocation may have been inlined.
-  return backing->buffer;
+  return backing;
+}
+
+Buffer* allocate(BufferType* type, size_t size) {
+  const char* call = "ggml_backend_buft_alloc_buffer";
+  Buffer* buffer = nullptr;
+  attempt(call, [&] {
+    const std::shared_ptr<Backing> backing = newBacking(type, size);
+    if (!backing) return;
+    Owned<Buffer> table;
+    setTable(table.get(), kBufferTable);
+    backing->buffer = api().createBuffer(type, table, backing.get(), size);
+    Backings::get().put(backing->buffer, backing);
+    buffer = backing->buffer;
+  });
+  // ggml's exported allocation may have been inlined.
+  attemptToHook(call, [&] { hookBuffer(buffer); });
+  return buffer;
 }
 
 }  // namespace
