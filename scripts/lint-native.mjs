@@ -45,7 +45,8 @@ function tidyArguments(file) {
     file,
   ];
   if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
-  if (/^(examples|test\/c-library)\//.test(file)) return [...common, '--', '-Inative/include'];
+  if (/^(examples\/|test\/c-library\/|bench\/programs\/uploads)/.test(file))
+    return [...common, '--', '-Inative/include'];
   if (/^bench\/.*\.cpp$/.test(file))
     return [...common, '--', '-std=c++20', '-Inative', '-Inative/include'];
   if (file.endsWith('.cpp')) return [...common, '--', ...headerFlags()];

@@ -40,7 +40,9 @@ void exportSignals(Napi::Object exports) {
   // Call once each time that the listener is called.
   define(exports, "wasSentByProcess", [](const Napi::CallbackInfo& info) {
     std::atomic<int>& sent = watchedSignals.at(toCount(info[0])).sentByProcesses;
-    return sent > 0 && sent-- > 0;
+    if (sent == 0) return false;
+    --sent;
+    return true;
   });
 }
 

@@ -64,6 +64,7 @@ TickTree::NodeRef TickTree::joined(const NodeRef& ours, const NodeRef& theirs) {
   const NodeRef none;
   const auto branchOf = [&](const NodeRef& node, size_t i) -> const NodeRef& {
     if (node->width == width) return std::get<Branches>(node->content)[i];
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
     return i == 0 ? node : none;
   };
   Branches branches;

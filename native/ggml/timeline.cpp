@@ -71,7 +71,7 @@ void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) noexc
 }
 
 Timeline::Point Timeline::record() noexcept {
-  Point point{shared_from_this(), submitted_, {}};
+  Point point{weak_from_this().lock(), submitted_, {}};
   if (Sanitizer* sanitizer = Process::get().sanitizer())
     attempt("ggml_backend_event_record", [&] { point.recording = sanitizer->record(stream_); });
   return point;

@@ -105,7 +105,7 @@ typedef enum hostfence_memory {
 /* What notices loads and stores that no call declares. */
 typedef enum hostfence_guard {
   HOSTFENCE_GUARD_NONE = 0,    /* For weights, which are large and never rewritten. */
-  HOSTFENCE_GUARD_COMPARE = 1, /* Changed bytes, at the next call. */
+  HOSTFENCE_GUARD_COMPARE = 1, /* Changed bytes, at a later call. It sees no loads. */
   HOSTFENCE_GUARD_TRAP = 2 /* Any load or store, with its stack. Handles SIGSEGV from then on. */
 } hostfence_guard;
 

@@ -11,7 +11,7 @@ namespace hostfence::preload {
 template <typename Function>
 class Next {
  public:
-  constexpr explicit Next(const char* name) : name_(name) {}
+  constexpr explicit Next(const char* name) noexcept : name_(name) {}
 
   Function* get() {
     if (Function* known = function_.load(std::memory_order_acquire)) return known;

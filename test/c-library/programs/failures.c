@@ -32,7 +32,7 @@ static int fails(Family family, int error) {
   return 1;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the C library's own names for its allocator.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the C library's.
 void* __libc_malloc(size_t size);
 void* __libc_calloc(size_t count, size_t size);
 void* __libc_realloc(void* old, size_t size);
@@ -44,14 +44,16 @@ void* calloc(size_t count, size_t size) {
 void* realloc(void* old, size_t size) {
   return fails(MEMORY, ENOMEM) ? NULL : __libc_realloc(old, size);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses): these are types and lists.
 #define FAILING(name, result, error, failure, parameters, arguments)          \
   result name parameters {                                                    \
     if (fails(SYSTEM, error)) return failure;                                 \
     return (__extension__(result(*) parameters) dlsym(RTLD_NEXT, #name)) arguments; \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 FAILING(mmap, void*, ENOMEM, MAP_FAILED, (void* at, size_t size, int access, int flags, int file, off_t offset), (at, size, access, flags, file, offset))
 FAILING(pthread_create, int, EAGAIN, EAGAIN, (pthread_t* thread, const pthread_attr_t* how, void* (*body)(void*), void* user), (thread, how, body, user))

@@ -25,7 +25,9 @@ static void crash(void) {
   load(unmapped);
 }
 
-static void say(const char* text) { EXPECT(write(STDOUT_FILENO, text, strlen(text)) > 0); }
+static void say(const char* text) {
+  if (write(STDOUT_FILENO, text, strlen(text)) < 0) _exit(3);
+}
 
 static void leave(int signal) {
   say(signal == SIGSEGV ? "handled\n" : "another signal\n");
