@@ -28,7 +28,7 @@ Launch readLaunch(Packet& packet, Module& module, AddressOf addressOf) {
       operand.shape[i] = static_cast<kernels::Index>(dimensions[i].count);
       operand.stride[i] = static_cast<kernels::Index>(dimensions[i].step);
     }
-    const Footprint footprint(0, operand.type == kernels::kF16 ? 2 : 4, dimensions);
+    const Footprint footprint(0, kernels::Row::sizeOf(operand.type), dimensions);
     const Napi::Value memory = packet.item();
     operand.data = reinterpret_cast<char*>(addressOf(memory, packet.count(), footprint.span().end));
   };

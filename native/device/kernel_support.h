@@ -17,7 +17,7 @@ namespace hostfence::kernels {
 
 using Index = long long;
 
-enum Type : int { kF32, kF16, kI32 };
+enum Type : int { kF32, kF16, kI32, kBF16, kU8 };
 
 struct Operand {
   char* data;
@@ -76,26 +76,47 @@ HOSTFENCE_KERNEL Position positionOf(const Operand& tensor, Index row) {
           row / tensor.shape[1] / tensor.shape[2]};
 }
 
-// One row of floats, whichever way they are stored.
+// One row of elements. Floats are read and written as such, whichever way they are stored.
+//
+// Users' kernels share this namespace, so further helpers are members, which cannot clash with
+// theirs.
 struct Row {
   char* data;
   Index stride;
   Index length;
   int type;
 
+  static HOSTFENCE_KERNEL Index sizeOf(int type) {
+    return type == kU8 ? 1 : type == kF16 || type == kBF16 ? 2 : 4;
+  }
+
+  // A bfloat16 is the upper half of a float. This rounds to nearest, ties to even. A NaN gets its
+  // quiet bit, or dropping the lower half could leave an infinity.
+  static HOSTFENCE_KERNEL unsigned short toBfloat(float value) {
+    const unsigned bits = bitCast<unsigned>(value);
+    const bool isNan = (bits & 0x7fffffffU) > 0x7f800000U;
+    const unsigned rounded = isNan ? bits | 0x400000U : bits + 0x7fffU + ((bits >> 16) & 1U);
+    return static_cast<unsigned short>(rounded >> 16);
+  }
+
   HOSTFENCE_KERNEL float operator[](Index i) const {
     const char* at = data + i * stride;
-    return type == kF16 ? fromHalf(*reinterpret_cast<const unsigned short*>(at))
-                        : *reinterpret_cast<const float*>(at);
+    if (type != kF16 && type != kBF16) return *reinterpret_cast<const float*>(at);
+    const unsigned short bits = *reinterpret_cast<const unsigned short*>(at);
+    return type == kF16 ? fromHalf(bits) : bitCast<float>(static_cast<unsigned>(bits) << 16);
   }
 
   HOSTFENCE_KERNEL void set(Index i, float value) const {
     char* at = data + i * stride;
-    if (type == kF16) {
-      *reinterpret_cast<unsigned short*>(at) = toHalf(value);
-    } else {
+    if (type != kF16 && type != kBF16) {
       *reinterpret_cast<float*>(at) = value;
+    } else {
+      *reinterpret_cast<unsigned short*>(at) = type == kF16 ? toHalf(value) : toBfloat(value);
     }
+  }
+
+  HOSTFENCE_KERNEL unsigned char& byte(Index i) const {
+    return *reinterpret_cast<unsigned char*>(data + i * stride);
   }
 
   HOSTFENCE_KERNEL int& integer(Index i) const {
@@ -103,8 +124,11 @@ struct Row {
   }
 };
 
-// A smaller tensor repeats, which is how operands broadcast.
+// A smaller tensor repeats, which is how operands broadcast. An empty one gives an empty row.
 HOSTFENCE_KERNEL Row rowAt(const Operand& tensor, Position at) {
+  if (tensor.shape[1] == 0 || tensor.shape[2] == 0 || tensor.shape[3] == 0) {
+    return {tensor.data, tensor.stride[0], 0, tensor.type};
+  }
   return {tensor.data + at.i1 % tensor.shape[1] * tensor.stride[1] +
               at.i2 % tensor.shape[2] * tensor.stride[2] +
               at.i3 % tensor.shape[3] * tensor.stride[3],

@@ -2,14 +2,16 @@
 
 #include "device/kernel_support.h"
 
-// The built-in ops. Shapes and types are checked before a launch, but the values of indices cannot
-// be, so kernels check those.
+// The built-in ops. Shapes and types are checked before a launch, and no result is empty. Indices
+// that a device computed cannot be checked then, so kernels check all indices.
 namespace hostfence::kernels {
 
 HOSTFENCE_KERNEL void copyRow(Row from, Row to) {
   for (Index i = 0; i < to.length; ++i) {
     if (to.type == kI32) {
       to.integer(i) = from.integer(i);
+    } else if (to.type == kU8) {
+      to.byte(i) = from.byte(i);
     } else {
       to.set(i, from[i]);
     }
@@ -19,6 +21,26 @@ HOSTFENCE_KERNEL void copyRow(Row from, Row to) {
 HOSTFENCE_KERNEL Status copy(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   copyRow(rowAt(args.in[0], at), rowAt(args.out, at));
+  return kOk;
+}
+
+// The param is the axis along which the second operand follows the first.
+HOSTFENCE_KERNEL Status concat(const Args& args, Index item) {
+  const int axis = static_cast<int>(args.param[0]);
+  const Index seam = args.in[0].shape[axis];
+  const Position at = positionOf(args.out, item);
+  const Row out = rowAt(args.out, at);
+  if (axis == 0) {
+    copyRow(rowAt(args.in[0], at), {out.data, out.stride, seam, out.type});
+    copyRow(rowAt(args.in[1], at),
+            {out.data + seam * out.stride, out.stride, out.length - seam, out.type});
+    return kOk;
+  }
+  Position from = at;
+  Index& along = axis == 1 ? from.i1 : axis == 2 ? from.i2 : from.i3;
+  const bool isSecond = along >= seam;
+  if (isSecond) along -= seam;
+  copyRow(rowAt(args.in[isSecond ? 1 : 0], from), out);
   return kOk;
 }
 
@@ -66,6 +88,36 @@ HOSTFENCE_KERNEL Status silu(const Args& args, Index item) {
   return kOk;
 }
 
+// The approximation through tanh, as in ggml_gelu.
+HOSTFENCE_KERNEL Status gelu(const Args& args, Index item) {
+  constexpr float kRootOfTwoOverPi = 0.7978845608F;
+  const Position at = positionOf(args.out, item);
+  const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
+  for (Index i = 0; i < out.length; ++i) {
+    const float value = x[i];
+    const float inner = kRootOfTwoOverPi * (value + 0.044715F * value * value * value);
+    out.set(i, 0.5F * value * (1.0F + tanhf(inner)));
+  }
+  return kOk;
+}
+
+// The variance has a pass of its own: taken from the mean square, a large mean would swamp it.
+HOSTFENCE_KERNEL Status layerNorm(const Args& args, Index item) {
+  const Position at = positionOf(args.out, item);
+  const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
+  const auto count = static_cast<float>(x.length);
+  // Summing the distances from one element keeps the sum small, and so exact enough.
+  const float first = x[0];
+  float distances = 0;
+  for (Index i = 0; i < x.length; ++i) distances += x[i] - first;
+  const float mean = first + distances / count;
+  float squares = 0;
+  for (Index i = 0; i < x.length; ++i) squares += (x[i] - mean) * (x[i] - mean);
+  const float factor = 1.0F / sqrtf(squares / count + args.param[0]);
+  for (Index i = 0; i < x.length; ++i) out.set(i, (x[i] - mean) * factor);
+  return kOk;
+}
+
 HOSTFENCE_KERNEL Status rmsNorm(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
@@ -90,21 +142,44 @@ HOSTFENCE_KERNEL Status softMax(const Args& args, Index item) {
   return kOk;
 }
 
-// Turns each adjacent pair by its token's position times the pair's frequency.
-HOSTFENCE_KERNEL Status rope(const Args& args, Index item) {
+// An item is a row of the operand, and an element of the dense result. Of equal elements the last
+// wins, as on ggml's CPU. A NaN never does.
+HOSTFENCE_KERNEL Status argmax(const Args& args, Index item) {
+  const Row x = rowAt(args.in[0], positionOf(args.in[0], item));
+  float largest = bitCast<float>(0xff800000U);  // Minus infinity.
+  Index best = 0;
+  for (Index i = 0; i < x.length; ++i) {
+    if (x[i] >= largest) {
+      largest = x[i];
+      best = i;
+    }
+  }
+  rowAt(args.out, {}).integer(item) = static_cast<int>(best);
+  return kOk;
+}
+
+// Turns each pair by its token's position times the pair's frequency. A pair is two neighbours, or
+// with `kHalves` one element from each half of those that turn.
+template <bool kHalves>
+HOSTFENCE_KERNEL Status rotate(const Args& args, Index item) {
   const Position at = positionOf(args.out, item);
   const Row x = rowAt(args.in[0], at), out = rowAt(args.out, at);
   const auto position = static_cast<float>(rowAt(args.in[1], {}).integer(at.i2));
   const Row frequencies = rowAt(args.in[2], {});
   for (Index pair = 0; pair < frequencies.length; ++pair) {
     const float angle = position * frequencies[pair];
-    const float first = x[2 * pair], second = x[2 * pair + 1];
-    out.set(2 * pair, first * cosf(angle) - second * sinf(angle));
-    out.set(2 * pair + 1, first * sinf(angle) + second * cosf(angle));
+    const Index one = kHalves ? pair : 2 * pair;
+    const Index other = one + (kHalves ? frequencies.length : 1);
+    const float first = x[one], second = x[other];
+    out.set(one, first * cosf(angle) - second * sinf(angle));
+    out.set(other, first * sinf(angle) + second * cosf(angle));
   }
   for (Index i = 2 * frequencies.length; i < x.length; ++i) out.set(i, x[i]);
   return kOk;
 }
+
+HOSTFENCE_KERNEL Status rope(const Args& args, Index item) { return rotate<false>(args, item); }
+HOSTFENCE_KERNEL Status ropeNeox(const Args& args, Index item) { return rotate<true>(args, item); }
 
 // Eight running sums let a compiler vectorize without reordering additions.
 HOSTFENCE_KERNEL float dot(Row a, Row b) {
@@ -123,7 +198,7 @@ HOSTFENCE_KERNEL float dot(Row a, Row b) {
 // The same row, with its layout spelled as constants that the compiler can specialize on.
 template <Type kType>
 HOSTFENCE_KERNEL Row dense(Row row) {
-  return {row.data, kType == kF16 ? 2 : 4, row.length, kType};
+  return {row.data, Row::sizeOf(kType), row.length, kType};
 }
 
 // Each matrix of the first operand serves a run of the second's, as in grouped-query attention.
@@ -133,11 +208,12 @@ HOSTFENCE_KERNEL Status mulMat(const Args& args, Index item) {
   const Row b = rowAt(args.in[1], at), out = rowAt(args.out, at);
   Row a = rowAt(matrices, {0, at.i2 / (args.out.shape[2] / matrices.shape[2]),
                            at.i3 / (args.out.shape[3] / matrices.shape[3])});
-  const bool isDense = b.type == kF32 && b.stride == 4 && a.stride == (a.type == kF16 ? 2 : 4);
+  const bool isDense = b.type == kF32 && b.stride == 4 && a.stride == Row::sizeOf(a.type);
   for (Index i = 0; i < out.length; ++i, a.data += matrices.stride[1]) {
-    out.set(i, !isDense         ? dot(a, b)
-               : a.type == kF16 ? dot(dense<kF16>(a), dense<kF32>(b))
-                                : dot(dense<kF32>(a), dense<kF32>(b)));
+    out.set(i, !isDense          ? dot(a, b)
+               : a.type == kF16  ? dot(dense<kF16>(a), dense<kF32>(b))
+               : a.type == kBF16 ? dot(dense<kBF16>(a), dense<kF32>(b))
+                                 : dot(dense<kF32>(a), dense<kF32>(b)));
   }
   return kOk;
 }
@@ -147,12 +223,17 @@ HOSTFENCE_KERNEL Status mulMat(const Args& args, Index item) {
 // Each op's name, and its kernel.
 #define HOSTFENCE_BUILT_IN_KERNELS(X) \
   X(add, add)                         \
+  X(argmax, argmax)                   \
+  X(concat, concat)                   \
   X(copy, copy)                       \
+  X(gelu, gelu)                       \
   X(get_rows, getRows)                \
+  X(layer_norm, layerNorm)            \
   X(mul, mul)                         \
   X(mul_mat, mulMat)                  \
   X(rms_norm, rmsNorm)                \
   X(rope, rope)                       \
+  X(rope_neox, ropeNeox)              \
   X(scale, scale)                     \
   X(set_rows, setRows)                \
   X(silu, silu)                       \

@@ -24,7 +24,7 @@ function holdTo(device: Device, scheduler: Scheduler, op: Tensor): boolean {
 }
 
 /** The result of each built-in kernel that the device has, on more rows than a block of threads. */
-async function builtInResults(device: Device): Promise<Map<string, Float32Array>> {
+async function builtInResults(device: Device): Promise<Map<string, number[]>> {
   const scheduler = new Scheduler(device);
   const [width, rows] = [20, 150];
   const x = scheduler.input('x', 'f32', [width, rows]);
@@ -35,20 +35,25 @@ async function builtInResults(device: Device): Promise<Map<string, Float32Array>
   const halves = scheduler.tensor('halves', 'f16', [width, rows]);
   // Bit patterns of numbers from 0.125 to 1.
   await halves.write((bits) => bits.set(bits.map((_, i) => 0x3000 + ((i * 37) % 0xc00))));
+  const bfloats = scheduler.tensor('bfloats', 'bf16', [width, rows]);
+  await bfloats.write((bits) => bits.set(bits.map((_, i) => 0x3e00 + ((i * 37) % 0x180))));
+  const bytes = scheduler.tensor('bytes', 'u8', [width, rows]);
+  await bytes.write((values) => values.set(values.map((_, i) => i * 37)));
+  const turned = (operand: Tensor, mode: 'normal' | 'neox'): Tensor<'f32'> =>
+    ops.rope(ops.reshape(operand, [width, 1, rows]), indices, ops.view(x, [width / 2]), { mode });
   const byElement = (operand: () => Tensor<'f32'>, suffix = '') => ({
     [`add${suffix}`]: ops.add(operand(), row),
     [`mul${suffix}`]: ops.mul(operand(), row),
     [`rmsNorm${suffix}`]: ops.rmsNorm(operand(), 1e-5),
-    [`rope${suffix}`]: ops.rope(
-      ops.reshape(operand(), [width, 1, rows]),
-      indices,
-      ops.view(x, [width / 2]),
-    ),
+    [`rope${suffix}`]: turned(operand(), 'normal'),
+    [`NeoX rope${suffix}`]: turned(operand(), 'neox'),
+    [`gelu${suffix}`]: ops.gelu(operand()),
+    [`layerNorm${suffix}`]: ops.layerNorm(operand(), 1e-5),
     [`scale${suffix}`]: ops.scale(operand(), 3),
     [`silu${suffix}`]: ops.silu(operand()),
     [`softMax${suffix}`]: ops.softMax(operand()),
   });
-  const results: Record<string, Tensor<'f32'>> = {
+  const results: Record<string, Tensor> = {
     ...byElement(() => x),
     ...byElement(() => ops.contiguous(x), ' in place'),
     copy: ops.contiguous(ops.transpose(x)),
@@ -56,17 +61,24 @@ async function builtInResults(device: Device): Promise<Map<string, Float32Array>
       ops.copy(x, scheduler.tensor('rounded', 'f16', [width, rows])),
       scheduler.tensor('widened', 'f32', [width, rows]),
     ),
+    'copy to bf16': ops.copy(x, scheduler.tensor('narrowed', 'bf16', [width, rows])),
+    'copy of u8': ops.contiguous(ops.transpose(bytes)),
+    argmax: ops.argmax(x),
+    'concat of columns': ops.concat(x, ops.slice(x, 0, 3, 8), 0),
+    'concat of rows': ops.concat(row, x, 1),
+    'getRows of bf16': ops.getRows(bfloats, indices),
+    'mulMat of bf16': ops.mulMat(bfloats, x),
     getRows: ops.getRows(x, indices),
     'getRows of f16': ops.getRows(halves, indices),
     mulMat: ops.mulMat(x, x),
     'mulMat of f16': ops.mulMat(halves, x),
     setRows: ops.setRows(scheduler.tensor('table', 'f32', [width, rows]), x, indices),
   };
-  const values = new Map<string, Float32Array>();
+  const values = new Map<string, number[]>();
   for (const [name, tensor] of Object.entries(results)) {
     if (!holdTo(device, scheduler, tensor)) continue;
     await scheduler.compute(new Graph([tensor]));
-    values.set(name, await scheduler.read(tensor));
+    values.set(name, [...(await scheduler.read(tensor))]);
   }
   return values;
 }

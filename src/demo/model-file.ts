@@ -9,7 +9,7 @@ import {
 import { show } from '../validate.js';
 import type { Located } from '../weights/model.js';
 
-const weightTypes = ['F32', 'F16'];
+const weightTypes = ['F32', 'F16', 'BF16'];
 
 /** A GGUF model, with access that names the file and the cause when something is not as expected. */
 export class ModelFile {
@@ -73,7 +73,7 @@ export class ModelFile {
     if (!entry) throw this.error(`it has no tensor ${name}`);
     if (!types.includes(entry.dtype)) {
       throw this.error(
-        `tensor ${name} is ${entry.dtype}, and the demo takes only ${types.join(' and ')}`,
+        `tensor ${name} is ${entry.dtype}, and the demo takes only ${new Intl.ListFormat('en-GB').format(types)}`,
       );
     }
     if ([0, 1, 2, 3].some((axis) => (entry.shape[axis] ?? 1) !== (shape[axis] ?? 1))) {

@@ -1,16 +1,24 @@
 /** In the order of the kernels' `Type`. */
-export const elementTypes = ['f32', 'f16', 'i32'] as const;
+export const elementTypes = ['f32', 'f16', 'i32', 'bf16', 'u8'] as const;
 
 export type ElementType = (typeof elementTypes)[number];
 
-/** How the host sees each type. `f16` elements are their bit patterns. */
+/** How the host sees each type. `f16` and `bf16` elements are their bit patterns. */
 export type ElementArray<Type extends ElementType> = {
   f32: Float32Array;
   f16: Uint16Array;
   i32: Int32Array;
+  bf16: Uint16Array;
+  u8: Uint8Array;
 }[Type];
 
-const arrays = { f32: Float32Array, f16: Uint16Array, i32: Int32Array };
+const arrays = {
+  f32: Float32Array,
+  f16: Uint16Array,
+  i32: Int32Array,
+  bf16: Uint16Array,
+  u8: Uint8Array,
+};
 
 export function elementSize(type: ElementType): number {
   return arrays[type].BYTES_PER_ELEMENT;

@@ -88,7 +88,7 @@ export function graphs(): fc.Arbitrary<OpRecipe[]> {
 const weight = record<WeightRecipe>({
   on: fc.nat(3),
   buffer: usually('device', 4, 'pinned', 'pinned', 'host', 'managed'),
-  type: usually('f32', 3, 'f16'),
+  type: usually('f32', 4, 'f16', 'bf16'),
 });
 
 const habit = record<Habit>({

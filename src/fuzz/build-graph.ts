@@ -1,6 +1,8 @@
 import { type BackendChoice, Graph, ops, type Tensor } from '../index.js';
+import { kernelCallOf } from '../sched/kernel-call.js';
 import { isDense } from '../sched/layout.js';
 import { Leaf } from '../sched/leaf.js';
+import { isOpResult } from '../sched/tensor.js';
 import { type OpRecipe, pick } from './case.js';
 
 /** @internal The tensors that a case's graphs are built on. */
@@ -17,12 +19,6 @@ export interface Leaves {
   readonly weights: Leaf[];
 }
 
-/** @internal */
-export interface Site {
-  readonly choice: BackendChoice;
-  readonly lacks: readonly string[];
-}
-
 interface Operands {
   a: Tensor;
   b: Tensor;
@@ -34,8 +30,20 @@ interface Operands {
   on(op: Tensor): Tensor;
 }
 
+function canRun(site: BackendChoice, op: Tensor): boolean {
+  if (site === 'cpu' || !isOpResult(op)) return true;
+  return site.context.runtime.supports(op.operation, () => kernelCallOf(op, (_, layout) => layout));
+}
+
 const dense = (x: Tensor): Tensor => (isDense(x.layout) ? x : ops.contiguous(x));
 const firstRows = (x: Tensor, count = 1): Tensor => ops.slice(x, 1, 0, count);
+
+function turned({ a, rows, gain, on }: Operands, mode: 'normal' | 'neox'): Tensor {
+  const [width = 2, count = 1] = a.shape;
+  const heads = ops.reshape(dense(a), [width, 1, count]);
+  const frequencies = ops.slice(gain, 0, 0, width / 2);
+  return ops.reshape(on(ops.rope(heads, rows, frequencies, { mode })), a.shape);
+}
 
 const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
   scale: ({ a, on }) => on(ops.scale(a, 0.75)),
@@ -48,11 +56,16 @@ const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
   silu: ({ a, on }) => on(ops.silu(a)),
   'rms norm': ({ a, on }) => on(ops.rmsNorm(a, 1e-5)),
   softmax: ({ a, on }) => on(ops.softMax(a)),
-  rope: ({ a, rows, gain, on }) => {
-    const [width = 2, count = 1] = a.shape;
-    const heads = ops.reshape(dense(a), [width, 1, count]);
-    return ops.reshape(on(ops.rope(heads, rows, ops.slice(gain, 0, 0, width / 2))), a.shape);
+  rope: (operands) => turned(operands, 'normal'),
+  'neox rope': (operands) => turned(operands, 'neox'),
+  gelu: ({ a, on }) => on(ops.gelu(a)),
+  'layer norm': ({ a, on }) => on(ops.layerNorm(a, 1e-5)),
+  // With one token, the second part is empty.
+  rejoin: ({ a, b, on }) => {
+    const rest = ops.silu(ops.slice(b, 1, 1, b.shape[1] ?? 1));
+    return on(ops.concat(ops.scale(firstRows(a), 2), rest, 1));
   },
+  choose: ({ a, weight, on }) => ops.getRows(weight, on(ops.argmax(a))),
   transposed: ({ a, on }) => ops.transpose(on(ops.contiguous(ops.transpose(a)))),
   attend: ({ weight, a, b, rows, on }) => {
     const cache = ops.setRows(weight, a, rows);
@@ -71,7 +84,7 @@ const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
 export function buildGraph(
   recipes: readonly OpRecipe[],
   leaves: Leaves,
-  sites: readonly Site[],
+  sites: readonly BackendChoice[],
   length: number,
 ): Graph {
   const front = (input: Tensor): Tensor =>
@@ -81,7 +94,7 @@ export function buildGraph(
   const flagged = recipes.map((recipe) => {
     const on = (op: Tensor): Tensor => {
       const site = recipe.on === null ? undefined : pick(sites, recipe.on);
-      return site && !site.lacks.includes(op.operation?.kernel ?? '') ? op.on(site.choice) : op;
+      return site && canRun(site, op) ? op.on(site) : op;
     };
     const [a, b] = [pick(values, recipe.a), pick(values, recipe.b)];
     const weight = pick(leaves.weights, recipe.weight);
@@ -98,13 +111,13 @@ export function buildGraph(
 }
 
 /** @internal Whether an op writes into another tensor, and its backend is not free to follow. */
-export function mayBeRefused(graph: Graph, sites: readonly Site[]): boolean {
+export function mayBeRefused(graph: Graph, sites: readonly BackendChoice[]): boolean {
   const overridden = new Set<Tensor>(graph.ops.filter((op) => op.override).map((op) => op.result));
   return graph.ops.some(
     ({ result }) =>
       result.root !== result &&
       (overridden.has(result) ||
         overridden.has(result.root) ||
-        sites.some(({ lacks }) => lacks.includes(result.operation.kernel))),
+        sites.some((site) => !canRun(site, result))),
   );
 }

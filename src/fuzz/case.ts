@@ -17,7 +17,7 @@ export interface WeightRecipe {
   on: number;
   /** A backend that has no such memory uses its own kind. */
   buffer: BufferType;
-  type: 'f32' | 'f16';
+  type: 'f32' | 'f16' | 'bf16';
 }
 
 export const opKinds = [
@@ -37,6 +37,11 @@ export const opKinds = [
   'recall',
   'store',
   'overwrite',
+  'gelu',
+  'layer norm',
+  'neox rope',
+  'rejoin',
+  'choose',
 ] as const;
 
 /** One op or a few, which give a value shaped `[width, tokens]`. */

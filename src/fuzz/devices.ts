@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { elementTypes } from '../device/elements.js';
 import { builtInOps } from '../device/kernels/source.js';
 import {
   type Address,
@@ -46,7 +47,7 @@ function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8
   const op =
     (kernel: string): Driver<Uint8Array, TurnQueue>['ops'][string] =>
     (queue, call) => {
-      const byRowsOf = kernel === 'set_rows' ? call.inputs[0] : call.output;
+      const byRowsOf = kernel === 'set_rows' || kernel === 'argmax' ? call.inputs[0] : call.output;
       const items = product(byRowsOf?.shape.slice(1) ?? []);
       queue.enqueue(() => runKernel({ ...call, kernel, items }));
     };
@@ -54,6 +55,8 @@ function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8
   return {
     name: `${kind === 'promises' ? 'Promises' : 'HostOnly'}${ordinal}`,
     allocate: kind === 'promises' ? (size) => new Uint8Array(size) : undefined,
+    // The other kind leaves bf16 to the CPU.
+    types: kind === 'promises' ? elementTypes : undefined,
     createStream: () => new TurnQueue(),
     ops: Object.fromEntries(kernels.map((kernel) => [kernel, op(kernel)])),
   };

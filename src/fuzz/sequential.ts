@@ -4,7 +4,7 @@ import type { KernelCall } from '../device/runtime.js';
 import type { DriverOperand, Graph, Tensor } from '../index.js';
 import { Packet } from '../packet.js';
 import { kernelCallOf } from '../sched/kernel-call.js';
-import { byteSize } from '../sched/layout.js';
+import { byteSize, isEmpty } from '../sched/layout.js';
 import { isOpResult } from '../sched/tensor.js';
 
 /** @internal Runs a built-in kernel on plain arrays, here and now. */
@@ -29,6 +29,7 @@ export class Sequential {
 
   compute(graph: Graph): void {
     for (const result of graph.tensors.filter(isOpResult)) {
+      if (isEmpty(result.layout)) continue;
       runKernel(
         kernelCallOf(result, ({ root }, layout) => ({ ...layout, memory: this.#bytesOf(root) })),
       );

@@ -1,6 +1,14 @@
-import { type Device, type Graph, GraphError, type Leaf, type Plan, Scheduler } from '../index.js';
+import {
+  type BackendChoice,
+  type Device,
+  type Graph,
+  GraphError,
+  type Leaf,
+  type Plan,
+  Scheduler,
+} from '../index.js';
 import { type Audit, AuditedScheduler } from './audited-scheduler.js';
-import { buildGraph, type Leaves, mayBeRefused, type Site } from './build-graph.js';
+import { buildGraph, type Leaves, mayBeRefused } from './build-graph.js';
 import { type FuzzCase, type Habit, pick, type WeightRecipe } from './case.js';
 import { type Chunk, chunksOf, sum } from './chunks.js';
 import { squeezed } from './devices.js';
@@ -10,10 +18,11 @@ function hash(index: number, salt: number): number {
   return Math.imul(index + 1 + 1009 * salt, 0x9e3779b1) >>> 12;
 }
 
-/** Numbers from -1 to 1; for `f16`, the bit patterns of some. */
+/** Numbers from -1 to 1; for `f16` and `bf16`, the bit patterns of some. */
 function noise({ type }: Leaf, salt: number): (index: number) => number {
   return (index) => {
     const bits = hash(index, salt);
+    if (type === 'bf16') return 0x3e00 + (bits % 0x180) + (bits & 0x8000);
     return type === 'f16' ? 0x3000 + (bits % 0xc00) + (bits & 0x8000) : (bits % 2001) / 1000 - 1;
   };
 }
@@ -24,7 +33,7 @@ export class Workload {
   refusals = 0;
   readonly #case: FuzzCase;
   readonly #devices: readonly Device[];
-  readonly #sites: Site[];
+  readonly #sites: BackendChoice[];
   readonly #scheduler: Scheduler;
   readonly #audited: AuditedScheduler;
   readonly #leaves: Leaves;
@@ -44,10 +53,7 @@ export class Workload {
     const scheduler = new Scheduler(devices, options);
     this.#case = fuzzCase;
     this.#devices = devices;
-    this.#sites = [
-      ...devices.map((choice, i) => ({ choice, lacks: pick(fuzzCase.devices, i).lacks })),
-      { choice: 'cpu', lacks: [] },
-    ];
+    this.#sites = [...devices, 'cpu'];
     this.#scheduler = scheduler;
     this.#audited = new AuditedScheduler(scheduler, fuzzCase, audit);
     this.#weightRows = Math.max(width, sum(fuzzCase.prompts));
@@ -81,7 +87,7 @@ export class Workload {
   }
 
   #createWeight({ on, buffer, type }: WeightRecipe, index: number): Leaf {
-    const { choice } = pick(this.#sites, on);
+    const choice = pick(this.#sites, on);
     const hasIt = buffer === 'host' || (choice !== 'cpu' && choice.context.runtime.hasOwnMemory);
     const shape = [this.#case.width, this.#weightRows];
     const options = { on: choice, buffer: hasIt ? buffer : undefined };

@@ -60,6 +60,7 @@ export class Executor {
     const { begin, end } = tensor.span;
     const size = end - begin;
     const { memory, offset: rootOffset } = this.#placeOfRoot(tensor);
+    if (size === 0) return { bytes: new Uint8Array(0) };
     const offset = rootOffset + begin;
     const { owner, type } = memory.space;
     const reading = { reads: [{ begin: offset, end: offset + size }], writes: [] };

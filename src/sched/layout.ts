@@ -35,10 +35,12 @@ export function toAxes(values: readonly number[], fallback: number): Axes {
 /** Returns a copy, so that the caller cannot change it after the check. */
 export function checkedShape(shape: readonly number[]): readonly number[] {
   const copy = Array.isArray(shape) && shape.length <= 4 ? [...shape] : [];
-  if (copy.length === 0 || !copy.every((extent) => Number.isInteger(extent) && extent > 0)) {
-    throw new ShapeError(`a shape is one to four positive whole numbers, not ${show(shape)}`);
+  if (copy.length === 0 || !copy.every((extent) => Number.isInteger(extent) && extent >= 0)) {
+    throw new ShapeError(`a shape is one to four whole numbers, none negative, not ${show(shape)}`);
   }
-  if (product(copy) > mostElements) throw new ShapeError(`${show(copy)} has over 2^48 elements`);
+  // An empty axis must not hide the others, of which the strides are made.
+  if (product(copy.map((extent) => extent || 1)) > mostElements)
+    throw new ShapeError(`${show(copy)} has over 2^48 elements`);
   return Object.freeze(copy);
 }
 
@@ -49,7 +51,13 @@ export function denseLayout(shape: readonly number[]): Layout {
   return { extents, strides: Object.freeze([1, row, matrix, matrix * extents[2]]), offset: 0 };
 }
 
-export function isDense({ extents, strides }: Layout): boolean {
+export function isEmpty({ extents }: Pick<Layout, 'extents'>): boolean {
+  return extents[0] === 0 || extents[1] === 0 || extents[2] === 0 || extents[3] === 0;
+}
+
+export function isDense(layout: Layout): boolean {
+  if (isEmpty(layout)) return true;
+  const { extents, strides } = layout;
   for (let axis = 0, dense = 1; axis < 4; dense *= extents[axis++] as number) {
     if (extents[axis] !== 1 && strides[axis] !== dense) return false;
   }
@@ -57,7 +65,9 @@ export function isDense({ extents, strides }: Layout): boolean {
 }
 
 /** The number of elements from the first to the last, gaps included. */
-export function spanOf({ extents, strides }: Layout): number {
+export function spanOf(layout: Layout): number {
+  if (isEmpty(layout)) return 0;
+  const { extents, strides } = layout;
   let span = 1;
   for (let axis = 0; axis < 4; axis++)
     span += ((extents[axis] as number) - 1) * (strides[axis] as number);

@@ -142,8 +142,8 @@ export class Scheduler {
   }
 
   /**
-   * Streams a model's F32, F16 and I32 tensors into new leaves, as `loadModel` does into buffers. If
-   * it fails, it makes none.
+   * Streams a model's tensors into new leaves, as `loadModel` does into buffers. A tensor that is
+   * not F32, F16, BF16 or I32 becomes `u8`, a row of bytes for each row. If it fails, it makes none.
    */
   async load(
     model: Model,

@@ -1,28 +1,33 @@
 import type { ElementType } from '../device/elements.js';
-import { ShapeError, TypeMismatchError } from '../errors.js';
+import { ShapeError } from '../errors.js';
 import { show } from '../validate.js';
 import type { Model } from '../weights/model.js';
 import type { TensorInfo } from '../weights/tensor-info.js';
+import { product } from './layout.js';
 
 const typesByDtype = new Map<string, ElementType>([
   ['F32', 'f32'],
   ['F16', 'f16'],
+  ['BF16', 'bf16'],
   ['I32', 'i32'],
 ]);
 
-/** @internal What a model's tensor is as a leaf, whose innermost axis comes first. */
+/**
+ * What a model's tensor is as a leaf, whose innermost axis comes first. Any other type than those
+ * above, such as quantized blocks, becomes rows of bytes.
+ *
+ * @internal
+ */
 export function leafFor(
   { path, format }: Model,
-  { name, dtype, shape: given }: TensorInfo,
+  { name, dtype, shape: given, bytes }: TensorInfo,
 ): { name: string; type: ElementType; shape: number[] } {
+  const tensor = `${path}: tensor ${show(name)} is ${dtype} ${show(given)}`;
+  if (given.length > 4) throw new ShapeError(`${tensor}, and a leaf has at most four axes`);
+  const [width = 1, ...outer] = format === 'gguf' ? given : given.toReversed();
   const type = typesByDtype.get(dtype);
-  const tensor = `${path}: tensor ${show(name)}`;
-  if (!type)
-    throw new TypeMismatchError(`${tensor} is ${dtype}, and a scheduler has only F32, F16 and I32`);
-  if (given.length > 4 || given.includes(0))
-    throw new ShapeError(
-      `${tensor} is ${show(given)}, and a leaf has at most four axes, none of them empty`,
-    );
-  const shape = format === 'gguf' ? given : given.toReversed();
-  return { name, type, shape: shape.length > 0 ? shape : [1] };
+  if (type) return { name, type, shape: [width, ...outer] };
+  const rowBytes = bytes === 0 ? 0 : bytes / product(outer);
+  if (!Number.isInteger(rowBytes)) throw new ShapeError(`${tensor}, whose rows are no whole bytes`);
+  return { name, type: 'u8', shape: [rowBytes, ...outer] };
 }

@@ -106,3 +106,26 @@ test('misuse is refused before anything is compiled', async () => {
   expect(() => mirror([x], { into: target('f32', 3) })).toThrow(ShapeError);
   expect(() => mirror([x], { into: target('i32', 4) })).toThrow(TypeMismatchError);
 });
+
+test('an op takes quantized blocks as bytes, and may have the name of a newer built-in op', async () => {
+  const { scheduler } = await setUp();
+  // A block is a scale, as a half, and then signed bytes.
+  const dequantize = defineOp({
+    name: 'gelu',
+    source: `
+      HOSTFENCE_KERNEL Status gelu(const Args& args, Index item) {
+        const Row block = rowAt(args.in[0], {item, 0, 0}), out = rowAt(args.out, {item, 0, 0});
+        const float factor = fromHalf(block.byte(0) | block.byte(1) << 8);
+        for (Index i = 0; i < out.length; ++i)
+          out.set(i, factor * static_cast<signed char>(block.byte(2 + i)));
+        return kOk;
+      }`,
+    result: ({ shape: [bytes, rows] }) => ({ type: 'f32', shape: [bytes - 2, rows] }),
+  });
+  const blocks = scheduler.tensor('blocks', 'u8', [5, 2]);
+  await blocks.write((bytes) => bytes.set([0, 0x40, 1, 2, 255, 0, 0x38, 4, 6, 128]));
+  const [all, none] = [blocks, ops.slice(blocks, 1, 0, 0)].map((some) => dequantize([some]));
+  await scheduler.compute(new Graph([all, none]));
+  expect([...(await scheduler.read(all))]).toEqual([2, 4, -2, 2, 3, -64]);
+  expect(await scheduler.read(none)).toHaveLength(0);
+});

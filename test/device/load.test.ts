@@ -113,11 +113,11 @@ test('a scheduler computes on what it loads, with safetensors’ axes reversed',
   const content = {
     w: ['F32', [2, 3], Float32Array.of(1, 2, 3, 4, 5, 6)],
     x: ['F32', [3], Float32Array.of(1, 10, 100)],
-    q: noise(1),
+    deep: ['F32', [1, 1, 1, 1, 1], Float32Array.of(1)],
   };
   const model = openModel(file('leaves', safetensors(content)));
   onTestFinished(() => model.close());
-  await expect(scheduler.load(model)).rejects.toThrow(/tensor 'q' is U8/);
+  await expect(scheduler.load(model)).rejects.toThrow(/tensor 'deep' is F32 .* at most four axes/);
   await expect(
     scheduler.load(model, { only: ['w'], onProgress: () => JSON.parse('') }),
   ).rejects.toThrow(SyntaxError);
@@ -128,4 +128,22 @@ test('a scheduler computes on what it loads, with safetensors’ axes reversed',
   const product = ops.mulMat(w, x);
   await scheduler.compute(new Graph([product]));
   expect([...(await scheduler.read(product))]).toEqual([321, 654]);
+});
+
+test('a scheduler loads BF16 and empty tensors, and any other type as rows of bytes', async () => {
+  const scheduler = new Scheduler(checkedDevice());
+  const content = {
+    w: ['BF16', [2], Uint16Array.of(0x3fc0, 0xc000)],
+    none: ['F32', [0, 3], new Float32Array(0)],
+    packed: ['I16', [2, 3], noise(12)],
+  };
+  const model = openModel(file('types', safetensors(content)));
+  onTestFinished(() => model.close());
+  const { w, none, packed } = Object.fromEntries(await scheduler.load(model));
+  expect([w, none, packed].join(' ')).toBe("'w' (bf16[2]) 'none' (f32[3, 0]) 'packed' (u8[6, 2])");
+  const doubled = ops.scale(w, 2);
+  await scheduler.compute(new Graph([doubled]));
+  expect([...(await scheduler.read(doubled))]).toEqual([3, -4]);
+  expect([...(await scheduler.read(packed))]).toEqual([...noise(12)]);
+  expect(await scheduler.read(none)).toHaveLength(0);
 });

@@ -16,7 +16,14 @@ function setUp() {
     await scheduler.compute(new Graph([dense]));
     return [...(await scheduler.read(dense))];
   };
-  return { f32: of('f32'), f16: of('f16'), i32: of('i32'), valuesOf };
+  return {
+    f32: of('f32'),
+    f16: of('f16'),
+    bf16: of('bf16'),
+    i32: of('i32'),
+    u8: of('u8'),
+    valuesOf,
+  };
 }
 
 const count = (length) => Array.from({ length }, (_, i) => i + 1);
@@ -34,6 +41,68 @@ test.each([
   ],
   ['scale', ({ f32 }) => ops.scale(f32([2], [1, -3]), 0.5), [0.5, -1.5]],
   ['silu', ({ f32 }) => ops.silu(f32([3], [0, Math.log(3), -200])), [0, 0.75 * Math.log(3), 0]],
+  ['gelu', ({ f32 }) => ops.gelu(f32([5], [0, 1, -1, 50, -50])), [0, 0.841192, -0.158808, 50, 0]],
+  ['layerNorm', ({ f32 }) => ops.layerNorm(f32([2, 2], [1, 7, 5, 5]), 16), [-0.6, 0.6, 0, 0]],
+  ['layerNorm of a large mean', ({ f32 }) => ops.layerNorm(f32([2], [1e6, 1e6 + 2]), 0), [-1, 1]],
+  [
+    'argmax takes the last of equals, and no NaN',
+    ({ f32 }) =>
+      ops.argmax(f32([3, 2, 2], [3, 1, 2, 5, 5, 1, NaN, -7, NaN, -Infinity, -Infinity, NaN])),
+    [0, 1, 1, 1],
+  ],
+  [
+    'argmax of a strided view',
+    ({ f32 }) => ops.argmax(ops.transpose(f32([2, 2], [1, 9, 2, 3]))),
+    [1, 0],
+  ],
+  [
+    'concat of columns',
+    ({ f32 }) => ops.concat(f32([1, 2], [8, 9]), f32([2, 2], count(4)), 0),
+    [8, 1, 2, 9, 3, 4],
+  ],
+  [
+    'concat of rows',
+    ({ i32 }) => ops.concat(i32([1, 1, 2], [8, 9]), i32([1, 2, 2], count(4)), 1),
+    [8, 1, 2, 9, 3, 4],
+  ],
+  [
+    'concat along a new axis',
+    ({ u8 }) => ops.concat(u8([2], [255, 9]), u8([2], count(2)), 3),
+    [255, 9, 1, 2],
+  ],
+  [
+    'NeoX rope pairs the halves of what turns',
+    ({ f32, i32 }) =>
+      ops.rope(f32([6], count(6)), i32([1], [1]), f32([2], [Math.PI / 2, 0]), { mode: 'neox' }),
+    [-3, 2, 1, 4, 5, 6],
+  ],
+  [
+    'mulMat of bfloats',
+    ({ f32, bf16 }) => ops.mulMat(bf16([9], Array(9).fill(0x4040)), f32([9], count(9))),
+    [135],
+  ],
+  [
+    'setRows of bytes',
+    ({ u8, i32 }) => ops.setRows(u8([3, 2]), u8([3], count(3)), i32([1], [1])),
+    [0, 0, 0, 1, 2, 3],
+  ],
+  [
+    'an empty result',
+    ({ f32, i32 }) => ops.argmax(ops.mulMat(f32([2, 3]), ops.getRows(f32([2, 2]), i32([0])))),
+    [],
+  ],
+  ['an empty slice at the end', ({ f32 }) => ops.softMax(ops.slice(f32([2, 2]), 1, 2, 2)), []],
+  [
+    'concat with an empty result',
+    ({ f32 }) => ops.concat(ops.silu(f32([2, 0])), f32([2], count(2)), 1),
+    [1, 2],
+  ],
+  ['mulMat of empty rows', ({ f32 }) => ops.mulMat(f32([0, 2]), f32([0])), [0, 0]],
+  [
+    'setRows of no rows',
+    ({ f32, i32 }) => ops.setRows(f32([2], count(2)), f32([2, 0]), i32([0])),
+    [1, 2],
+  ],
   ['rmsNorm', ({ f32 }) => ops.rmsNorm(f32([2, 2], [1, 7, 0, 0]), 75), [0.1, 0.7, 0, 0]],
   [
     'softMax',
@@ -143,7 +212,33 @@ test('a float rounds to the nearest half, and a tie to the even one', async () =
   );
 });
 
+test('every bfloat converts to its exact value, and a float rounds to the nearest even one', async () => {
+  const { f32, bf16, valuesOf } = setUp();
+  const floatsOf = (bits) => [...new Float32Array(Uint32Array.from(bits).buffer)];
+  const all = Array.from({ length: 65536 }, (_, bits) => bits);
+  expect(await valuesOf(ops.copy(bf16([65536], all), f32([65536])))).toEqual(
+    floatsOf(all.map((bits) => bits << 16)),
+  );
+  const cases = all.slice(0, 0x7f80).flatMap((bits) => [
+    [(bits << 16) + 0x7fff, bits],
+    [(bits << 16) + 0x8000, bits + (bits % 2)],
+    [(bits << 16) + 0x80008001, 0x8001 + bits],
+  ]);
+  const floats = f32([cases.length], floatsOf(cases.map(([bits]) => bits)));
+  expect(await valuesOf(ops.copy(floats, bf16([cases.length])))).toEqual(
+    cases.map(([, bits]) => bits),
+  );
+});
+
 test.each([
+  [ShapeError, ({ f32 }) => ops.concat(f32([2, 3]), f32([3, 3]), 1)],
+  [ShapeError, ({ f32 }) => ops.argmax(f32([0, 3]))],
+  [ShapeError, ({ f32 }) => ops.add(f32([3]), f32([0]))],
+  [ShapeError, ({ f32 }) => ops.slice(f32([3]), 1, 0, 0)],
+  [ShapeError, ({ f32 }) => f32([0, 2 ** 30, 2 ** 30])],
+  [TypeMismatchError, ({ f32, f16 }) => ops.concat(f32([2]), f16([2]), 0)],
+  [TypeMismatchError, ({ f32, u8 }) => ops.mulMat(u8([2]), f32([2]))],
+  [TypeMismatchError, ({ i32, u8 }) => ops.copy(u8([2]), i32([2]))],
   [ShapeError, ({ f32 }) => ops.add(f32([3]), f32([2]))],
   [ShapeError, ({ f32 }) => ops.mul(f32([2]), f32([2, 2]))],
   [ShapeError, ({ f32 }) => ops.mulMat(f32([2, 3]), f32([3, 2]))],

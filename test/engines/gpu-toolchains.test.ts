@@ -99,9 +99,10 @@ describe("AMD's runtime, with no device", () => {
   });
 });
 
-const builtIn = 'add copy get_rows mul mul_mat rms_norm rope scale set_rows silu soft_max'.split(
-  ' ',
-);
+const builtIn = [
+  ...'add argmax concat copy gelu get_rows layer_norm mul mul_mat'.split(' '),
+  ...'rms_norm rope rope_neox scale set_rows silu soft_max'.split(' '),
+];
 
 describe.each([
   [

@@ -34,7 +34,11 @@ const argumentsOf = {
   copy: [pick, pick],
   getRows: [pick, pick],
   setRows: [pick, pick, pick],
-  rope: [pick, pick, pick],
+  rope: [pick, pick, pick, fc.record({ mode: fc.constantFrom('normal', 'neox') })],
+  concat: [pick, pick, fc.nat(3)],
+  layerNorm: [pick, small],
+  gelu: [pick],
+  argmax: [pick],
   scale: [pick, small],
   rmsNorm: [pick, small],
   silu: [pick],
@@ -57,8 +61,8 @@ const call = fc.oneof(
   ),
 );
 const leaf = fc.tuple(
-  fc.constantFrom('f32', 'f32', 'f16', 'i32'),
-  fc.oneof(shape, fc.constant([2]), fc.constant([2, 2])),
+  fc.constantFrom('f32', 'f32', 'f16', 'bf16', 'i32', 'u8'),
+  fc.oneof(shape, fc.constant([2]), fc.constant([2, 2]), fc.constantFrom([0], [2, 0])),
 );
 
 /** Builds all that the calls allow, and returns the last tensor's bytes. */

@@ -9,6 +9,7 @@ import {
   DeviceTimeoutError,
   defineOp,
   Graph,
+  ops,
   Sanitizer,
   Scheduler,
   UsageError,
@@ -156,4 +157,16 @@ test('a driver of the wrong shape is refused', () => {
     expect(misuse).toThrow(UsageError);
     expect(misuse).toThrow(cause);
   }
+});
+
+test.each([
+  [undefined, 'CPU'],
+  [['f32', 'bf16'], 'Promises0'],
+])('with the types %j, an op on bf16 runs on %s', async (types, backend) => {
+  const device = createDevice({ ...sound, supports: undefined, types });
+  const scheduler = new Scheduler(device);
+  const graph = new Graph([ops.scale(scheduler.tensor('w', 'bf16', [2]), 2)]);
+  expect(scheduler.plan(graph).splits).toMatchObject([{ backend }]);
+  expect(() => createDevice({ ...sound, types: ['bfloat'] })).toThrow(/types must be one of/);
+  await device.dispose();
 });

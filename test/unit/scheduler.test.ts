@@ -239,7 +239,7 @@ describe('named errors', () => {
     await expect(new Scheduler(device).compute(graph)).rejects.toThrow(/another scheduler/);
     expect(() => ops.copy(total, input)).toThrow(GraphError);
     expect(() => new Graph([])).toThrow(GraphError);
-    expect(() => scheduler.input('y', 'f32', [2, 0])).toThrow(ShapeError);
+    expect(() => scheduler.input('y', 'f32', [2, -1])).toThrow(ShapeError);
     expect(() => new Scheduler(device, { ringDepth: 0 })).toThrow(/ring_depth must be 1 to 64/);
     expect(() => new Scheduler(device, { input: 'ring' })).toThrow(/not 'input'/);
     await expect(read(ops.view(total, [2], { strides: [0] }))).rejects.toThrow(ShapeError);

@@ -1,9 +1,17 @@
 import { UsageError } from '../../errors.js';
 import { resolveOptions } from '../../sanitize/options.js';
 import { chosenSanitizer } from '../../sanitize/shared.js';
-import { requireFunction, requireObject, requireOptions, requireString } from '../../validate.js';
+import {
+  requireChoice,
+  requireFunction,
+  requireInstance,
+  requireObject,
+  requireOptions,
+  requireString,
+} from '../../validate.js';
 import { Context } from '../context.js';
 import { Device } from '../device.js';
+import { elementTypes } from '../elements.js';
 import type { DeviceOptions } from '../open.js';
 import type { Driver, DriverStream } from './driver.js';
 import { DriverRuntime } from './runtime.js';
@@ -18,6 +26,9 @@ function checkDriver(driver: Driver<unknown>): void {
     if (driver[method] !== undefined) requireFunction(`${name}'s ${method}`, driver[method]);
   for (const [op, queue] of Object.entries(requireObject(`${name}'s ops`, driver.ops)))
     requireFunction(`${name}'s op ${op}`, queue);
+  const { types = [] } = driver;
+  requireInstance(`${name}'s types`, types, Array);
+  for (const type of types) requireChoice(`each of ${name}'s types`, type, elementTypes);
   if (!driver.allocate && driver.computesOnHost === false) {
     throw new UsageError(`${name} has no allocate, so it must compute on host memory`);
   }

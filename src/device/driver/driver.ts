@@ -1,3 +1,4 @@
+import type { ElementType } from '../elements.js';
 import type { OpCall, OperandLayout } from '../runtime.js';
 
 /** A place in memory. */
@@ -45,6 +46,8 @@ export interface Driver<
   readonly ops: Readonly<
     Record<string, (stream: Stream, call: OpCall<DriverOperand<Memory>>) => void>
   >;
+  /** The types that it takes in built-in ops. By default `f32`, `f16` and `i32`. */
+  readonly types?: readonly ElementType[];
   /** Turns down a call of one of those ops, such as for its types or strides. */
   supports?(op: string, call: OpCall): boolean;
   /** Called last, when the device is disposed. */

@@ -2,6 +2,7 @@ import { addon } from '../../addon.js';
 import { OutOfMemoryError, UsageError } from '../../errors.js';
 import { requireFunction, show } from '../../validate.js';
 import { type BufferType, isOnHost } from '../buffer.js';
+import type { ElementType } from '../elements.js';
 import { allocateNative, openHost } from '../native-runtime.js';
 import type {
   Kernel,
@@ -15,6 +16,9 @@ import type {
 import type { Driver, DriverOperand } from './driver.js';
 import { Loan } from './loan.js';
 import { addressOf, DriverQueue, type DriverWork, reasonOf } from './queue.js';
+
+/** A driver that names no types would take any other for one of these. */
+const usualTypes: readonly ElementType[] = ['f32', 'f16', 'i32'];
 
 /** Runs work through a user's driver. */
 export class DriverRuntime implements Runtime<DriverWork> {
@@ -55,9 +59,13 @@ export class DriverRuntime implements Runtime<DriverWork> {
     return new DriverQueue(name, stream, this.#timeoutMs);
   }
 
-  supports({ kernel }: Kernel, call: () => OpCall): boolean {
+  supports({ kernel, custom }: Kernel, describeCall: () => OpCall): boolean {
     const driver = this.#driver;
-    return Object.hasOwn(driver.ops, kernel) && (driver.supports?.(kernel, call()) ?? true);
+    if (!Object.hasOwn(driver.ops, kernel)) return false;
+    const call = describeCall();
+    const { types = usualTypes } = driver;
+    const takesTypes = [...call.inputs, call.output].every(({ type }) => types.includes(type));
+    return (takesTypes || custom !== undefined) && (driver.supports?.(kernel, call) ?? true);
   }
 
   load(): undefined {}

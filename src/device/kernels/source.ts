@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { packageRoot } from '../../addon.js';
 
-/** Their names in reports, and in `kernels.h`. */
-export const builtInOps: readonly string[] = [
+/** The built-in ops whose names a user's op cannot have. Programs may have taken the others'. */
+export const reservedOps: readonly string[] = [
   'add',
   'copy',
   'get_rows',
@@ -14,6 +14,16 @@ export const builtInOps: readonly string[] = [
   'set_rows',
   'silu',
   'soft_max',
+];
+
+/** Their names in reports, and in `kernels.h`. */
+export const builtInOps: readonly string[] = [
+  ...reservedOps,
+  'argmax',
+  'concat',
+  'gelu',
+  'layer_norm',
+  'rope_neox',
 ];
 
 /** The kernel of a user's op. */

@@ -32,7 +32,7 @@ export class Region implements Home {
 
   /** Growing does not wait, unless memory is short: the old slots go once their work is done. */
   async reserve(size: number): Promise<void> {
-    if (size <= this.size) return;
+    if (this.#ring && size <= this.size) return;
     const heap = this.#heap;
     for (const slot of this.#ring?.slots ?? []) heap.retire(slot);
     this.#ring = undefined; // In case the allocation fails.

@@ -3,7 +3,7 @@ import { ShapeError, TypeMismatchError, UsageError } from '../../errors.js';
 import { requireInstance, show } from '../../validate.js';
 import { Tensor } from '../tensor.js';
 
-export const floats: readonly ElementType[] = ['f32', 'f16'];
+export const floats: readonly ElementType[] = ['f32', 'f16', 'bf16'];
 
 export function requireTensor(op: string, tensor: Tensor, types?: readonly ElementType[]): void {
   requireInstance(`an operand of ${op}`, tensor, Tensor);
@@ -14,7 +14,7 @@ export function requireTensor(op: string, tensor: Tensor, types?: readonly Eleme
 
 /** Floats convert to each other, and integers to nothing else. */
 export function requireConvertible(op: string, from: Tensor, to: ElementType): void {
-  requireTensor(op, from, to === 'i32' ? ['i32'] : floats);
+  requireTensor(op, from, floats.includes(to) ? floats : [to]);
 }
 
 export function requireShapes(op: string, holds: boolean, rule: string, ...got: Tensor[]): void {
@@ -24,6 +24,11 @@ export function requireShapes(op: string, holds: boolean, rule: string, ...got: 
 export function requireFinite(op: string, what: string, value: number): void {
   if (!Number.isFinite(value))
     throw new UsageError(`${op} needs a finite ${what}, not ${show(value)}`);
+}
+
+/** Whether `part` repeats a whole number of times in `extent`. Anything does, in an empty axis. */
+export function divides(part: number, extent: number): boolean {
+  return extent === 0 || extent % part === 0;
 }
 
 /** Whether all axes from `rank` on have extent 1. */

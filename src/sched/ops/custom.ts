@@ -1,5 +1,5 @@
 import { type ElementType, elementTypes } from '../../device/elements.js';
-import { builtInOps } from '../../device/kernels/source.js';
+import { reservedOps } from '../../device/kernels/source.js';
 import { UsageError } from '../../errors.js';
 import {
   requireChoice,
@@ -82,7 +82,7 @@ export function defineOp<Type extends ElementType>(definition: OpDefinition<Type
     throw new UsageError(`an op's name must be a C identifier, not ${show(name)}`);
   }
   requireFunction("an op's result", result);
-  if (builtInOps.includes(name)) throw new UsageError(`'${name}' is the name of a built-in op`);
+  if (reservedOps.includes(name)) throw new UsageError(`'${name}' is the name of a built-in op`);
   if (source !== undefined) requireString("an op's source", source);
   const custom = Object.freeze({ name, source });
 
@@ -106,7 +106,7 @@ export function defineOp<Type extends ElementType>(definition: OpDefinition<Type
       custom,
       inputs,
       params: numbers,
-      items: items && requireCount(`the items of ${name}`, items(...inputs), 1),
+      items: items && requireCount(`the items of ${name}`, items(...inputs)),
       reads: reads && checkedViews(`the reads of ${name}`, reads(...inputs), inputs),
       writes:
         writes &&

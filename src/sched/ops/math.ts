@@ -1,6 +1,14 @@
-import { checkedShape } from '../layout.js';
+import { requireChoice, requireOptions } from '../../validate.js';
+import { checkedShape, product } from '../layout.js';
 import { Tensor } from '../tensor.js';
-import { fitsRank, floats, requireFinite, requireShapes, requireTensor } from './checks.js';
+import {
+  divides,
+  fitsRank,
+  floats,
+  requireFinite,
+  requireShapes,
+  requireTensor,
+} from './checks.js';
 
 function result(
   kernel: string,
@@ -21,7 +29,7 @@ function unary(op: string, kernel: string, x: Tensor, params: number[] = []): Te
 function binary(op: string, a: Tensor, b: Tensor): Tensor<'f32'> {
   requireTensor(op, a, floats);
   requireTensor(op, b, floats);
-  const repeats = a.layout.extents.every((extent, axis) => extent % (b.shape[axis] ?? 1) === 0);
+  const repeats = a.layout.extents.every((extent, axis) => divides(b.shape[axis] ?? 1, extent));
   requireShapes(op, repeats, 'a second operand that repeats to fill the first', a, b);
   return result(op, a.shape, [a, b]);
 }
@@ -46,6 +54,17 @@ export function silu(x: Tensor): Tensor<'f32'> {
   return unary('silu', 'silu', x);
 }
 
+/** The Gaussian error linear unit, in its approximation through `tanh`. */
+export function gelu(x: Tensor): Tensor<'f32'> {
+  return unary('gelu', 'gelu', x);
+}
+
+/** Takes each row's mean from it, and divides it by the root of its variance plus `epsilon`. */
+export function layerNorm(x: Tensor, epsilon: number): Tensor<'f32'> {
+  requireFinite('layerNorm', 'epsilon', epsilon);
+  return unary('layerNorm', 'layer_norm', x, [epsilon]);
+}
+
 /** Divides each row by the root of its mean square plus `epsilon`. */
 export function rmsNorm(x: Tensor, epsilon: number): Tensor<'f32'> {
   requireFinite('rmsNorm', 'epsilon', epsilon);
@@ -55,6 +74,16 @@ export function rmsNorm(x: Tensor, epsilon: number): Tensor<'f32'> {
 /** The softmax of each row. */
 export function softMax(x: Tensor): Tensor<'f32'> {
   return unary('softMax', 'soft_max', x);
+}
+
+/** The position of each row's largest element, or of the last such: `[k, m, n]` gives `[m, n]`. */
+export function argmax(x: Tensor): Tensor<'i32'> {
+  requireTensor('argmax', x, floats);
+  const [width] = x.layout.extents;
+  requireShapes('argmax', width > 0 && width <= 2 ** 31, 'rows of 1 to 2^31 elements', x);
+  const shape = checkedShape(x.shape.length > 1 ? x.shape.slice(1) : [1]);
+  const operation = { kernel: 'argmax', inputs: [x], items: product(shape) };
+  return new Tensor({ name: 'argmax', type: 'i32', shape, operation });
 }
 
 /**
@@ -67,16 +96,27 @@ export function mulMat(a: Tensor, b: Tensor): Tensor<'f32'> {
   const [width, rows, a2, a3] = a.layout.extents;
   const [bWidth, , b2, b3] = b.layout.extents;
   requireShapes('mulMat', width === bWidth, 'rows of one length', a, b);
-  const divides = b2 % a2 === 0 && b3 % a3 === 0;
-  requireShapes('mulMat', divides, "outer axes that divide the second operand's", a, b);
+  const groups = divides(a2, b2) && divides(a3, b3);
+  requireShapes('mulMat', groups, "outer axes that divide the second operand's", a, b);
   return result('mul_mat', checkedShape([rows, ...b.shape.slice(1)]), [a, b]);
 }
 
 /**
  * Rotary position embedding of `x`, shaped `[head size, heads, tokens]`. Pair `i` of each head
  * turns by `positions[token] * frequencies[i]`; pairs beyond the frequencies stay as they are.
+ *
+ * Pair `i` is elements `2i` and `2i + 1`. In the mode `neox` it is `i` and `i + n`, with `n`
+ * frequencies.
  */
-export function rope(x: Tensor, positions: Tensor, frequencies: Tensor): Tensor<'f32'> {
+export function rope(
+  x: Tensor,
+  positions: Tensor,
+  frequencies: Tensor,
+  options?: { mode?: 'normal' | 'neox' },
+): Tensor<'f32'> {
+  const mode =
+    options === undefined ? undefined : requireOptions('the options', options, ['mode']).mode;
+  if (mode !== undefined) requireChoice("rope's mode", mode, ['normal', 'neox']);
   requireTensor('rope', x, floats);
   requireTensor('rope', positions, ['i32']);
   requireTensor('rope', frequencies, floats);
@@ -85,5 +125,5 @@ export function rope(x: Tensor, positions: Tensor, frequencies: Tensor): Tensor<
   requireShapes('rope', positionsFit, 'one position for each token', x, positions);
   const pairsFit = fitsRank(frequencies, 1) && 2 * frequencies.layout.extents[0] <= headSize;
   requireShapes('rope', pairsFit, 'at most one frequency for each pair', x, frequencies);
-  return result('rope', x.shape, [x, positions, frequencies]);
+  return result(mode === 'neox' ? 'rope_neox' : 'rope', x.shape, [x, positions, frequencies]);
 }

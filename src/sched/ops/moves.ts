@@ -1,5 +1,6 @@
 import type { ElementType } from '../../device/elements.js';
 import { GraphError } from '../../errors.js';
+import { requireChoice } from '../../validate.js';
 import { checkedShape } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import { type Operation, Tensor } from '../tensor.js';
@@ -39,6 +40,27 @@ export function copy<Type extends ElementType>(source: Tensor, target: Tensor<Ty
   requireConvertible('copy', source, target.type);
   requireShapes('copy', haveSameShape(source, target), 'equal shapes', source, target);
   return writeInto('copy', target, { kernel: 'copy', inputs: [source] });
+}
+
+/** `b` after `a` along `axis`. They have one type, and agree on every other axis. */
+export function concat<Type extends ElementType>(
+  a: Tensor<Type>,
+  b: Tensor<Type>,
+  axis: number,
+): Tensor<Type> {
+  requireTensor('concat', a);
+  requireTensor('concat', b, [a.type]);
+  requireChoice('the axis of concat', axis, [0, 1, 2, 3]);
+  const [first, second] = [a.layout.extents, b.layout.extents];
+  const agree = first.every((extent, i) => i === axis || extent === second[i]);
+  requireShapes('concat', agree, `shapes that differ only on axis ${axis}`, a, b);
+  const extents = first.map((extent, i) => (i === axis ? extent + (second[i] as number) : extent));
+  return new Tensor({
+    name: 'concat',
+    type: a.type,
+    shape: checkedShape(extents.slice(0, Math.max(a.shape.length, b.shape.length, axis + 1))),
+    operation: { kernel: 'concat', inputs: [a, b], params: [axis] },
+  });
 }
 
 /** The rows of a matrix that `indices` name. An index out of range fails the next wait. */

@@ -1,7 +1,7 @@
 import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { checkedShape, denseLayout, product, spanOf, toAxes } from '../layout.js';
+import { checkedShape, denseLayout, isEmpty, product, spanOf, toAxes } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
 
@@ -23,15 +23,18 @@ export function view<Type extends ElementType>(
   if (strides.length !== extents.length) {
     throw new ShapeError(`view needs one stride for each axis of ${show(extents)}`);
   }
+  requireCount('an offset', offset);
+  // An empty view has no first element, and at 0 it lies within any root.
+  const isNowhere = isEmpty(dense);
   const layout = {
     extents: dense.extents,
     strides: toAxes(
       Array.from(strides, (stride) => requireCount('a stride', stride)),
       0,
     ),
-    offset: x.layout.offset + requireCount('an offset', offset),
+    offset: isNowhere ? 0 : x.layout.offset + offset,
   };
-  if (offset + spanOf(layout) > spanOf(x.layout)) {
+  if (!isNowhere && offset + spanOf(layout) > spanOf(x.layout)) {
     throw new ShapeError(
       `a view ${show(extents)} at offset ${offset} reaches past the end of ${x}`,
     );
@@ -61,8 +64,8 @@ export function slice<Type extends ElementType>(
   end: number,
 ): Tensor<Type> {
   requireTensor('slice', x);
-  const extent = x.shape[requireCount('an axis', axis)] ?? 0;
-  const inside = requireCount('start', start) < requireCount('end', end) && end <= extent;
+  const extent = x.shape[requireCount('an axis', axis)] ?? -1;
+  const inside = requireCount('start', start) <= requireCount('end', end) && end <= extent;
   requireShapes('slice', inside, `positions [${start}, ${end}) on axis ${axis}`, x);
   const strides = x.layout.strides.slice(0, x.shape.length);
   return view(x, x.shape.with(axis, end - start), {

@@ -17,6 +17,7 @@ export class Allocator {
 
   /** Takes the smallest hole that fits, or else extends the tail. */
   allocate(bytes: number): number {
+    if (bytes === 0) return 0;
     const size = aligned(bytes);
     let best = -1;
     let bestSize = Infinity;
@@ -38,6 +39,7 @@ export class Allocator {
   }
 
   release(offset: number, bytes: number): void {
+    if (bytes === 0) return;
     let begin = offset;
     let end = offset + aligned(bytes);
     for (let hole = this.#holes - 1; hole >= 0; hole--) {

@@ -116,7 +116,7 @@ class Placement {
       const { kernel } = result.operation;
       const weight = operands.find(({ root }) => isWeight(root.tensor));
       // Rope's frequencies are too small to choose by.
-      if (!weight || kernel === 'rope') continue;
+      if (!weight || kernel === 'rope' || kernel === 'rope_neox') continue;
       const { space } = this.#storages[weight.root.number] as Storage;
       const home = unit.candidates.find((backend) => backend.computesOn(space));
       const best = unit.candidates[0];

@@ -2,7 +2,7 @@ import type { Fence } from '../../device/fence.js';
 import { type Launch, type Operand, Program } from '../../device/program.js';
 import type { Operand as GraphOperand } from '../graph.js';
 import { inBytes, kernelCallOf } from '../kernel-call.js';
-import type { Span } from '../layout.js';
+import { isEmpty, type Span } from '../layout.js';
 import type { Job } from '../memory/fenced-buffer.js';
 import type { Home } from '../memory/storage.js';
 import { type Touch, withSpan } from '../memory/touch.js';
@@ -86,6 +86,11 @@ function launchOf({ result, inputs, output }: Node): Launch {
   });
 }
 
+/** A GPU refuses a launch of no threads, and no kernel or driver has to expect an empty result. */
+function hasWork({ result }: Node): boolean {
+  return !isEmpty(result.layout) && result.operation.items !== 0;
+}
+
 /** @internal */
 export function launchStep({ backend, nodes }: Split): Step {
   const uses = new Uses();
@@ -105,7 +110,7 @@ export function launchStep({ backend, nodes }: Split): Step {
       let program = programs.get(key);
       if (!program) {
         if (programs.size === programsKept) programs.clear();
-        program = new Program(backend.device.context, nodes.map(launchOf));
+        program = new Program(backend.device.context, nodes.filter(hasWork).map(launchOf));
         programs.set(key, program);
       }
       return backend.stream.launch(program);
