@@ -41,6 +41,7 @@ add_library(hostfence_objects OBJECT
   native/capi/entry.cpp
   native/capi/host_memory.cpp
   native/capi/virtual_device.cpp
+  native/core/advisor.cpp
   native/core/checker.cpp
   native/core/compare_guard.cpp
   native/core/finding.cpp

@@ -42,6 +42,10 @@ interface Addon {
   addBuffer(session: Session, name: string, size: number): number;
   guardMemory(session: Session, buffer: number, memory: Handle<'memory'>): void;
   guardArray(session: Session, buffer: number, bytes: Uint8Array): void;
+  noteFix(session: Session, buffer: number, fix: string): void;
+  noteView(session: Session, buffer: number, label: string, call: Call, fix: string): void;
+  /** Takes a `DeclaredRace`. */
+  declareRace(session: Session, race: object, call: Call): void;
   forgetBuffer(session: Session, buffer: number): void;
   addStream(session: Session, name: string): number;
   closeStream(session: Session, stream: number): void;

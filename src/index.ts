@@ -44,13 +44,15 @@ export type {
 } from './sanitize/tracked.js';
 export type { Download } from './sched/download.js';
 export { Graph } from './sched/graph.js';
-export type { ElementRange, Leaf } from './sched/leaf.js';
+export type { Leaf } from './sched/leaf.js';
 export { type CustomOp, defineOp, type OpDefinition } from './sched/ops/custom.js';
 export * as ops from './sched/ops/index.js';
 export type { Plan } from './sched/planning/plan.js';
 export { Scheduler, type SchedulerStats, type TensorOptions } from './sched/scheduler.js';
 export type { SchedulerOptions } from './sched/settings.js';
+export type { StepInputs, StepOptions } from './sched/step.js';
 export type { BackendChoice, Tensor } from './sched/tensor.js';
+export type { ElementRange, Values } from './sched/write.js';
 export type { MetadataValue } from './weights/gguf-reader.js';
 export {
   type LoadedModel,

@@ -30,6 +30,18 @@ export function requireFunction(what: string, value: unknown): void {
   }
 }
 
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+/** Checks what a callback returned that was lent memory for its own duration. */
+export function requireSynchronousFill(result: unknown): void {
+  if (!isThenable(result)) return;
+  // The rest of the callback fails on its detached view, which must not end the process as well.
+  if (result instanceof Promise) result.catch(() => {});
+  throw new UsageError('fill must not be async: its view is detached when it returns');
+}
+
 export function requireChoice<T>(what: string, value: T, choices: readonly T[]): T {
   if (!choices.includes(value)) {
     throw new UsageError(`${what} must be one of ${choices.join(', ')}, not ${show(value)}`);

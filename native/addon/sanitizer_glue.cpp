@@ -96,6 +96,52 @@ void guardArray(const Info& info) {
   });
 }
 
+void noteFix(const Info& info) {
+  const std::lock_guard lock(sanitizerOf(info).mutex());
+  sanitizerOf(info).advisor().noteOn(toBuffer(info[1])).declaredFix = toString(info[2]);
+}
+
+void noteView(const Info& info) {
+  const std::lock_guard lock(sanitizerOf(info).mutex());
+  Advisor::Note& note = sanitizerOf(info).advisor().noteOn(toBuffer(info[1]));
+  note.view = View{toString(info[2]), unwrap<Call>(info[3])};
+  note.rawFix = toString(info[4]);
+}
+
+Range rangeIn(const Napi::Object& object) {
+  return {toCount(object.Get("begin")), toCount(object.Get("end"))};
+}
+
+Side toDeclaredSide(Napi::Value value, const CallRef& call) {
+  const auto side = value.As<Napi::Object>();
+  const std::string on = toString(side.Get("on"));
+  return {.on = on,
+          .onHost = on == "host",
+          .mode = toString(side.Get("access")) == "read" ? Mode::Read : Mode::Write,
+          .label = toString(side.Get("label")),
+          .op = toString(side.Get("op")),
+          .range = rangeIn(side),
+          .call = side.Has("call") ? unwrap<Call>(side.Get("call")) : call};
+}
+
+// As src/sanitize/declared-race.ts describes it.
+void declareRace(const Info& info) {
+  const auto race = info[1].As<Napi::Object>();
+  const CallRef call = unwrap<Call>(info[2]);
+  Finding finding;
+  finding.earlier = toDeclaredSide(race.Get("earlier"), call);
+  finding.later = toDeclaredSide(race.Get("later"), call);
+  finding.kind = finding.earlier.mode == Mode::Read ? Kind::WriteAfterRead
+                 : finding.later.mode == Mode::Read ? Kind::ReadAfterWrite
+                                                    : Kind::WriteAfterWrite;
+  finding.buffer = toString(race.Get("buffer"));
+  finding.overlap = rangeIn(race);
+  finding.approximate = race.Get("approximate").ToBoolean();
+  finding.cause = toString(race.Get("cause"));
+  finding.fix = toString(race.Get("fix"));
+  sanitizerOf(info).declare(std::move(finding));
+}
+
 std::string takeHits(const Info& info) {
   const auto session = unwrap<Session>(info[0]);
   std::vector<std::string> hits;
@@ -126,6 +172,9 @@ void exportSanitizer(Napi::Object exports) {
   });
   define(exports, "guardMemory", guardMemory);
   define(exports, "guardArray", guardArray);
+  define(exports, "noteFix", noteFix);
+  define(exports, "noteView", noteView);
+  define(exports, "declareRace", declareRace);
   define(exports, "forgetBuffer",
          [](const Info& info) { sanitizerOf(info).forgetBuffer(toBuffer(info[1])); });
   define(exports, "addStream", [](const Info& info) {

@@ -33,6 +33,12 @@ struct Side {
   uint64_t line = 0;  // In the finding's trace.
 };
 
+// A lasting raw view of a tensor, and the call that made it.
+struct View {
+  std::string label;
+  CallRef call;
+};
+
 struct Finding {
   Kind kind = Kind::WriteAfterRead;
   BufferId bufferId{};
@@ -49,7 +55,12 @@ struct Finding {
   // `later.call`.
   CallRef previousCall;
   uint64_t count = 1;
-  std::string trace;  // The file that has both sides, if there is one.
+  std::string trace;         // The file that has both sides, if there is one.
+  std::optional<View> view;  // The one that a raw access went through, if that is known.
+  // Set when the race is not between submits, and says why the two sides have no order.
+  std::string cause;
+  std::string fix;  // In the caller's own terms. If it is empty, the fix is to wait for an event.
+  bool ringWouldMend = false;
 };
 
 struct Stats {

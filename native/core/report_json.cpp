@@ -44,13 +44,18 @@ json::Object& addCall(json::Object& object, const Call& call) {
 json::Object toJson(const Finding& finding) {
   json::Object earlier = toJson(finding.earlier);
   json::Object later = toJson(finding.later);
-  if (finding.kind != Kind::UseAfterFree) {
+  if (finding.kind != Kind::UseAfterFree && finding.cause.empty()) {
     earlier.number("submit", finding.submit);
     later.number("waitedFor", finding.waitedFor);
   }
   if (finding.previousCall) {
     json::Object previous;
     later.nested("after", addCall(previous, *finding.previousCall).str());
+  }
+  if (finding.view) {
+    json::Object view;
+    later.nested("view",
+                 addCall(view.text("label", finding.view->label), *finding.view->call).str());
   }
   json::Object object;
   object.text("kind", nameOf(finding.kind))
@@ -63,6 +68,8 @@ json::Object toJson(const Finding& finding) {
       .flag("approximate", finding.approximate)
       .nested("earlier", earlier.str())
       .nested("later", later.str());
+  if (!finding.cause.empty()) object.text("cause", finding.cause);
+  if (!finding.fix.empty()) object.text("fix", finding.fix);
   if (!finding.trace.empty()) object.text("trace", finding.trace);
   return object;
 }

@@ -53,8 +53,17 @@ std::string laterSide(const Finding& finding) {
          framesOf(*later.call);
 }
 
+std::string viewOf(const Finding& finding) {
+  if (!finding.view) return "";
+  const Call& call = *finding.view->call;
+  return "  Through: the view of '" + printable(finding.view->label) + "' from " +
+         printable(call.name) + ":\n" + framesOf(call);
+}
+
 std::string advice(const Finding& finding) {
   if (finding.kind == Kind::UseAfterFree) return "  Fix: free the buffer after its last use.\n";
+  const std::string ownFix = "  Fix: " + printable(finding.fix) + ".\n";
+  if (!finding.cause.empty()) return "  Order: " + printable(finding.cause) + ".\n" + ownFix;
 
   const std::string stream = actorOf(finding.earlier);
   const std::string waiter = actorOf(finding.later);
@@ -63,9 +72,10 @@ std::string advice(const Finding& finding) {
                      submit + " of " + stream + ", and " + waiter + " had waited for ";
   text += finding.waitedFor == 0 ? "none of its submits.\n"
                                  : "submit " + to_string(finding.waitedFor) + " only.\n";
+  if (!finding.fix.empty()) return text + ownFix;
   text += "  Fix: before the " + std::string(nameOf(finding.later.mode)) + ", make " + waiter +
           " wait for an event recorded on " + stream + " after " + submit + ".\n";
-  if (finding.kind == Kind::WriteAfterRead && finding.later.onHost) {
+  if (finding.ringWouldMend) {
     text += "       If the device reads this input in place, the 'ring' input policy fences it.\n";
   }
   return text;
@@ -106,7 +116,7 @@ Style styleOfStandardError() {
 }
 
 std::string toText(const Finding& finding, Style style) {
-  std::string text = headline(finding) + "\n" + laterSide(finding);
+  std::string text = headline(finding) + "\n" + laterSide(finding) + viewOf(finding);
   text += "  Earlier: " + describe(finding.earlier) + inCall(finding.earlier);
   text += advice(finding);
   if (finding.approximate) {

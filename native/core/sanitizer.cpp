@@ -72,6 +72,7 @@ Guard* Sanitizer::guardOf(BufferId buffer) {
 void Sanitizer::forgetBuffer(BufferId buffer) {
   const std::lock_guard lock(mutex_);
   checker_.forgetBuffer(buffer);
+  advisor_.forget(buffer);
   guards_.erase(buffer);
   // A deferred access has yet to be written, under its buffer's key.
   if (trace_ && deferred_.empty()) trace_->forgetBuffer(buffer);
@@ -168,6 +169,12 @@ bool Sanitizer::free(BufferId buffer, const CallRef& call) {
   return true;
 }
 
+void Sanitizer::declare(Finding finding) {
+  const Inquiry inquiry(*this);
+  witness_.onSuspicion();
+  emit(std::move(finding));
+}
+
 Recording Sanitizer::record(StreamId stream) {
   const std::lock_guard lock(mutex_);
   return {checker_.record(stream), trace_ ? trace_->record(stream) : 0};
@@ -241,7 +248,8 @@ void Sanitizer::forgetFindings() {
 }
 
 void Sanitizer::emit(Finding finding) {
-  if (trace_) finding.trace = trace_->path();
+  if (trace_ && finding.cause.empty()) finding.trace = trace_->path();
+  advisor_.annotate(finding, guards_.contains(finding.bufferId));
   const std::optional<size_t> position = log_.add(std::move(finding));
   if (!position) return;
   ++emitted_;

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/advisor.h"
 #include "core/checker.h"
 #include "core/finding_log.h"
 #include "core/fork.h"
@@ -77,6 +78,11 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   bool access(StreamId on, std::span<const Access> accesses, const CallRef& call);
   bool free(BufferId buffer, const CallRef& call);
 
+  // Reports a race that a front door has found by itself. No trace has it.
+  void declare(Finding finding);
+  // Use it under `mutex()`.
+  Advisor& advisor() { return advisor_; }
+
   Recording record(StreamId stream);
   bool isPending(const Recording& event) const;
   // Returns whether the host had pending work to wait for.
@@ -127,6 +133,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   const std::vector<Suppression> rules_;
 
   mutable RecursiveMutex mutex_;
+  Advisor advisor_{options_};
   Checker checker_;
   Guard::Shared ofGuards_;
   std::unordered_map<BufferId, Guard> guards_;

@@ -3,7 +3,12 @@ import { addon } from '../addon.js';
 import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
 import { outsideCall } from '../sanitize/call.js';
 import type { TrackedBuffer } from '../sanitize/tracked.js';
-import { requireFunction, requireOptions, requireWithin } from '../validate.js';
+import {
+  requireFunction,
+  requireOptions,
+  requireSynchronousFill,
+  requireWithin,
+} from '../validate.js';
 import type { Context } from './context.js';
 import type { Location, Memory } from './runtime.js';
 
@@ -78,7 +83,7 @@ export class DeviceBuffer {
     this.size = size;
     this.label = label;
     this.#context = context;
-    this.#memory = allocate(context, type, size);
+    this.#memory = context.reclaiming(() => allocate(context, type, size));
     this.#live = live.add(this);
     this.tracked = context.sanitizer?.buffer(reportName(context.name, type), size);
     if (this.tracked && this.#memory.native)
@@ -158,9 +163,7 @@ export class DeviceBuffer {
     try {
       this.#declare(mode, offset, size);
       const result = outsideCall(() => use(new Uint8Array(view)));
-      if (result instanceof Promise) {
-        throw new UsageError('fill must not be async: its view is detached when it returns');
-      }
+      requireSynchronousFill(result);
       return result;
     } finally {
       addon().detach(view);

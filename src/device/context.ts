@@ -1,6 +1,7 @@
-import { DisposedError, UsageError } from '../errors.js';
+import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { during } from '../sanitize/session.js';
+import { CallsInFlight } from './calls-in-flight.js';
 import { Pools } from './pools.js';
 import type { Runtime } from './runtime.js';
 
@@ -24,7 +25,11 @@ export interface DeviceInfo {
 /** @internal What a device shares with its buffers, streams and fences. */
 export class Context {
   readonly info: DeviceInfo;
-  disposed = false;
+  /** Those of its schedulers, and its loads. While it is `closing`, it stays usable for them. */
+  readonly callsInFlight: CallsInFlight = new CallsInFlight();
+  /** Each frees memory that is kept only for speed, and says whether there was any. */
+  readonly reclaimers: Set<() => boolean> = new Set();
+  state: 'open' | 'closing' | 'disposed' = 'open';
 
   /** Devices of one `family` can wait for each other's fences, and copy each other's memory. */
   constructor(
@@ -44,8 +49,34 @@ export class Context {
     return during(this.sanitizer?.session, name, body);
   }
 
+  /** Runs a call that takes several steps, and that a later `dispose` must not cut short. */
+  async callToTheEnd<T>(body: () => Promise<T>): Promise<T> {
+    this.requireNotClosing();
+    this.callsInFlight.begin();
+    try {
+      return await body();
+    } finally {
+      this.callsInFlight.end();
+    }
+  }
+
   requireOpen(): void {
-    if (this.disposed) throw new DisposedError(`device ${this.name} is disposed`);
+    if (this.state === 'disposed') this.requireNotClosing();
+  }
+
+  requireNotClosing(): void {
+    if (this.state !== 'open') throw new DisposedError(`device ${this.name} is disposed`);
+  }
+
+  /** Runs `allocate`. If memory is short and some can be reclaimed, it tries once more. */
+  reclaiming<T>(allocate: () => T): T {
+    try {
+      return allocate();
+    } catch (error) {
+      if (!(error instanceof OutOfMemoryError)) throw error;
+      if ([...this.reclaimers].filter((reclaim) => reclaim()).length === 0) throw error;
+      return allocate();
+    }
   }
 
   /** A device is its own peer. Work that two checkers each saw half of would be checked by neither. */

@@ -65,18 +65,30 @@ export class Device {
     });
   }
 
-  /** Waits for all work, then frees everything made from the device, schedulers included. */
+  /**
+   * Lets earlier calls finish and waits for all work. It then frees everything made from the device,
+   * schedulers included.
+   */
   async dispose(): Promise<void> {
     this.#closing ??= this.context.call('Device.dispose', () => this.#close());
     await this.#closing;
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
   async #close(): Promise<void> {
-    this.context.disposed = true;
-    const waits = await Promise.allSettled([...this.dependents].map((end) => end()));
+    const { context } = this;
+    context.state = 'closing';
+    const dependents = Promise.allSettled([...this.dependents].map((end) => end()));
+    const earlierCalls = context.callsInFlight.whenAnswered();
+    if (earlierCalls) await earlierCalls;
+    context.state = 'disposed';
+    const waits = await dependents;
     waits.push(...(await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()))));
     for (const buffer of this.#buffers) buffer.release();
-    await this.context.runtime.close();
+    await context.runtime.close();
     throwFirstRejection(waits);
   }
 }

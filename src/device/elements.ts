@@ -24,6 +24,10 @@ export function elementSize(type: ElementType): number {
   return arrays[type].BYTES_PER_ELEMENT;
 }
 
+export function isElementArray(type: ElementType, value: unknown): boolean {
+  return value instanceof arrays[type];
+}
+
 /** The same memory as `bytes`, as elements. */
 export function asElements<Type extends ElementType>(
   type: Type,

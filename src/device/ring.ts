@@ -54,9 +54,10 @@ export class Ring<Slot extends Waitable> {
   readonly #budget: RingBudget;
   readonly #slotSize: number;
   readonly #allocate: () => Slot;
-  readonly #slots: Slot[];
+  #slots: readonly Slot[];
   #depth: number;
   #current: Slot;
+  #awaited: Slot | undefined;
 
   constructor(budget: RingBudget, depth: number, slotSize: number, allocate: () => Slot) {
     this.#budget = budget;
@@ -75,12 +76,25 @@ export class Ring<Slot extends Waitable> {
     return this.#slots;
   }
 
-  /** Makes the current slot one that the host may write. When it cannot move on, it waits. */
-  async acquire(): Promise<void> {
+  /**
+   * Makes the current slot one that the host may write, and at that moment calls `use` with the
+   * slot that it has left. It gives something to wait for only if no slot is free.
+   */
+  acquire(use: (previous: Slot) => void = () => {}): Promise<void> | undefined {
     const next = this.#next();
-    // It moves only afterwards: if the wait times out, the current slot still has the value.
-    if (next.pending) await next.wait();
-    this.#current = next;
+    if (next.pending) return this.#moveAfterWait(next, use);
+    this.#move(next, use);
+    return undefined;
+  }
+
+  /** Takes out the slots that hold nothing of use, for the caller to free. It can grow again later. */
+  removeIdle(): Slot[] {
+    const isIdle = (slot: Slot) =>
+      slot !== this.#current && slot !== this.#awaited && !slot.pending;
+    const idle = this.#slots.filter(isIdle);
+    this.#slots = this.#slots.filter((slot) => !isIdle(slot));
+    this.#budget.release(this.#slots[0] as Slot); // It may only now be the first.
+    return idle;
   }
 
   /** Moves on like `acquire`, for a caller that orders its write after the slot's fences itself. */
@@ -91,6 +105,23 @@ export class Ring<Slot extends Waitable> {
   /** Stays on the current slot for good, because somebody holds its address. */
   pin(): void {
     this.#depth = 1;
+  }
+
+  #move(next: Slot, use: (previous: Slot) => void): void {
+    const previous = this.#current;
+    this.#current = next;
+    use(previous);
+  }
+
+  /** It moves only afterwards: if the wait times out, the current slot still has the value. */
+  async #moveAfterWait(next: Slot, use: (previous: Slot) => void): Promise<void> {
+    this.#awaited = next;
+    try {
+      await next.wait();
+    } finally {
+      this.#awaited = undefined;
+    }
+    this.#move(next, use);
   }
 
   #next(): Slot {
@@ -105,7 +136,7 @@ export class Ring<Slot extends Waitable> {
     const position = this.#slots.indexOf(this.#current) + 1;
     if (position === this.#slots.length && position < this.#depth) {
       const slot = this.#budget.tryAllocate(this.#slotSize, this.#allocate);
-      if (slot) this.#slots.push(slot);
+      if (slot) this.#slots = [...this.#slots, slot];
     }
     return this.#slots[position % this.#slots.length] as Slot;
   }

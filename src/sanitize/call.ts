@@ -9,8 +9,17 @@ const ownFolders = ['src', 'dist']
   )
   .flatMap((folder) => [folder, pathToFileURL(folder).href]);
 
-function isUsersFrame(frame: string): boolean {
+export function isUsersFrame(frame: string): boolean {
   return !/(^|\(|async )node:/.test(frame) && !ownFolders.some((folder) => frame.includes(folder));
+}
+
+/** The frames of a stack trace that are neither hostfence's nor Node's. */
+export function usersFramesOf(stack: unknown): string[] {
+  return String(stack)
+    .split(/\n\s*at /)
+    .slice(1)
+    .filter(isUsersFrame)
+    .slice(0, framesKept);
 }
 
 function captureFrames(): string[] {
@@ -18,11 +27,7 @@ function captureFrames(): string[] {
   Error.stackTraceLimit = 2 * framesKept;
   const { stack } = new Error();
   Error.stackTraceLimit = limit;
-  return String(stack)
-    .split(/\n\s*at /)
-    .slice(1)
-    .filter(isUsersFrame)
-    .slice(0, framesKept);
+  return usersFramesOf(stack);
 }
 
 // One call by the user may wait, and then make several checked steps. By then its stack is gone,

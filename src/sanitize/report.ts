@@ -20,6 +20,8 @@ export interface FindingSide {
   stack: string[];
   /** The last call before a raw access that has no stack of its own. */
   after?: { call: string; stack: string[] };
+  /** For a raw access to a scheduler's tensor: its name, and the latest `map` of it. */
+  view?: { label: string; call: string; stack: string[] };
   /** On the earlier side: which submit of its stream it was, from 1. */
   submit?: number;
   /** On the later side: the last of those submits that it had waited for, or 0. */
@@ -47,6 +49,10 @@ export interface Finding {
   approximate: boolean;
   earlier: FindingSide;
   later: FindingSide;
+  /** For a race between two callers or within one graph: why the two sides have no order. */
+  cause?: string;
+  /** The advice, if there is better than to wait for an event. */
+  fix?: string;
   /** The trace that has its first occurrence, if one was written or read. */
   trace?: string;
 }

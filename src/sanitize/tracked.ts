@@ -2,6 +2,7 @@ import { addon, type Handle } from '../addon.js';
 import { UsageError } from '../errors.js';
 import { Packet } from '../packet.js';
 import { requireCount, requireInstance, requireOptions, requireString } from '../validate.js';
+import { asCall } from './call.js';
 import { type CheckedRange, putRange } from './packed-range.js';
 import type { Session } from './session.js';
 
@@ -49,6 +50,16 @@ export class TrackedBuffer {
     this.size = requireCount('a size', size);
     this.id = addon().addBuffer(session.handle, requireString('a name', name), size);
     forgetWhenCollected.register(this, { session, id: this.id });
+  }
+
+  /** @internal The advice for a race of a host access that a call declares. */
+  advise(fix: string): void {
+    addon().noteFix(this.session.handle, this.id, fix);
+  }
+
+  /** @internal The call that is under way gives out a raw view, whose races get this advice. */
+  noteView(label: string, fix: string): void {
+    asCall('map', (call) => addon().noteView(this.session.handle, this.id, label, call, fix));
   }
 
   /** Declares that the host frees it. */

@@ -1,22 +1,13 @@
-import {
-  asElements,
-  type ElementArray,
-  type ElementType,
-  elementSize,
-} from '../device/elements.js';
+import { asElements, type ElementArray, type ElementType } from '../device/elements.js';
 import { DisposedError, GraphError } from '../errors.js';
-import { requireFunction, requireOptions, requireWithin } from '../validate.js';
-import type { CallQueue } from './call-queue.js';
-import { product } from './layout.js';
+import type { CallQueue } from './calls/call-queue.js';
+import type { Turn } from './calls/callers.js';
+import { KnownIndices } from './checks/known-indices.js';
+import { UnusedWrite } from './checks/unused-write.js';
+import { isEmpty } from './layout.js';
 import type { Storage } from './memory/storage.js';
 import { type Definition, Tensor } from './tensor.js';
-
-export interface ElementRange {
-  /** @defaultValue 0 */
-  offset?: number;
-  /** By default, the rest of the tensor. */
-  length?: number;
-}
+import { type ElementRange, type Values, Write } from './write.js';
 
 /** @internal */
 export interface Ownership {
@@ -29,46 +20,40 @@ export interface Ownership {
 /** A tensor with memory of its own: an input, a weight, or state such as a cache. */
 export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   readonly #owned: Ownership;
+  readonly #knownIndices: KnownIndices | undefined;
+  #unusedWrite: UnusedWrite | undefined;
   #freed = false;
+  #isMapped = false;
   /** An input starts with no value. Other leaves start as zeros. */
   #hasValue: boolean;
   /** A `fill` did not finish, so some elements are neither old nor new. */
   #damaged = false;
+  #isFromStep = false;
 
   /** @internal */
   constructor(definition: Definition<Type>, owned: Ownership) {
     super(definition);
     this.#owned = owned;
-    this.#hasValue = !owned.isInput;
+    this.#hasValue = !owned.isInput || isEmpty(this.layout);
+    this.#knownIndices = this.type === 'i32' ? new KnownIndices(owned.storage) : undefined;
   }
 
   /**
-   * Waits until there is memory that the device is not using, and lends it to `fill`, which must
-   * not be async. The array starts zeroed, covers `range` (all elements by default), and is
-   * detached when `fill` returns. Elements outside `range` keep their values.
+   * Sets the elements of `range`, by default all of them, without disturbing earlier work. The
+   * others keep their values.
+   *
+   * The values are taken during the call, so an array can be reused as soon as it returns. A callback
+   * is lent a zeroed array, which is detached when it returns. That array is the tensor's own memory,
+   * unless the write has to wait for the device or for an earlier call.
    */
-  async write(
-    fill: (elements: ElementArray<Type>) => void,
-    range: ElementRange = {},
-  ): Promise<void> {
-    requireFunction('fill', fill);
-    const total = product(this.shape);
-    requireOptions('a range', range, ['offset', 'length']);
-    const { offset = 0, length = Math.max(0, total - offset) } = range;
-    requireWithin(`the elements of ${this}`, offset, length, total);
-
-    const size = elementSize(this.type);
-    await this.#enqueue('Leaf.write', (storage) =>
-      storage.write(offset * size, length * size, (bytes) => {
-        const wasDamaged = this.#damaged;
-        this.#damaged = true;
-        // Otherwise an element that `fill` skips would depend on the policy and on the ring's slot.
-        const result: unknown = fill(asElements(this.type, bytes.fill(0)));
-        this.#damaged = result instanceof Promise || (wasDamaged && length < total);
-        this.#hasValue = true;
-        return result;
-      }),
-    );
+  write(values: Values<Type>, range: ElementRange = {}): Promise<void> {
+    const { calls } = this.#owned;
+    return calls.callAsync('Leaf.write', (turn) => {
+      const write = new Write(this, values as Values, range);
+      const written = calls.enqueue(() => this.apply(write, turn, false));
+      write.copyIfWaiting();
+      return written;
+    });
   }
 
   /** Whether the host has waited for all work that uses the tensor's present memory. */
@@ -78,34 +63,77 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   }
 
   /** Resolves once that is so. Only raw views need this: `write` waits by itself. */
-  async whenSafeToWrite(): Promise<void> {
-    await this.#enqueue('Leaf.whenSafeToWrite', async ({ written }) => written?.wait());
+  whenSafeToWrite(): Promise<void> {
+    return this.#enqueue('Leaf.whenSafeToWrite', async ({ written }) => written?.wait());
   }
 
   /**
    * A lasting raw view of a tensor in host memory. Its address is then fixed, so a ring no longer
    * moves it. Await `whenSafeToWrite` before each use.
    */
-  async map(): Promise<ElementArray<Type>> {
+  map(): Promise<ElementArray<Type>> {
     return this.#enqueue('Leaf.map', async (storage) => {
-      const elements = asElements(this.type, storage.map());
+      const bytes = storage.map();
+      const fix = `await whenSafeToWrite() on '${this.name}' before each use of its view`;
+      storage.current.buffer.tracked?.noteView(this.name, fix);
+      this.#knownIndices?.noteView(storage.map());
+      this.#isMapped = true;
       this.#hasValue = true;
       this.#damaged = false;
-      return elements;
+      this.noteUse();
+      return asElements(this.type, bytes);
     });
   }
 
   /** Waits for the work that uses it, then frees its memory. */
-  async free(): Promise<void> {
-    await this.#enqueue('Leaf.free', async (storage) => {
+  free(): Promise<void> {
+    return this.#enqueue('Leaf.free', async (storage) => {
       await storage.free();
       this.#freed = true;
+      this.#knownIndices?.release();
     });
   }
 
   /** @internal */
   get isInput(): boolean {
     return this.#owned.isInput;
+  }
+
+  /** @internal Whether its value is one that a step gave it. A raw view may change that unseen. */
+  get isFromStep(): boolean {
+    return this.#isFromStep && !this.#isMapped;
+  }
+
+  /** @internal Set for `i32`. */
+  get knownIndices(): KnownIndices | undefined {
+    return this.#knownIndices;
+  }
+
+  /** @internal Makes a write whose turn has come. Gives nothing to wait for if it is done. */
+  apply(write: Write, turn: Turn | undefined, isForStep: boolean): Promise<void> | undefined {
+    const storage = this.#storage();
+    if (turn && write.isWhole) this.#unusedWrite?.reportIfLost(turn);
+    const { offset, size } = write;
+    // A step uses its inputs itself.
+    const isWatched = turn && this.isInput && !isForStep && size > 0;
+    const unused = isWatched
+      ? new UnusedWrite(this, storage, turn, { begin: offset, end: offset + size })
+      : undefined;
+    return storage.write(offset, size, (bytes) => {
+      const wasDamaged = this.#damaged;
+      this.#damaged = true;
+      write.fill(bytes);
+      this.#unusedWrite = unused ?? (write.isWhole ? undefined : this.#unusedWrite);
+      this.#damaged = wasDamaged && !write.isWhole;
+      this.#hasValue = true;
+      this.#isFromStep = isForStep && this.isInput;
+      this.#knownIndices?.noteHostWrite(offset, bytes);
+    });
+  }
+
+  /** @internal A compute or a read has been given its value, whether or not that call succeeds. */
+  noteUse(): void {
+    this.#unusedWrite = undefined;
   }
 
   /** @internal Checks that it belongs to the scheduler whose queue is `calls`. */
@@ -132,6 +160,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   }
 
   #enqueue<T>(name: string, task: (storage: Storage) => Promise<T>): Promise<T> {
-    return this.#owned.calls.enqueue(name, () => task(this.#storage()));
+    const { calls } = this.#owned;
+    return calls.callAsync(name, () => calls.enqueue(() => task(this.#storage())));
   }
 }

@@ -1,9 +1,14 @@
 import { type BufferType, bufferTypes, isOnHost } from '../device/buffer.js';
 import type { Device } from '../device/device.js';
-import { type ElementArray, type ElementType, elementTypes } from '../device/elements.js';
+import {
+  asElements,
+  type ElementArray,
+  type ElementType,
+  elementTypes,
+} from '../device/elements.js';
 import { openCpu } from '../device/open.js';
 import { RingBudget } from '../device/ring.js';
-import { ShapeError, throwFirstRejection } from '../errors.js';
+import { throwFirstRejection } from '../errors.js';
 import type { Placement } from '../memory/allocator.js';
 import type { InputPolicy } from '../sanitize/options.js';
 import { chosenSanitizer } from '../sanitize/shared.js';
@@ -11,8 +16,8 @@ import { requireChoice, requireInstance, requireOptions, requireString } from '.
 import { requireRamIfVirtual } from '../weights/load.js';
 import { Model } from '../weights/model.js';
 import { checkTransferOptions, type TransferOptions, transfer } from '../weights/transfer.js';
-import { Backend } from './backend.js';
-import { CallQueue } from './call-queue.js';
+import { Backend, type Space } from './backend.js';
+import { CallQueue } from './calls/call-queue.js';
 import { Download } from './download.js';
 import { Executor } from './executor.js';
 import { Graph } from './graph.js';
@@ -24,10 +29,12 @@ import { Heap } from './memory/heap.js';
 import { HostStorage, UnfencedStorage } from './memory/host-storage.js';
 import { createWorkspaces, type Workspace } from './memory/region.js';
 import type { Storage } from './memory/storage.js';
+import type { Transfer } from './memory/transfer.js';
 import { backendFor, type Machine } from './planning/machine.js';
 import { Plan } from './planning/plan.js';
 import { checkedDevices, type SchedulerOptions, settingsFor } from './settings.js';
-import { type BackendChoice, checkedChoice, Tensor } from './tensor.js';
+import { requireDownloadable, Step, type StepInputs, type StepOptions } from './step.js';
+import { type BackendChoice, checkedChoice, type Definition, type Tensor } from './tensor.js';
 import { leafFor } from './weights.js';
 
 export interface SchedulerStats {
@@ -60,7 +67,6 @@ export class Scheduler {
   readonly #heap: Heap;
   readonly #calls: CallQueue;
   readonly #executor: Executor;
-  #computes = 0;
 
   constructor(devices: Device | readonly Device[], options: SchedulerOptions = {}) {
     const given = checkedDevices(devices);
@@ -85,18 +91,20 @@ export class Scheduler {
       cpu,
       offloadRows,
       uploadsBlock: copies,
+      computesBlock: inputs === 'sync',
       workspaceOf: (backend) => workspaces.get(backend) as Workspace,
       storageOf: (leaf) => leaf.storageIn(this.#calls),
     };
     this.#executor = new Executor(this.#machine, this.#heap);
     for (const device of given) device.dependents.add(this.#close);
+    for (const { device } of backends) device.context.reclaimers.add(this.#heap.reclaim);
   }
 
   get stats(): SchedulerStats {
     const devices = this.#machine.backends.filter(({ isCpu }) => !isCpu);
     const { slotWaits, bytes } = this.#heap.budget;
     return {
-      computes: this.#computes,
+      computes: this.#executor.computes,
       fullWaits: devices.reduce((sum, { stream }) => sum + stream.progress.fullWaits, 0),
       slotWaits,
       ringBytes: bytes,
@@ -111,10 +119,10 @@ export class Scheduler {
   /** A tensor flagged as an input: the host rewrites it between computes, under the input policy. */
   input<Type extends ElementType>(name: string, type: Type, shape: readonly number[]): Leaf<Type> {
     const Kind = this.inputs === 'direct' ? UnfencedStorage : HostStorage;
-    return this.#leaf(
-      'input',
-      { name, type, shape },
-      (size) => new Kind(this.#heap, this.#first.hostMemory, size, name, this.#ringDepth),
+    const createStorage = (size: number): Storage =>
+      new Kind(this.#heap, this.#first.hostMemory, size, name, this.#ringDepth);
+    return this.#calls.call('Scheduler.input', () =>
+      this.#leaf({ name, type, shape }, true, createStorage),
     );
   }
 
@@ -129,56 +137,53 @@ export class Scheduler {
     options: TensorOptions = {},
   ): Leaf<Type> {
     const { on } = requireOptions('the options', options, ['on', 'buffer']);
-    const owner = on === undefined ? this.#first : backendFor(this.#machine, checkedChoice(on));
+    const owner = this.#ownerFor(on);
     const { buffer = owner.memory.type } = options;
     const types = owner.worksInHostMemory ? [...new Set(['host', owner.memory.type])] : bufferTypes;
     requireChoice(`a buffer type of ${owner.name}`, buffer, types);
     const space = { owner, type: buffer };
-    return this.#leaf('tensor', { name, type, shape }, (size) =>
-      isOnHost(buffer)
-        ? new HostStorage(this.#heap, space, size, name, 1)
-        : new DeviceStorage(this.#heap, space, size, name),
-    );
+    return this.#calls.call('Scheduler.tensor', () => this.#tensor({ name, type, shape }, space));
   }
 
   /**
    * Streams a model's tensors into new leaves, as `loadModel` does into buffers. A tensor that is
    * not F32, F16, BF16 or I32 becomes `u8`, a row of bytes for each row. If it fails, it makes none.
    */
-  async load(
+  load(
     model: Model,
     options: TransferOptions & Pick<TensorOptions, 'on'> = {},
   ): Promise<Map<string, Leaf>> {
-    requireInstance('the model', model, Model);
-    const { on, only } = requireOptions('the options', options, [
-      'on',
-      'only',
-      'signal',
-      'onProgress',
-    ]);
-    checkTransferOptions(options);
-    const { device } =
-      on === undefined ? this.#first : backendFor(this.#machine, checkedChoice(on));
-    const tensors = model.choose(only);
-    const definitions = tensors.map((tensor) => leafFor(model, tensor));
-    requireRamIfVirtual(device, model, tensors);
-    return this.#calls.enqueue('Scheduler.load', async () => {
-      const leaves: Leaf[] = [];
-      const memoryOf = (leaf: Leaf): FencedBuffer => leaf.storageIn(this.#calls).current;
-      try {
-        for (const { name, type, shape } of definitions)
-          leaves.push(this.tensor(name, type, shape, { on }));
-        const destinations = tensors.map((tensor, i) => ({
-          tensor,
-          buffer: memoryOf(leaves[i] as Leaf).buffer,
-          offset: 0,
-        }));
-        await transfer(device, destinations, options);
-      } catch (error) {
-        for (const leaf of leaves) this.#heap.retire(memoryOf(leaf));
-        throw error;
-      }
-      return new Map(leaves.map((leaf) => [leaf.name, leaf]));
+    return this.#calls.callAsync('Scheduler.load', () => {
+      requireInstance('the model', model, Model);
+      const { on, only } = requireOptions('the options', options, [
+        'on',
+        'only',
+        'signal',
+        'onProgress',
+      ]);
+      checkTransferOptions(options);
+      const owner = this.#ownerFor(on);
+      const tensors = model.choose(only);
+      const definitions = tensors.map((tensor) => leafFor(model, tensor));
+      requireRamIfVirtual(owner.device, model, tensors);
+      return this.#calls.enqueue(async () => {
+        const leaves: Leaf[] = [];
+        const memoryOf = (leaf: Leaf): FencedBuffer => leaf.storageIn(this.#calls).current;
+        try {
+          for (const definition of definitions) leaves.push(this.#tensor(definition, owner.memory));
+          const destinations = tensors.map((tensor, i) => ({
+            tensor,
+            buffer: memoryOf(leaves[i] as Leaf).buffer,
+            offset: 0,
+          }));
+          for (const { knownIndices } of leaves) knownIndices?.noteDeviceWrite();
+          await transfer(owner.device, destinations, options);
+        } catch (error) {
+          for (const leaf of leaves) this.#heap.retire(memoryOf(leaf));
+          throw error;
+        }
+        return new Map(leaves.map((leaf) => [leaf.name, leaf]));
+      });
     });
   }
 
@@ -192,19 +197,31 @@ export class Scheduler {
    * Allocates the memory that `graph` needs and compiles its kernels, without computing it. Given
    * the largest graph first, later ones grow nothing. Like a compute, it ends the last one's outputs.
    */
-  async reserve(graph: Graph): Promise<void> {
-    requireInstance('the graph', graph, Graph);
-    await this.#calls.enqueue('Scheduler.reserve', () => this.#executor.reserve(graph));
+  reserve(graph: Graph): Promise<void> {
+    return this.#enqueueFor('Scheduler.reserve', graph, async () => {
+      await this.#executor.reserve(graph);
+    });
+  }
+
+  /**
+   * Writes `inputs`, computes `graph` and gives its outputs, as a unit that no other call can come
+   * between. The steps of many callers overlap: the next is submitted while this one's outputs are
+   * on their way. The values are taken during the call, as by `Leaf.write`.
+   */
+  step<const Outputs extends readonly Tensor[] = Tensor[]>(
+    graph: Graph,
+    inputs: StepInputs,
+    options: StepOptions<Outputs> = {},
+  ): Promise<{ -readonly [I in keyof Outputs]: ElementArray<Outputs[I]['type']> }> {
+    const outputs = this.#calls.callAsync('Scheduler.step', (turn) =>
+      new Step(this.#calls, graph, inputs, options).run(this.#executor, turn),
+    );
+    return outputs as Promise<never>;
   }
 
   /** Resolves once the graph is submitted. Only the `sync` policy waits for it to finish. */
-  async compute(graph: Graph): Promise<void> {
-    requireInstance('the graph', graph, Graph);
-    await this.#calls.enqueue('Scheduler.compute', async () => {
-      await this.#executor.compute(graph);
-      this.#computes += 1;
-      if (this.inputs === 'sync') await this.#drain();
-    });
+  compute(graph: Graph): Promise<void> {
+    return this.#enqueueFor('Scheduler.compute', graph, () => this.#executor.compute(graph));
   }
 
   /**
@@ -212,30 +229,38 @@ export class Scheduler {
    * one, or an output of the graph that was computed last. Later computes do not change the result.
    */
   download<Type extends ElementType>(tensor: Tensor<Type>): Download<Type> {
-    return this.#download('Scheduler.download', tensor);
+    return this.#calls.call('Scheduler.download', () => {
+      const transfer = this.#startTransfer(tensor);
+      return new Download(this.#calls, tensor.type, transfer);
+    });
   }
 
   /** Downloads a tensor, and waits for it. */
-  async read<Type extends ElementType>(tensor: Tensor<Type>): Promise<ElementArray<Type>> {
-    const name = 'Scheduler.read';
-    return this.#calls.call(name, () => this.#download(name, tensor).read());
+  read<Type extends ElementType>(tensor: Tensor<Type>): Promise<ElementArray<Type>> {
+    return this.#calls.callAsync('Scheduler.read', async () => {
+      const transfer = await this.#startTransfer(tensor);
+      return asElements(tensor.type, await transfer.take());
+    });
   }
 
   /** Resolves once all work submitted so far is done. */
-  async synchronize(): Promise<void> {
-    await this.#calls.enqueue('Scheduler.synchronize', () => this.#drain());
+  synchronize(): Promise<void> {
+    const calls = this.#calls;
+    return calls.callAsync('Scheduler.synchronize', () =>
+      calls.enqueue(() => this.#executor.drain()),
+    );
   }
 
-  /** Waits for its work, then frees its tensors and any downloads that were not read. */
+  /**
+   * Lets earlier calls finish and waits for its work. It then frees its tensors, and any downloads
+   * that were not read.
+   */
   async dispose(): Promise<void> {
     await (this.#calls.closed ? this.#close() : this.#calls.call('Scheduler.dispose', this.#close));
   }
 
-  async #drain(): Promise<void> {
-    for (const { stream, hasPendingWork } of this.#machine.backends) {
-      if (stream.progress.failure) throw stream.progress.failure;
-      if (hasPendingWork) await stream.synchronize();
-    }
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
   }
 
   readonly #close = (): Promise<void> =>
@@ -244,34 +269,45 @@ export class Scheduler {
       // All streams end before any memory goes, because each may use another device's.
       const ends = await Promise.allSettled(backends.map(({ stream }) => stream.dispose()));
       this.#heap.freeAll();
+      for (const { device } of backends) device.context.reclaimers.delete(this.#heap.reclaim);
       await cpu.device.dispose();
       for (const { device } of backends) device.dependents.delete(this.#close);
       throwFirstRejection(ends);
     });
 
-  #leaf<Type extends ElementType>(
-    kind: 'input' | 'tensor',
-    { name, type, shape: given }: { name: string; type: Type; shape: readonly number[] },
-    createStorage: (size: number) => Storage,
-  ): Leaf<Type> {
-    return this.#calls.call(`Scheduler.${kind}`, () => {
-      requireString('a name', name);
-      requireChoice('an element type', type, elementTypes);
-      const shape = checkedShape(given);
-      const storage = createStorage(byteSize(type, shape));
-      return new Leaf(
-        { name, type, shape },
-        { calls: this.#calls, storage, isInput: kind === 'input' },
-      );
+  #enqueueFor(name: string, graph: Graph, task: () => Promise<void>): Promise<void> {
+    return this.#calls.callAsync(name, () => {
+      requireInstance('the graph', graph, Graph);
+      return this.#calls.enqueue(task);
     });
   }
 
-  #download<Type extends ElementType>(call: string, tensor: Tensor<Type>): Download<Type> {
-    requireInstance('the tensor', tensor, Tensor);
-    if (!tensor.isDense) {
-      throw new ShapeError(`${tensor} is not contiguous; make ops.contiguous of it an output`);
-    }
-    const started = this.#calls.enqueue(call, () => this.#executor.startTransfer(tensor));
-    return new Download(this.#calls, this.#heap, tensor.type, started);
+  #ownerFor(on: BackendChoice | undefined): Backend {
+    return on === undefined ? this.#first : backendFor(this.#machine, checkedChoice(on));
+  }
+
+  #tensor<Type extends ElementType>(definition: Definition<Type>, space: Space): Leaf<Type> {
+    return this.#leaf(definition, false, (size) =>
+      isOnHost(space.type)
+        ? new HostStorage(this.#heap, space, size, definition.name, 1)
+        : new DeviceStorage(this.#heap, space, size, definition.name),
+    );
+  }
+
+  #leaf<Type extends ElementType>(
+    { name, type, shape: given }: Definition<Type>,
+    isInput: boolean,
+    createStorage: (size: number) => Storage,
+  ): Leaf<Type> {
+    requireString('a name', name);
+    requireChoice('an element type', type, elementTypes);
+    const shape = checkedShape(given);
+    const storage = createStorage(byteSize(type, shape));
+    return new Leaf({ name, type, shape }, { calls: this.#calls, storage, isInput });
+  }
+
+  #startTransfer(tensor: Tensor): Promise<Transfer> {
+    requireDownloadable(tensor);
+    return this.#calls.enqueue(() => this.#executor.startTransfer(tensor));
   }
 }

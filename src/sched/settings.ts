@@ -34,7 +34,7 @@ export function checkedDevices(given: Device | readonly Device[]): Device[] {
   }
   for (const [i, device] of devices.entries()) {
     requireInstance('the device', device, Device);
-    device.context.requireOpen();
+    device.context.requireNotClosing();
     if (devices.indexOf(device) < i) throw new UsageError(`${device.name} is given twice`);
     if (device.sanitizer !== devices[0]?.sanitizer) {
       throw new UsageError(`${device.name} and ${devices[0]?.name} must have the same sanitizer`);

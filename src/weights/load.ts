@@ -60,7 +60,11 @@ export class LoadedModel {
   }
 
   /** Each tensor's SHA-256, in hex, of the bytes that the device has now. */
-  async checksums(): Promise<Map<string, string>> {
+  checksums(): Promise<Map<string, string>> {
+    return this.#device.context.callToTheEnd(() => this.#checksums());
+  }
+
+  async #checksums(): Promise<Map<string, string>> {
     const largest = [...this.tensors.values()].reduce(
       (most, { bytes }) => Math.max(most, bytes),
       0,
@@ -167,7 +171,9 @@ export async function loadModel(
   checkTransferOptions(
     requireOptions('the options', options, ['only', 'signal', 'onProgress', 'allocation']),
   );
-  if (source instanceof Model) return load(source, device, options);
-  const model = openModel(source);
-  return load(model, device, options).finally(() => model.close());
+  return device.context.callToTheEnd(() => {
+    if (source instanceof Model) return load(source, device, options);
+    const model = openModel(source);
+    return load(model, device, options).finally(() => model.close());
+  });
 }

@@ -1,6 +1,6 @@
 import { addon } from '../../addon.js';
 import { OutOfMemoryError, UsageError } from '../../errors.js';
-import { requireFunction, show } from '../../validate.js';
+import { isThenable, requireFunction, show } from '../../validate.js';
 import { type BufferType, isOnHost } from '../buffer.js';
 import type { ElementType } from '../elements.js';
 import { allocateNative, openHost } from '../native-runtime.js';
@@ -45,7 +45,7 @@ export class DriverRuntime implements Runtime<DriverWork> {
     } catch (cause) {
       throw new OutOfMemoryError(reasonOf(cause), { cause });
     }
-    if (value === undefined || value instanceof Promise) {
+    if (value === undefined || isThenable(value)) {
       throw new UsageError(`${driver.name}'s allocate must return memory, not ${show(value)}`);
     }
     return { size, loan: new Loan(value, () => driver.free?.(value)) };

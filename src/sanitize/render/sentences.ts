@@ -5,26 +5,32 @@ import type { Finding, FindingSide, Report } from '../report.js';
 
 const actorOf = ({ on }: FindingSide): string => (on === 'host' ? 'the host' : printable(on));
 
+const asSentence = (text: string): string =>
+  `${printable(text).replace(/^./, (first) => first.toUpperCase())}.`;
+
 export function headlineOf({ kind, buffer, offset, size, count }: Finding): string {
   const times = count > 1 ? `, ${count} times` : '';
   return `${kind} on ${printable(buffer)}, bytes [${offset}, ${offset + size})${times}`;
 }
 
 export function describeSide(side: FindingSide, isRaw = false): string {
-  if (isRaw) return `raw ${side.access} on the host`;
+  const through = side.view ? `, through the view of '${printable(side.view.label)}'` : '';
+  if (isRaw) return `raw ${side.access} on the host${through}`;
   const label = side.label && ` of '${printable(side.label)}'`;
   const op = side.op ? ` by ${printable(side.op)}` : '';
   return `${side.access}${label}${op} on ${actorOf(side)}`;
 }
 
 /** How far the later side had synchronized. Empty for a use after free. */
-export function orderOf({ earlier, later }: Finding): string {
+export function orderOf({ earlier, later, cause }: Finding): string {
+  if (cause) return asSentence(cause);
   if (earlier.submit === undefined) return '';
   const waited = later.waitedFor ? `submit ${later.waitedFor} only` : 'none of its submits';
   return `The ${earlier.access} is in submit ${earlier.submit} of ${actorOf(earlier)}, and ${actorOf(later)} had waited for ${waited}.`;
 }
 
-export function fixOf({ earlier, later }: Finding): string {
+export function fixOf({ earlier, later, fix }: Finding): string {
+  if (fix) return asSentence(fix);
   if (earlier.submit === undefined) return 'Free the buffer after its last use.';
   return `Before the ${later.access}, make ${actorOf(later)} wait for an event recorded on ${actorOf(earlier)} after submit ${earlier.submit}.`;
 }

@@ -25,7 +25,8 @@ export class DeviceStorage implements Storage {
     const { owner } = this.space;
     const { label } = this.current.buffer;
     const heap = this.#heap;
-    const staging = await heap.withRoom(() => heap.allocate(owner.hostMemory, size, label));
+    const room = heap.withRoom(() => heap.allocate(owner.hostMemory, size, label));
+    const staging = room instanceof Promise ? await room : room;
     try {
       staging.buffer.write(fill);
       await submitCopy(

@@ -8,7 +8,10 @@ import { FencedBuffer } from './fenced-buffer.js';
 export class Heap {
   readonly #live = new Set<FencedBuffer>();
   readonly #retired = new Set<FencedBuffer>();
+  /** Each slot that a ring has added to its first, with that ring. */
+  readonly #furtherSlots = new Map<FencedBuffer, Ring<FencedBuffer>>();
   #mayOverflow = true;
+  #isRingGrowing = false;
 
   constructor(readonly budget: RingBudget) {}
 
@@ -23,19 +26,43 @@ export class Heap {
           : 'device';
     const buffer = isOnHost(type)
       ? owner.device.allocate(type, size, label)
-      : allocator.allocateAs(policy, size, label);
+      : owner.device.context.reclaiming(() => allocator.allocateAs(policy, size, label));
     const memory = new FencedBuffer(buffer, space);
     this.#live.add(memory);
     return memory;
   }
 
   ring(space: Space, size: number, label: string, depth: number): Ring<FencedBuffer> {
-    return new Ring(this.budget, depth, size, () => this.allocate(space, size, label));
+    let ring: Ring<FencedBuffer> | undefined;
+    ring = new Ring(this.budget, depth, size, () => {
+      if (!ring) return this.allocate(space, size, label);
+      this.#isRingGrowing = true;
+      try {
+        const slot = this.allocate(space, size, label);
+        this.#furtherSlots.set(slot, ring);
+        return slot;
+      } finally {
+        this.#isRingGrowing = false;
+      }
+    });
+    return ring;
   }
 
-  /** Runs `allocate`. If memory is short, it waits for the retired buffers and tries once more. */
-  async withRoom<T>(allocate: () => T): Promise<T> {
-    if (this.#retired.size === 0) return allocate();
+  /** Frees the rings' idle slots, and says whether there were any. */
+  readonly reclaim = (): boolean => {
+    // Rings that could take each other's slots would do so at every write.
+    if (this.#isRingGrowing) return false;
+    const idle = this.#grownRings().flatMap((ring) => ring.removeIdle());
+    for (const slot of idle) this.#free(slot);
+    return idle.length > 0;
+  };
+
+  /**
+   * Runs `allocate`. If memory is short, it waits for the retired buffers and the rings' spare
+   * slots, and tries once more. Only then does it give a promise.
+   */
+  withRoom<T>(allocate: () => T): T | Promise<T> {
+    if (this.#retired.size === 0 && this.#furtherSlots.size === 0) return allocate();
     // Managed memory would stay in use long after the wait that could have spared it.
     this.#mayOverflow = false;
     try {
@@ -45,9 +72,7 @@ export class Heap {
     } finally {
       this.#mayOverflow = true;
     }
-    for (const memory of [...this.#retired]) await memory.wait();
-    this.sweep();
-    return allocate();
+    return this.#makeRoom().then(allocate);
   }
 
   /** Frees it once the host has waited for its work, without waiting for that here. */
@@ -65,11 +90,24 @@ export class Heap {
     for (const memory of this.#live) this.#free(memory);
   }
 
+  #grownRings(): Ring<FencedBuffer>[] {
+    return [...new Set(this.#furtherSlots.values())];
+  }
+
+  async #makeRoom(): Promise<void> {
+    const spare = this.#grownRings().flatMap(({ slots, current }) =>
+      slots.filter((slot) => slot !== current),
+    );
+    for (const memory of [...this.#retired, ...spare]) await memory.wait();
+    this.sweep();
+  }
+
   #free(memory: FencedBuffer): void {
     if (!this.#live.has(memory)) return;
     memory.buffer.release();
     this.#live.delete(memory);
     this.#retired.delete(memory);
+    this.#furtherSlots.delete(memory);
     this.budget.release(memory);
   }
 }

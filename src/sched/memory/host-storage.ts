@@ -38,15 +38,15 @@ export class HostStorage implements Storage {
     return this.current;
   }
 
-  async write(offset: number, size: number, fill: Fill): Promise<void> {
-    const previous = this.current.buffer;
-    await this.#ring.acquire();
-    const { buffer } = this.current;
-    if (buffer !== previous) {
-      carry(previous, buffer, 0, offset);
-      carry(previous, buffer, offset + size, previous.size - offset - size);
-    }
-    buffer.write(fill, { offset, size });
+  write(offset: number, size: number, fill: Fill): Promise<void> | undefined {
+    return this.#ring.acquire(({ buffer: previous }) => {
+      const { buffer } = this.current;
+      if (buffer !== previous) {
+        carry(previous, buffer, 0, offset);
+        carry(previous, buffer, offset + size, previous.size - offset - size);
+      }
+      buffer.write(fill, { offset, size });
+    });
   }
 
   map(): Uint8Array {
@@ -62,7 +62,14 @@ export class HostStorage implements Storage {
 
 /** @internal The `direct` policy, which is the bug: the host writes whether or not it has been read. */
 export class UnfencedStorage extends HostStorage {
-  override async write(offset: number, size: number, fill: Fill): Promise<void> {
+  constructor(...args: ConstructorParameters<typeof HostStorage>) {
+    super(...args);
+    this.current.buffer.tracked?.advise(
+      "use the 'ring' input policy, or await whenSafeToWrite() before the write",
+    );
+  }
+
+  override write(offset: number, size: number, fill: Fill): undefined {
     this.current.buffer.write(fill, { offset, size });
   }
 }

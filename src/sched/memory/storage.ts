@@ -16,7 +16,8 @@ export interface Storage extends Home {
   /** The memory that the host writes, unless its writes are staged. */
   readonly written: FencedBuffer | undefined;
 
-  write(offset: number, size: number, fill: Fill): Promise<void>;
+  /** Unless it must wait for memory, it calls `fill` before it returns. */
+  write(offset: number, size: number, fill: Fill): Promise<void> | undefined;
   map(): Uint8Array;
   /** Waits for the work that uses it first. */
   free(): Promise<void>;

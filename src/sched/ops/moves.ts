@@ -63,7 +63,10 @@ export function concat<Type extends ElementType>(
   });
 }
 
-/** The rows of a matrix that `indices` name. An index out of range fails the next wait. */
+/**
+ * The rows of a matrix that `indices` name. An index out of range fails the compute, or if a
+ * device computed it, the next wait.
+ */
 export function getRows(table: Tensor, indices: Tensor): Tensor<'f32'> {
   requireConvertible('getRows', table, 'f32');
   requireTensor('getRows', indices, ['i32']);
@@ -79,7 +82,7 @@ export function getRows(table: Tensor, indices: Tensor): Tensor<'f32'> {
 
 /**
  * Writes `rows` into the rows of `target` that `indices` name, which must all differ. The result is
- * `target` after the write. An index out of range fails the next wait.
+ * `target` after the write. Indices are checked as by `getRows`.
  */
 export function setRows<Type extends ElementType>(
   target: Tensor<Type>,

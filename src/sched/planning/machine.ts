@@ -13,6 +13,8 @@ export interface Machine {
   readonly offloadRows: number;
   /** The `copy` policy: the host waits for each split's uploads. */
   readonly uploadsBlock: boolean;
+  /** The `sync` policy: the host waits for each graph. */
+  readonly computesBlock: boolean;
   workspaceOf(backend: Backend): Workspace;
   storageOf(leaf: Leaf): Storage;
 }

@@ -56,7 +56,8 @@ export function copyStep({ by, from, to }: Copy): Step {
   };
 }
 
-function labelOf({ name, root }: Tensor): string {
+/** @internal How reports name a tensor. */
+export function labelOf({ name, root }: Tensor): string {
   return name.startsWith(root.name) ? name : `${name} (view of ${root.name})`;
 }
 
@@ -86,8 +87,8 @@ function launchOf({ result, inputs, output }: Node): Launch {
   });
 }
 
-/** A GPU refuses a launch of no threads, and no kernel or driver has to expect an empty result. */
-function hasWork({ result }: Node): boolean {
+/** @internal A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */
+export function hasWork({ result }: Node): boolean {
   return !isEmpty(result.layout) && result.operation.items !== 0;
 }
 

@@ -1,0 +1,37 @@
+import { addon, type Handle } from '../addon.js';
+import type { Session } from './session.js';
+
+interface Bytes {
+  readonly begin: number;
+  readonly end: number;
+}
+
+/** @internal */
+export interface DeclaredSide extends Bytes {
+  readonly on: string;
+  readonly access: 'read' | 'write';
+  readonly label: string;
+  readonly op: string;
+  /** By default, the call that is under way. */
+  readonly call?: Handle<'call'>;
+}
+
+/**
+ * A race that the clocks cannot see, because it is between two callers or within one submit.
+ *
+ * @internal
+ */
+export interface DeclaredRace extends Bytes {
+  readonly buffer: string;
+  readonly earlier: DeclaredSide;
+  readonly later: DeclaredSide;
+  readonly approximate?: boolean;
+  /** Both are sentences without their capital and full stop. */
+  readonly cause: string;
+  readonly fix: string;
+}
+
+/** @internal Makes it a finding like any other, which may be thrown, suppressed or claimed. */
+export function declareRace(session: Session, race: DeclaredRace): void {
+  session.step('declare', (call) => addon().declareRace(session.handle, race, call));
+}
