@@ -99,6 +99,7 @@ const habit = record<Habit>({
   weight: usually('unchanged', 9, 'write', 'write', 'read', 'replace', 'replace'),
   squeezed: usually(false, 4, true),
   reading: usually('at the end', 8, 'behind', 'behind', 'now', 'never', 'synchronize'),
+  calls: usually('separate', 10, 'step', 'step', 'step', 'aborted step', 'second step'),
 });
 
 /** Whole cases, for `assertCase`. By default under the three safe policies, and mostly `ring`. */

@@ -2,7 +2,7 @@ import { type BackendChoice, Graph, ops, type Tensor } from '../index.js';
 import { kernelCallOf } from '../sched/kernel-call.js';
 import { isDense } from '../sched/layout.js';
 import { Leaf } from '../sched/leaf.js';
-import { isOpResult } from '../sched/tensor.js';
+import { isOpResult, type OpResult } from '../sched/tensor.js';
 import { type OpRecipe, pick } from './case.js';
 
 /** @internal The tensors that a case's graphs are built on. */
@@ -68,7 +68,8 @@ const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
   choose: ({ a, weight, on }) => ops.getRows(weight, on(ops.argmax(a))),
   transposed: ({ a, on }) => ops.transpose(on(ops.contiguous(ops.transpose(a)))),
   attend: ({ weight, a, b, rows, on }) => {
-    const cache = ops.setRows(weight, a, rows);
+    // One op must not move rows within a tensor.
+    const cache = ops.setRows(weight, a.root === weight ? ops.contiguous(a) : a, rows);
     const scores = on(ops.softMax(ops.mulMat(cache, b)));
     return on(ops.mulMat(ops.contiguous(ops.transpose(cache)), scores));
   },
@@ -79,6 +80,20 @@ const builders: Record<OpRecipe['kind'], (operands: Operands) => Tensor> = {
     return on(ops.copy(a, isInput ? ops.silu(b) : b));
   },
 };
+
+/** Recipes meet on weights by chance. This declares the order in which they would run anyway. */
+function orderedOnWeights(outputs: readonly Tensor[]): Graph {
+  const earlier: OpResult[] = [];
+  const reads = ({ operation }: OpResult, root: Tensor) =>
+    operation.inputs.some((input) => input.root === root);
+  const meets = ({ root }: OpResult, other: OpResult) =>
+    root instanceof Leaf && (other.root === root || reads(other, root));
+  for (const { result } of new Graph(outputs).ops) {
+    result.after(...earlier.filter((other) => meets(result, other) || meets(other, result)));
+    earlier.push(result);
+  }
+  return new Graph(outputs);
+}
 
 /** @internal The graph of a chunk of `length` tokens. A short one reaches its inputs through views. */
 export function buildGraph(
@@ -103,7 +118,7 @@ export function buildGraph(
     return { value, output: recipe.output };
   });
   const used = new Set(flagged.flatMap(({ value }) => new Graph([value]).tensors.slice(0, -1)));
-  return new Graph(
+  return orderedOnWeights(
     flagged
       .filter(({ value, output }) => output || !used.has(value))
       .map(({ value }) => dense(value)),

@@ -74,6 +74,11 @@ export interface Habit {
   squeezed: boolean;
   /** When the outputs are read. `behind` reads those of the chunk before. */
   reading: 'at the end' | 'behind' | 'now' | 'never' | 'synchronize';
+  /**
+   * By default, separate calls. A step writes the largest input whole. An `aborted step` is aborted
+   * once it is submitted, and a `second step` follows one that was aborted before that.
+   */
+  calls?: 'separate' | 'step' | 'aborted step' | 'second step';
 }
 
 /** A scheduler, some graphs, and a run of chunks through them. */

@@ -7,7 +7,7 @@ import {
   type Plan,
   Scheduler,
 } from '../index.js';
-import { type Audit, AuditedScheduler } from './audited-scheduler.js';
+import { type Audit, AuditedScheduler, type Contents } from './audited-scheduler.js';
 import { buildGraph, type Leaves, mayBeRefused } from './build-graph.js';
 import { type FuzzCase, type Habit, pick, type WeightRecipe } from './case.js';
 import { type Chunk, chunksOf, sum } from './chunks.js';
@@ -73,8 +73,12 @@ export class Workload {
     for (const [number, chunk] of chunksOf(this.#case).entries()) {
       const habit = pick(this.#case.habits, number);
       await this.#tendWeight(habit, number);
-      await this.#setInputs(habit, chunk);
-      await this.#compute(habit, chunk, number);
+      if ((habit.calls ?? 'separate') === 'separate') {
+        await this.#setInputs(habit, chunk);
+        await this.#compute(habit, chunk, number);
+      } else {
+        await this.#step(habit, chunk, number);
+      }
     }
 
     const { ending } = this.#case;
@@ -149,6 +153,24 @@ export class Workload {
     if (reading === 'now') await audited.readDownloads();
     if (reading === 'behind') await audited.readDownloads(graph.outputs.length);
     if (reading === 'synchronize') await audited.call(this.#scheduler.synchronize());
+  }
+
+  async #step(habit: Habit, { start, length }: Chunk, number: number): Promise<void> {
+    const { tokens, rows, features, gain } = this.#leaves;
+    const { graph, plan } = this.#graphFor(habit, length);
+    if (!plan) {
+      this.refusals += 1;
+      return;
+    }
+    const inputs = (salt: number): Contents[] => [
+      [tokens, (i) => hash(i, salt) % this.#weightRows],
+      [rows, (i) => start + i],
+      [features, noise(features, salt)],
+    ];
+    if (habit.gain === 'write') await this.#fill(gain);
+    if (habit.calls === 'second step') await this.#audited.abortStep(graph, inputs(++this.#salt));
+    await this.#audited.step(graph, plan, inputs(++this.#salt), habit, `of chunk ${number + 1}`);
+    this.computes += 1;
   }
 
   /** A graph that is rightly refused has no plan. */

@@ -90,6 +90,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     return this.#enqueue('Leaf.free', async (storage) => {
       await storage.free();
       this.#freed = true;
+      this.noteUse();
       this.#knownIndices?.release();
     });
   }
@@ -116,14 +117,20 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     const { offset, size } = write;
     // A step uses its inputs itself.
     const isWatched = turn && this.isInput && !isForStep && size > 0;
-    const unused = isWatched
-      ? new UnusedWrite(this, storage, turn, { begin: offset, end: offset + size })
-      : undefined;
+    if (isWatched || write.isWhole) this.noteUse();
+    if (isWatched) {
+      const bytes = { begin: offset, end: offset + size };
+      this.#unusedWrite = new UnusedWrite(this, storage, turn.burst, bytes);
+    }
     return storage.write(offset, size, (bytes) => {
       const wasDamaged = this.#damaged;
       this.#damaged = true;
-      write.fill(bytes);
-      this.#unusedWrite = unused ?? (write.isWhole ? undefined : this.#unusedWrite);
+      try {
+        write.fill(bytes);
+      } catch (error) {
+        this.noteUse(); // No compute will follow a write that failed.
+        throw error;
+      }
       this.#damaged = wasDamaged && !write.isWhole;
       this.#hasValue = true;
       this.#isFromStep = isForStep && this.isInput;
@@ -131,8 +138,9 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     });
   }
 
-  /** @internal A compute or a read has been given its value, whether or not that call succeeds. */
+  /** @internal Nobody is still counting on its value, as when a compute or a read has been given it. */
   noteUse(): void {
+    this.#unusedWrite?.end();
     this.#unusedWrite = undefined;
   }
 

@@ -46,8 +46,8 @@ export class CallQueue {
   }
 
   /**
-   * The same for a call that is answered with a promise, and so never throws. Hand that very promise
-   * to the user, or `Callers` cannot see who awaits it. `body` gets a turn if checking is on.
+   * The same for a call that is answered with a promise, and so never throws. `body` gets a turn
+   * if checking is on.
    */
   callAsync<T>(name: string, body: (turn: Turn | undefined) => Promise<T>): Promise<T> {
     const site = new CallSite();
@@ -91,6 +91,7 @@ export class CallQueue {
 
   async #closeAfterAnswers(last: () => Promise<void>): Promise<void> {
     await this.#inFlight.whenAnswered();
+    this.#callers?.close();
     await this.#append(last);
   }
 

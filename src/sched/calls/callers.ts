@@ -1,48 +1,85 @@
-/** @internal One call, as a step of whoever made it. */
+// JavaScript gives a task no identity. What it does show, through promise hooks, is which promise
+// each piece of code was waiting for, and so which earlier calls a caller has awaited.
+import { promiseHooks } from 'node:v8';
+
+/** @internal The calls of one synchronous run of code. To await one is to await them all. */
+export interface Burst {
+  /** Without any, nobody will ask who has awaited it, and it is forgotten. */
+  unusedWrites: number;
+}
+
+type Awaited = ReadonlySet<Burst> | undefined;
+
+/** @internal What is known of the caller of one call. */
 export interface Turn {
-  readonly number: number;
-  /** Shared by calls of which each was made on the answer to the one before. */
-  readonly task: symbol;
-  /** The call whose answer the caller had just awaited, if there is one. */
-  readonly after: Pick<Turn, 'number' | 'task'> | undefined;
+  readonly burst: Burst;
+  readonly awaited: Awaited;
   /** Whether any other call was in flight when it was made. */
   readonly overlaps: boolean;
 }
 
-const resolved = Promise.resolve();
+/** For each `await` or `then`: what it waits for, and what its code had awaited before. */
+const continuations = new WeakMap<object, { parent: object; awaited: Awaited }>();
+/** What had been awaited by the code that settled a promise. */
+const settlers = new WeakMap<object, Awaited>();
+let awaitedNow: Awaited;
+let burstNow: Burst | undefined;
+let watchers = 0;
+let stopHooks: (() => void) | undefined;
+
+function joined(some: Awaited, others: Awaited): Awaited {
+  if (!others || some === others) return some;
+  const all = [...(some ?? []), ...others].filter(({ unusedWrites }) => unusedWrites > 0);
+  return all.length > 0 ? new Set(all) : undefined;
+}
+
+const hooks = {
+  init(promise: object, parent: object | undefined): void {
+    if (parent) continuations.set(promise, { parent, awaited: awaitedNow });
+  },
+  before(promise: object): void {
+    const continuation = continuations.get(promise);
+    continuations.delete(promise); // Or a long chain of `then` would keep all its promises alive.
+    awaitedNow = continuation && joined(continuation.awaited, settlers.get(continuation.parent));
+    burstNow = undefined;
+  },
+  after(): void {
+    awaitedNow = burstNow = undefined;
+  },
+  settled(promise: object): void {
+    if (awaitedNow) settlers.set(promise, awaitedNow);
+  },
+};
 
 /**
- * Tells callers apart, as far as that can be done from within: JavaScript gives a task no identity.
- * A call that is made directly after an awaited one belongs to the same task.
+ * Tells a scheduler's callers apart. The hooks slow every promise of the process, so they are on
+ * only while a checked scheduler is open.
  *
  * @internal
  */
 export class Callers {
-  #calls = 0;
-  #resumed: { turn: Turn; hasNextCall: boolean } | undefined;
+  constructor() {
+    if (watchers++ === 0) stopHooks = promiseHooks.createHook(hooks) as () => void;
+  }
 
   begin(overlaps: boolean): Turn {
-    const resumed = this.#resumed;
-    // Of several calls that follow one answer, each further one may start a task of its own.
-    const task = resumed && !resumed.hasNextCall ? resumed.turn.task : Symbol();
-    if (resumed) resumed.hasNextCall = true;
-    const after = resumed && { number: resumed.turn.number, task: resumed.turn.task };
-    return { number: ++this.#calls, task, after, overlaps };
+    // Code that no promise has started, such as a timer's, has its burst ended by this one's hooks.
+    if (!burstNow) void Promise.resolve().then(() => {});
+    burstNow ??= { unusedWrites: 0 };
+    return { burst: burstNow, awaited: awaitedNow, overlaps };
   }
 
-  /** `settle` queues the microtasks of those who await the call, so only they run between ours. */
-  answer(turn: Turn, settle: () => void): void {
-    void resolved.then(() => {
-      this.#resumed = { turn, hasNextCall: false };
-    });
+  /** The queue chains the calls of all callers, and none of that may rub off on an answer. */
+  answer({ burst }: Turn, settle: () => void): void {
+    const ofQueue = awaitedNow;
+    awaitedNow = burst.unusedWrites > 0 ? new Set([burst]) : undefined;
     settle();
-    void resolved.then(() => {
-      this.#resumed = undefined;
-    });
+    awaitedNow = ofQueue;
   }
-}
 
-/** @internal Whether the caller of `later` is known to have awaited `earlier`. */
-export function hasAwaited({ after }: Turn, earlier: Turn): boolean {
-  return after?.task === earlier.task && after.number >= earlier.number;
+  close(): void {
+    if (--watchers > 0) return;
+    stopHooks?.();
+    hooks.after();
+  }
 }

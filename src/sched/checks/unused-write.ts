@@ -2,7 +2,7 @@ import type { Handle } from '../../addon.js';
 import { asCall } from '../../sanitize/call.js';
 import { declareRace } from '../../sanitize/declared-race.js';
 import { nameOfSpace } from '../backend.js';
-import { hasAwaited, type Turn } from '../calls/callers.js';
+import type { Burst, Turn } from '../calls/callers.js';
 import type { Span } from '../layout.js';
 import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';
@@ -19,15 +19,22 @@ export class UnusedWrite {
   constructor(
     readonly input: Tensor,
     readonly storage: Storage,
-    readonly turn: Turn,
+    readonly burst: Burst,
     readonly bytes: Span,
-  ) {}
+  ) {
+    burst.unusedWrites += 1;
+  }
+
+  /** Call once, when the write has been used or replaced. */
+  end(): void {
+    this.burst.unusedWrites -= 1;
+  }
 
   /** Call before a write of the whole input, within the call that makes it. */
   reportIfLost(later: Turn): void {
     const { input, storage, bytes } = this;
     const { sanitizer } = storage.space.owner.device;
-    if (!sanitizer || !later.overlaps || hasAwaited(later, this.turn)) return;
+    if (!sanitizer || !later.overlaps || later.awaited?.has(this.burst)) return;
     const side = { on: 'host', access: 'write', label: input.name, op: '' } as const;
     declareRace(sanitizer.session, {
       buffer: nameOfSpace(storage.space),
