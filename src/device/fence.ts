@@ -50,11 +50,12 @@ export class Fence {
   async reach(): Promise<void> {
     const { recording } = this;
     const { context, signal, upstream, progress, tick, event, awaited } = recording;
+    const holdWait = context.sanitizer?.session.holdWait;
     const credit = (): void => {
       if (event) context.sanitizer?.host.wait(event);
     };
     try {
-      await signal.wait();
+      await (holdWait ? holdWait(() => signal.wait()) : signal.wait());
       // These are reached already, but a GPU's failure is known only to its own fences.
       for (const other of upstream.values()) await other.signal.wait();
     } catch (error) {

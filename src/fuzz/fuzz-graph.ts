@@ -1,12 +1,14 @@
 import { randomInt } from 'node:crypto';
 import fc from 'fast-check';
-import { type Device, openDevice, Sanitizer, type Timing, UsageError } from '../index.js';
+import { type Device, type Timing, UsageError } from '../index.js';
 import { counted } from '../text.js';
-import { requireCount, requireFunction, requireOptions, show } from '../validate.js';
+import { requireCount, requireFunction, requireOptions } from '../validate.js';
 import { chunkings, timings } from './arbitraries.js';
+import { attempt } from './attempt.js';
 import type { Chunk } from './chunks.js';
+import { checkedTolerance, differences, type Numbers, numbersOf, type Outputs } from './compare.js';
 import { withDeadline } from './deadline.js';
-import { type Failure, FuzzError, failureOf } from './failure.js';
+import { type Failure, FuzzError } from './failure.js';
 
 export interface Trial {
   /** A new virtual device, with checking on. It is disposed afterwards. */
@@ -21,7 +23,9 @@ export interface FuzzGraphOptions {
   /** How many items there are to cut into chunks. */
   length: number;
   /** The right result. By default, what the code gives for all items in one chunk. */
-  expected?(chunks: readonly Chunk[]): ArrayLike<number>;
+  expected?(chunks: readonly Chunk[]): Outputs;
+  /** How far a number may be off, relative to the right one if that is above 1. By default, not at all. */
+  tolerance?: number;
   /** @defaultValue 100 */
   runs?: number;
   /** By default a new one, which a failure prints. */
@@ -30,71 +34,44 @@ export interface FuzzGraphOptions {
   timeoutSeconds?: number;
 }
 
-type Code = (trial: Trial) => Promise<ArrayLike<number>>;
-
-function numbersOf(what: string, values: ArrayLike<number>): number[] {
-  const numbers = typeof values?.length === 'number' ? Array.from(values) : [];
-  if (numbers.length > 0 && numbers.every((value) => typeof value === 'number')) return numbers;
-  throw new UsageError(`${what} must give the numbers to compare, not ${show(values)}`);
-}
-
-function differences(values: number[], expected: number[]): string[] {
-  if (values.length !== expected.length) {
-    return [`it has ${counted(values.length, 'number')}, not ${expected.length}`];
-  }
-  const at = values.findIndex((value, i) => !Object.is(value, expected[i]));
-  return at < 0 ? [] : [`number ${at} is ${show(values[at])}, not ${show(expected[at])}`];
-}
-
-/** Runs the code once. `judge` is given its numbers, and says which are wrong. */
-async function attempt(
-  code: Code,
-  [chunks, timing]: readonly [readonly Chunk[], Timing],
-  seconds: number,
-  judge: (values: number[]) => string[],
-): Promise<Failure | undefined> {
-  const sanitizer = new Sanitizer({ keepGoing: true });
-  const device = openDevice('virtual', { sanitizer, timing });
-  const chunkSize = Math.max(...chunks.map(({ length }) => length));
-  const errors: unknown[] = [];
-  let wrongResults: string[] = [];
-  try {
-    const values = numbersOf(
-      'the code',
-      await withDeadline(code({ device, chunks, chunkSize }), seconds),
-    );
-    if (sanitizer.report().stats.submits === 0) {
-      throw new UsageError('the code gave its device no work, so nothing was checked');
-    }
-    wrongResults = judge(values);
-  } catch (error) {
-    errors.push(error);
-  }
-  await device.dispose().catch((error) => errors.push(error));
-  return failureOf({ findings: sanitizer.claimFindings(), errors, wrongResults });
-}
+type Code = (trial: Trial) => Promise<Outputs>;
 
 /**
- * Runs your code over many chunkings and timings. Each run must have no finding, and give exactly
+ * Runs your code over many chunkings and timings. Each run must have no finding, and give
  * the expected numbers. Otherwise this rejects with a `FuzzError` for the simplest run that fails.
  */
 export async function fuzzGraph(
   options: FuzzGraphOptions,
   code: Code,
 ): Promise<{ runs: number; seed: number }> {
-  requireOptions('the options', options, ['length', 'expected', 'runs', 'seed', 'timeoutSeconds']);
+  requireOptions('the options', options, [
+    'length',
+    'expected',
+    'tolerance',
+    'runs',
+    'seed',
+    'timeoutSeconds',
+  ]);
   const { length, expected, runs = 100, seed = randomInt(2 ** 31), timeoutSeconds = 60 } = options;
   requireFunction('the code', code);
   if (expected !== undefined) requireFunction('expected', expected);
   requireCount('timeoutSeconds', timeoutSeconds, 1);
+  const tolerance = checkedTolerance(options.tolerance);
 
-  let ofOneChunk: number[] | undefined;
+  let ofOneChunk: Numbers | undefined;
   let failure: Failure | undefined;
   const whole: [Chunk[], Timing] = [[{ start: 0, length }], 'late'];
   const property = fc.asyncProperty(chunkings(length), timings(), async (chunks, timing) => {
-    const found = await attempt(code, [chunks, timing], timeoutSeconds, (values) => {
+    const chunkSize = Math.max(...chunks.map((chunk) => chunk.length));
+    const found = await attempt(timing, async (device, sanitizer) => {
+      const outputs = await withDeadline(code({ device, chunks, chunkSize }), timeoutSeconds);
+      const values = numbersOf('the code', outputs);
+      if (sanitizer.report().stats.submits === 0) {
+        throw new UsageError('the code gave its device no work, so nothing was checked');
+      }
       ofOneChunk ??= values;
-      return differences(values, expected ? numbersOf('expected', expected(chunks)) : ofOneChunk);
+      const right = expected ? numbersOf('expected', expected(chunks)) : ofOneChunk;
+      return differences(values, right, tolerance);
     });
     failure = found ?? failure;
     return !found;

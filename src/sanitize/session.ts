@@ -18,6 +18,8 @@ export class Session {
   readonly unclaimed: Unclaimed;
   onFinding: (() => void) | undefined;
   onExit: (() => void) | undefined;
+  /** Lets a fuzzer choose when each of the host's waits for a device is made. */
+  holdWait: ((wait: () => Promise<void> | undefined) => Promise<void>) | undefined;
 
   constructor(overrides: OptionOverrides, isShared: boolean) {
     this.options = resolveOptions(overrides);

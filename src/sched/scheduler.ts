@@ -208,13 +208,16 @@ export class Scheduler {
    * between. The steps of many callers overlap: the next is submitted while this one's outputs are
    * on their way. The values are taken during the call, as by `Leaf.write`.
    */
-  step<const Outputs extends readonly Tensor[] = Tensor[]>(
+  step<
+    const Types extends readonly ElementType[],
+    const Outputs extends readonly Tensor[] = Tensor[],
+  >(
     graph: Graph,
-    inputs: StepInputs,
+    inputs: StepInputs<Types>,
     options: StepOptions<Outputs> = {},
   ): Promise<{ -readonly [I in keyof Outputs]: ElementArray<Outputs[I]['type']> }> {
     const outputs = this.#calls.callAsync('Scheduler.step', (turn) =>
-      new Step(this.#calls, graph, inputs, options).run(this.#executor, turn),
+      new Step(this.#calls, graph, inputs as StepInputs, options).run(this.#executor, turn),
     );
     return outputs as Promise<never>;
   }

@@ -12,7 +12,9 @@ import { Tensor } from './tensor.js';
 import { type Values, Write } from './write.js';
 
 /** Each input with all of its values: an array of pairs, or a `Map`. */
-export type StepInputs = Iterable<readonly [Leaf, Values]>;
+export type StepInputs<Types extends readonly ElementType[] = readonly ElementType[]> =
+  | { readonly [I in keyof Types]: readonly [Leaf<Types[I]>, Values<Types[I]>] }
+  | ReadonlyMap<Leaf, Values>;
 
 export interface StepOptions<Outputs extends readonly Tensor[] = readonly Tensor[]> {
   /** What to give back: outputs of the graph, leaves or views of leaves. By default, all its outputs. */

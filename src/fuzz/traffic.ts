@@ -1,0 +1,48 @@
+import fc from 'fast-check';
+import type { Timing } from '../index.js';
+import { timings } from './arbitraries.js';
+
+/** @internal Times count in turns of an `Interleaving`. */
+export interface Client {
+  /** An index into the requests. */
+  request: number;
+  /** From the arrival of the client before. With 0, both arrive in one run of code. */
+  delay: number;
+  /** From its arrival until it cancels, if it does. */
+  patience: number | null;
+}
+
+/** @internal One run of a server. */
+export interface Traffic {
+  clients: Client[];
+  chunkSize: number;
+  timing: Timing;
+  order: fc.Scheduler;
+}
+
+/** @internal They shrink towards few clients that arrive together, never cancel, and need few chunks. */
+export function traffics(limits: {
+  requests: number;
+  clients: number;
+  chunkSize: number;
+}): fc.Arbitrary<Traffic> {
+  const turns = fc.oneof({ withCrossShrink: true }, fc.nat(2), fc.nat(12));
+  const client = fc.record({
+    request: fc.nat(limits.requests - 1),
+    delay: turns,
+    patience: fc.oneof(
+      { withCrossShrink: true },
+      { weight: 3, arbitrary: fc.constant(null) },
+      { weight: 1, arbitrary: turns },
+    ),
+  });
+  return fc.record({
+    clients: fc.array(client, { minLength: 1, maxLength: limits.clients, size: 'max' }),
+    chunkSize: fc.nat(limits.chunkSize - 1).map(
+      (less) => limits.chunkSize - less,
+      (size) => limits.chunkSize - Number(size),
+    ),
+    timing: timings(),
+    order: fc.scheduler(),
+  });
+}
