@@ -149,7 +149,9 @@ export const kernelChecks: Record<string, Check> = {
     const scheduler = new Scheduler(device);
     const indices = scheduler.input('indices', 'i32', [3]);
     await indices.write((values) => values.set([0, 2 ** 30, 1]));
-    const rows = ops.getRows(scheduler.tensor('table', 'f32', [4, 2]), indices);
+    // The scheduler refuses a bad index that it can see, so an op has to put these in place.
+    const computed = ops.copy(indices, scheduler.tensor('computed', 'i32', [3], { on: 'cpu' }));
+    const rows = ops.getRows(scheduler.tensor('table', 'f32', [4, 2]), computed);
     if (!holdTo(device, scheduler, rows)) return 'it lacks get_rows';
     await scheduler.compute(new Graph([rows]));
     // A driver words its own failures.

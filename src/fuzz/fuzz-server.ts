@@ -178,8 +178,10 @@ export async function fuzzServer<Request>(
   let simplest: FuzzError | undefined;
   const property = fc.asyncProperty(traffics(limits), async (traffic) => {
     const error = await run(traffic);
-    simplest = error ?? simplest;
-    return !error;
+    // A finding leads to a line, so shrinking must not trade it for a mere wrong result.
+    if (!error || (simplest?.failure.finding && !error.failure.finding)) return true;
+    simplest = error;
+    return false;
   });
   const { failed, errorInstance } = await fc.check(property, settings);
   if (failed) throw simplest ?? errorInstance;

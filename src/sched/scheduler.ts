@@ -208,10 +208,7 @@ export class Scheduler {
    * between. The steps of many callers overlap: the next is submitted while this one's outputs are
    * on their way. The values are taken during the call, as by `Leaf.write`.
    */
-  step<
-    const Types extends readonly ElementType[],
-    const Outputs extends readonly Tensor[] = Tensor[],
-  >(
+  step<Types extends readonly ElementType[], const Outputs extends readonly Tensor[] = Tensor[]>(
     graph: Graph,
     inputs: StepInputs<Types>,
     options: StepOptions<Outputs> = {},

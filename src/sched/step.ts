@@ -11,10 +11,10 @@ import type { Transfer } from './memory/transfer.js';
 import { Tensor } from './tensor.js';
 import { type Values, Write } from './write.js';
 
-/** Each input with all of its values: an array of pairs, or a `Map`. */
-export type StepInputs<Types extends readonly ElementType[] = readonly ElementType[]> =
-  | { readonly [I in keyof Types]: readonly [Leaf<Types[I]>, Values<Types[I]>] }
-  | ReadonlyMap<Leaf, Values>;
+/** Pairs of an input and all of its values. */
+export type StepInputs<Types extends readonly ElementType[] = readonly ElementType[]> = {
+  readonly [I in keyof Types]: readonly [Leaf<Types[I]>, Values<Types[I]>];
+};
 
 export interface StepOptions<Outputs extends readonly Tensor[] = readonly Tensor[]> {
   /** What to give back: outputs of the graph, leaves or views of leaves. By default, all its outputs. */
@@ -121,13 +121,10 @@ export class Step {
 
   /** The last comes first: its wait mostly covers the others, which then need no thread. */
   async #take(transfers: Transfer[]): Promise<ElementArray<ElementType>[]> {
-    const values: ElementArray<ElementType>[] = [];
-    try {
-      for (const { type } of this.#outputs.toReversed())
-        values.push(asElements(type, await (transfers.pop() as Transfer).take()));
-      return values.reverse();
-    } finally {
-      for (const transfer of transfers) void transfer.giveUp();
-    }
+    const last = transfers.at(-1)?.take();
+    const all = await Promise.all(
+      transfers.map((transfer, i) => (i < transfers.length - 1 ? transfer.take(last) : last)),
+    );
+    return this.#outputs.map(({ type }, i) => asElements(type, all[i] as Uint8Array));
   }
 }

@@ -85,6 +85,18 @@ function evaluate(actions) {
   return [...values, bits(total)];
 }
 
+/** Whether an input is replaced whole while a write to it has been neither used nor awaited. */
+function losesAWrite(actions, awaitEach) {
+  const isUnused = [true, true];
+  // The first action is made together with the writes that give the inputs their zeros.
+  for (const { write, offset, count, compute, download } of actions.slice(0, awaitEach ? 1 : 30)) {
+    if (write !== undefined && offset === 0 && count === length && isUnused[write]) return true;
+    if (write !== undefined && offset < length && count > 0) isUnused[write] = true;
+    for (const input of [[0], [1], [0, 1]][compute] ?? [download]) isUnused[input] = false;
+  }
+  return false;
+}
+
 async function perform(scheduler, actions, awaitEach) {
   const [a, b] = ['a', 'b'].map((name) => scheduler.input(name, 'f32', [length]));
   const total = scheduler.tensor('total', 'f32', [length]);
@@ -123,7 +135,10 @@ test('any mix of partial writes, views, graphs and downloads gives the sequentia
       const result = await underPolicy(timing, options, (scheduler) =>
         perform(scheduler, actions, awaitEach),
       );
-      expect(result).toMatchObject({ values: evaluate(actions), findings: [] });
+      expect(result.values).toEqual(evaluate(actions));
+      expect(
+        new Set(result.findings.map(({ kind, earlier }) => `${kind} ${earlier.call}`)),
+      ).toEqual(new Set(losesAWrite(actions, awaitEach) ? ['write-after-write Leaf.write'] : []));
       expect(result.ringBytes).toBeLessThanOrEqual(options.ringCap);
     }),
   );

@@ -14,7 +14,7 @@ import {
   Scheduler,
 } from '../../src/index.js';
 import { ordinals, standInEnv } from '../stand-in/paths.js';
-import { accumulator, thrownBy } from '../support/devices.js';
+import { accumulator, computedIndices, thrownBy } from '../support/devices.js';
 import { hostfence, runModule, scratchFolder } from '../support/processes.js';
 
 const file = scratchFolder();
@@ -97,7 +97,8 @@ describe.each([hip, cuda])('$kind', ({ kind, name, allocate, free, query, lost, 
     const scheduler = new Scheduler(devices);
     const [row, table] = [scheduler.input('row', 'i32', [1]), scheduler.tensor('t', 'f32', [1, 3])];
     const total = scheduler.tensor('total', 'f32', [1], { on: devices[1] });
-    const graph = new Graph([ops.copy(ops.add(total, ops.getRows(table, row)), total)]);
+    const picked = ops.getRows(table, computedIndices(scheduler, row));
+    const graph = new Graph([ops.copy(ops.add(total, picked), total)]);
     const sum = async (rows) => {
       await table.write((values) => values.set([1, 10, 100]));
       for (const index of rows) {

@@ -9,6 +9,7 @@ const splits = 'sched/planning/splits.ts';
 const lifetimes = 'sched/planning/lifetimes.ts';
 const placement = 'sched/planning/placement.ts';
 const scheduler = 'sched/scheduler.ts';
+const transfer = 'sched/memory/transfer.ts';
 const ring = 'device/ring.ts';
 
 /** Where `condition` holds, a write does not wait for another backend's read. */
@@ -131,11 +132,7 @@ export const safetyMutants = [
     writesIntoCopy,
   ),
   wrong('a write into a tensor ends its copies', [splits, 'output.copies = undefined;', '']),
-  race('an output that is read early is waited for', [
-    'sched/download.ts',
-    'await transfer.fence.wait();',
-    '',
-  ]),
+  race('an output that is read early is waited for', [transfer, 'await fence.wait();', '']),
   race('a region that regrows outlives its pending work', [
     'sched/memory/region.ts',
     'heap.retire(slot);',
@@ -165,7 +162,7 @@ export const safetyMutants = [
 export const ringMutants = [
   race('a slot is refilled only after its event', [
     ring,
-    'if (next.pending) await next.wait();',
+    'if (next.pending) return this.#moveAfterWait(next, use);',
     '',
   ]),
   race(
@@ -175,7 +172,7 @@ export const ringMutants = [
   ),
   race('work that comes again moves its fence on', [fenced, 'user.last.fence = fence;', ';']),
   race('it covers flagged inputs', ...unfenced('value.root.isInput')),
-  unruly('weights are never copied', [scheduler, 'space, size, name, 1)', 'space, size, name, 2)']),
+  unruly('weights are never copied', [scheduler, 'definition.name, 1)', 'definition.name, 2)']),
   unruly('it stays on one slot while nothing is pending', [
     ring,
     'if (!this.#current.pending) return this.#current;',
@@ -194,8 +191,8 @@ export const ringMutants = [
   unruly('its memory has a cap', [ring, 'if (this.bytes + size > this.cap) return undefined;', '']),
   race('at the cap it waits', [
     ring,
-    'if (next.pending) await next.wait();',
-    'if (next.pending && this.#budget.bytes + this.#slotSize <= this.#budget.cap) await next.wait();',
+    'if (next.pending) return',
+    'if (next.pending && this.#budget.bytes + this.#slotSize <= this.#budget.cap) return',
   ]),
   race(
     'when an allocation fails it waits',
@@ -204,11 +201,7 @@ export const ringMutants = [
       'if (error instanceof OutOfMemoryError) return undefined;',
       'this.failed = true;\n      if (this.failed) return undefined;',
     ],
-    [
-      ring,
-      'if (next.pending) await next.wait();',
-      'if (next.pending && !this.#budget.failed) await next.wait();',
-    ],
+    [ring, 'if (next.pending) return', 'if (next.pending && !this.#budget.failed) return'],
   ),
   unruly('a view is lent for the callback alone', [
     'device/buffer.ts',
@@ -217,8 +210,8 @@ export const ringMutants = [
   ]),
   unruly('only written inputs move on', [
     executor,
-    'leaf.requireValue();\n    for',
-    'if (leaf.isInput) await this.#machine.storageOf(leaf).write(0, 0, () => {});\n    for',
+    'leaf.requireValue();\n    const checks',
+    'if (leaf.isInput) await this.#machine.storageOf(leaf).write(0, 0, () => {});\n    const checks',
   ]),
   wrong('a partial write carries the other bytes forward', [
     hostStorage,
@@ -233,7 +226,20 @@ export const ringMutants = [
       'await heap.withRoom(() => heap.allocate(by.hostMemory, size, tensor.name))',
       '((by.staging ??= {})[size] ??= heap.allocate(by.hostMemory, size, tensor.name))',
     ],
-    ['sched/download.ts', 'await transfer.fence.wait();', 'await transfer.staging.wait();'],
-    ['sched/download.ts', 'this.#heap.retire(transfer.staging);', ''],
+    [transfer, 'await fence.wait();', 'await staging.wait();'],
+    [transfer, 'heap.retireAfter(staging, take(after))', 'take(after)'],
   ),
+  unruly("a write's values are taken during its call", [
+    'sched/leaf.ts',
+    'write.copyIfWaiting();',
+    '',
+  ]),
+  wrong("no call comes between a step's compute and its outputs", [
+    'sched/step.ts',
+    'transfers.push(await executor.startTransfer(output));',
+    `transfers.push(await (output.root instanceof Leaf
+      ? { take: async () => (await this.#calls.enqueue(() => executor.startTransfer(output.root))).take()
+            .then((bytes) => bytes.slice(output.span.begin, output.span.end)) }
+      : executor.startTransfer(output)));`,
+  ]),
 ];

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import {
   DeviceError,
   Graph,
+  GraphError,
   OutOfMemoryError,
   openDevice,
   ops,
@@ -86,7 +87,8 @@ async function evaluate(leaves, calls, keepAll) {
     await scheduler.compute(new Graph(keepAll ? [last, ...new Graph([last]).tensors] : [last]));
     return Buffer.from((await scheduler.read(last)).buffer).toString('hex');
   } catch (error) {
-    expect(error).toBeInstanceOf(DeviceError);
+    if (error instanceof GraphError) expect(error.message).toMatch(/ has \d+ at position \d+, /);
+    else expect(error).toBeInstanceOf(DeviceError);
     // That message has the arena's size, which is what reuse is there to change.
     return error instanceof OutOfMemoryError ? error.name : error.message;
   } finally {

@@ -36,6 +36,11 @@ export function accumulator(scheduler, length = 2) {
   return { input, total, graph: new Graph([ops.copy(ops.add(total, input), total)]) };
 }
 
+/** The same indices as an op's result, which only a kernel can check. */
+export function computedIndices(scheduler, indices) {
+  return ops.copy(indices, scheduler.tensor('computed', 'i32', indices.shape));
+}
+
 export function thrownBy(action) {
   try {
     action();

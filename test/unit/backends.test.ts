@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { addItemKernel } from '../../src/contract/kernel-contract.js';
 import { DeviceError, DisposedError, defineOp, Graph, ops, Scheduler } from '../../src/index.js';
-import { accumulator, checkedDevice, peerOf } from '../support/devices.js';
+import { accumulator, checkedDevice, computedIndices, peerOf } from '../support/devices.js';
 
 const waitsOn = (device) => device.sanitizer.report().stats.waits;
 
@@ -139,7 +139,8 @@ test("after a device's failure, nothing reads what it should have written", asyn
   const scheduler = new Scheduler(checkedDevice());
   const row = scheduler.input('row', 'i32', [1]);
   const shared = scheduler.tensor('shared', 'f32', [1], { buffer: 'pinned' });
-  const lookUp = ops.copy(ops.getRows(scheduler.tensor('table', 'f32', [1]), row), shared);
+  const table = scheduler.tensor('table', 'f32', [1]);
+  const lookUp = ops.copy(ops.getRows(table, computedIndices(scheduler, row)), shared);
   await feed(scheduler, row, [new Graph([lookUp])], [0]);
   const before = scheduler.download(shared);
   await feed(scheduler, row, [new Graph([lookUp])], [5]);

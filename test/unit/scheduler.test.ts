@@ -11,7 +11,7 @@ import {
   ShapeError,
   UsageError,
 } from '../../src/index.js';
-import { accumulator, checkedDevice } from '../support/devices.js';
+import { accumulator, checkedDevice, computedIndices } from '../support/devices.js';
 
 function setUp(options, deviceOptions) {
   const device = checkedDevice(deviceOptions);
@@ -283,11 +283,11 @@ describe('named errors', () => {
     if (disposed === 'scheduler') expect(parts.device.allocate('device', 1000).size).toBe(1000);
   });
 
-  test.each([-1, 1, 2 ** 31 - 1])('the row index %i fails the wait', async (index) => {
+  test.each([-1, 1, 2 ** 31 - 1])('the computed index %i fails the wait', async (index) => {
     const { scheduler, total, read } = setUp();
     const indices = scheduler.input('i', 'i32', [1]);
     await indices.write((elements) => elements.fill(index));
-    const row = ops.getRows(total, indices);
+    const row = ops.getRows(total, computedIndices(scheduler, indices));
     await scheduler.compute(new Graph([row]));
     await expect(read(row)).rejects.toThrow(new DeviceError('get_rows: index 0 is out of range'));
     await expect(read()).rejects.toThrow(DeviceError);

@@ -20,8 +20,8 @@ export interface Turn {
 
 /** For each `await` or `then`: what it waits for, and what its code had awaited before. */
 const continuations = new WeakMap<object, { parent: object; awaited: Awaited }>();
-/** What had been awaited by the code that settled a promise. */
-const settlers = new WeakMap<object, Awaited>();
+/** What had been awaited by the code that made a promise, and by the code that settled it. */
+const behind = new WeakMap<object, Awaited>();
 let awaitedNow: Awaited;
 let burstNow: Burst | undefined;
 let watchers = 0;
@@ -36,18 +36,19 @@ function joined(some: Awaited, others: Awaited): Awaited {
 const hooks = {
   init(promise: object, parent: object | undefined): void {
     if (parent) continuations.set(promise, { parent, awaited: awaitedNow });
+    else if (awaitedNow) behind.set(promise, awaitedNow);
   },
   before(promise: object): void {
     const continuation = continuations.get(promise);
     continuations.delete(promise); // Or a long chain of `then` would keep all its promises alive.
-    awaitedNow = continuation && joined(continuation.awaited, settlers.get(continuation.parent));
+    awaitedNow = continuation && joined(continuation.awaited, behind.get(continuation.parent));
     burstNow = undefined;
   },
   after(): void {
     awaitedNow = burstNow = undefined;
   },
   settled(promise: object): void {
-    if (awaitedNow) settlers.set(promise, awaitedNow);
+    if (awaitedNow) behind.set(promise, joined(awaitedNow, behind.get(promise)));
   },
 };
 

@@ -8,6 +8,8 @@ import { FencedBuffer } from './fenced-buffer.js';
 export class Heap {
   readonly #live = new Set<FencedBuffer>();
   readonly #retired = new Set<FencedBuffer>();
+  /** The last uses of buffers that are about to be retired. */
+  readonly #lastUses = new Set<Promise<unknown>>();
   /** Each slot that a ring has added to its first, with that ring. */
   readonly #furtherSlots = new Map<FencedBuffer, Ring<FencedBuffer>>();
   #mayOverflow = true;
@@ -58,11 +60,11 @@ export class Heap {
   };
 
   /**
-   * Runs `allocate`. If memory is short, it waits for the retired buffers and the rings' spare
-   * slots, and tries once more. Only then does it give a promise.
+   * Runs `allocate`. If memory is short, it waits for the buffers that are on their way out and for
+   * the rings' spare slots, and tries once more. Only then does it give a promise.
    */
   withRoom<T>(allocate: () => T): T | Promise<T> {
-    if (this.#retired.size === 0 && this.#furtherSlots.size === 0) return allocate();
+    if (this.#retired.size + this.#lastUses.size + this.#furtherSlots.size === 0) return allocate();
     // Managed memory would stay in use long after the wait that could have spared it.
     this.#mayOverflow = false;
     try {
@@ -81,6 +83,16 @@ export class Heap {
     else this.#free(memory);
   }
 
+  /** Retires it once `lastUse` has settled, and settles likewise. */
+  retireAfter<T>(memory: FencedBuffer, lastUse: Promise<T>): Promise<T> {
+    const retired = lastUse.finally(() => {
+      this.#lastUses.delete(retired);
+      this.retire(memory);
+    });
+    this.#lastUses.add(retired);
+    return retired;
+  }
+
   sweep(): void {
     for (const memory of this.#retired) if (!memory.pending) this.#free(memory);
   }
@@ -95,6 +107,7 @@ export class Heap {
   }
 
   async #makeRoom(): Promise<void> {
+    await Promise.allSettled(this.#lastUses);
     const spare = this.#grownRings().flatMap(({ slots, current }) =>
       slots.filter((slot) => slot !== current),
     );

@@ -4,7 +4,8 @@ import type { Heap } from './heap.js';
 
 /** @internal A value on its way to the host. Call one of the two methods, once. */
 export interface Transfer {
-  take(): Promise<Uint8Array>;
+  /** Its own wait starts once `after` has resolved. */
+  take(after?: Promise<unknown>): Promise<Uint8Array>;
   /** Resolves once its memory is freed, and never rejects. */
   giveUp(): Promise<void>;
 }
@@ -16,17 +17,14 @@ export function finishedTransfer(bytes: Uint8Array): Transfer {
 
 /** @internal A stream is copying the value to `staging`, and will be done at `fence`. */
 export function stagedTransfer(heap: Heap, staging: FencedBuffer, fence: Fence): Transfer {
-  const finish = async <T>(use: () => T): Promise<T> => {
-    try {
-      await fence.wait();
-      return use();
-    } finally {
-      heap.retire(staging);
-    }
+  const take = async (after: Promise<unknown> | undefined): Promise<Uint8Array> => {
+    if (after) await after;
+    await fence.wait();
+    return staging.buffer.read();
   };
   return {
-    take: () => finish(() => staging.buffer.read()),
+    take: (after) => heap.retireAfter(staging, take(after)),
     // Nothing is lost: a stream's failure comes up again at the next call, and a finding still counts.
-    giveUp: () => finish(() => {}).catch(() => {}),
+    giveUp: () => heap.retireAfter(staging, fence.wait()).catch(() => {}),
   };
 }
