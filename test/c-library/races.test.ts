@@ -19,6 +19,7 @@ describe.each(Object.entries(races))('%s', (name, { right, wrong = right, findin
     for (const { stack } of [racy.findings[0].earlier, racy.findings[0].later]) {
       expect(stack.join('\n')).not.toMatch(/^hostfence|hostfence::|libhostfence/m);
     }
+    expect(racy.stderr).not.toContain('input policy'); // A C backend has none.
     expect(racy.findings[0].earlier.stack[0]).toMatch(/ at .*(driver\.h|races\.c):\d+ /);
     expect(checked([name, 'clean'], '', kind)).toMatchObject({
       status: 0,

@@ -155,6 +155,17 @@ test.each([
   expect(run(name, 'racy', options)).toMatchObject(passes(1));
 });
 
+test('the ring is advised only for a race that it would mend, and only while it is off', () => {
+  const advisesRing = (name, options) => {
+    const { status, stderr } = run(name, 'racy', options);
+    expect([status, stderr]).toEqual([66, expect.stringContaining('Fix: ')]);
+    return stderr.includes("the 'ring' input policy");
+  };
+  expect(advisesRing('clearHost')).toBe(true);
+  expect(advisesRing('clearDevice')).toBe(false);
+  expect(advisesRing('blockingSet', 'inputs=ring')).toBe(false);
+});
+
 describe('the ring stages pinned uploads', () => {
   const uploading = (options) => run('manyUploads', 'racy', `inputs=ring:${options}`);
   const right = passes(3 * 1111);

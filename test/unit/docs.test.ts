@@ -28,15 +28,18 @@ test.each(pages.flatMap((page) => blocksOf(page, 'js').map((code) => [page, code
   },
 );
 
-test("the README's loop goes wrong, and is caught, as it says", () => {
-  const [loop] = blocksOf('README.md', 'js');
+test("the README's handler goes wrong, and is caught, as it says", () => {
+  const [handler] = blocksOf('README.md', 'js');
   const direct = { HOSTFENCE_OPTIONS: 'inputs=direct' };
-  expect(runModule(loop, direct)).toMatchObject({ status: 0, stdout: '300 600\n' });
-  expect(runModule(loop, { ...direct, SANITIZE: '1' })).toMatchObject({
+  expect(runModule(handler, direct)).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/^[46] [46] 6\n$/),
+  });
+  expect(runModule(handler, { ...direct, SANITIZE: '1' })).toMatchObject({
     status: 66,
     stdout: '',
     stderr: expect.stringMatching(
-      /write-after-read.*\n.*write of 'input' on the host[\s\S]*read of 'input' by add/,
+      /write-after-read.*\n.*write of 'request' on the host[\s\S]*read of 'request' by scale/,
     ),
   });
 });
