@@ -22,10 +22,14 @@ import { openModel, ops } from 'hostfence';
  */
 export async function loadDecoder(scheduler, folder, cacheSize) {
   const config = JSON.parse(await readFile(`${folder}/config.json`, 'utf8'));
-  if (config.model_type !== 'llama' || config.rope_scaling || config.attention_bias)
+  // Transformers 5 has moved rope's settings into an object of their own.
+  const { rope_theta: theta = 10_000, rope_type: rope = 'default' } =
+    config.rope_parameters ?? config;
+  const hasBiases = config.attention_bias || config.mlp_bias;
+  if (config.model_type !== 'llama' || rope !== 'default' || config.rope_scaling || hasBiases)
     throw new Error(`${folder} is not a llama with plain rope and no biases`);
   const { num_attention_heads: heads, num_key_value_heads: keyHeads = heads } = config;
-  const { head_dim: headSize = config.hidden_size / heads, rope_theta: theta = 10_000 } = config;
+  const { head_dim: headSize = config.hidden_size / heads } = config;
 
   const file = openModel(folder);
   const weights = await scheduler.load(file).finally(() => file.close());

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { execute, root, scratchFolder } from '../support/processes.js';
+import { execute, root, runModule, scratchFolder } from '../support/processes.js';
 
 const file = scratchFolder();
 mkdirSync(file('node_modules'));
@@ -55,6 +55,25 @@ test('over HTTP it serves clients at once as it does alone, and a bad request fa
   expect(await Promise.all(prompts.map(ask))).toEqual(alone);
   expect(alone.map((answer) => answer.slice(0, 3))).toEqual(['200', '400', '200', '200']);
   expect(readFileSync(`${root}docs/server.md`, 'utf8')).toContain(`# ${alone[0].slice(4)}`);
+});
+
+test("it reads rope's settings from either form of config.json", () => {
+  const program = `
+    import { readFileSync, writeFileSync } from 'node:fs';
+    import { openDevice } from 'hostfence';
+    import { tinyCheckpoint } from './examples/server/checkpoint.mjs';
+    import { startServer } from './examples/server/server.mjs';
+    const { folder, remove } = tinyCheckpoint();
+    const config = JSON.parse(readFileSync(folder + '/config.json'));
+    for (const rope of [{}, { rope_theta: 5 }, { rope_parameters: { rope_theta: 5 } }, { rope_parameters: { rope_type: 'yarn' } }]) {
+      writeFileSync(folder + '/config.json', JSON.stringify({ ...config, ...rope }));
+      const answer = startServer(openDevice('virtual'), folder).then((ask) => ask({ prompt: [1, 2, 3], count: 1 }));
+      console.log(await answer.then(({ logits }) => logits[0], String));
+    }
+    remove();`;
+  const [usual, flat, nested, scaled] = runModule(program).stdout.split('\n');
+  expect(Number(flat)).not.toBe(Number(usual));
+  expect([nested, scaled]).toEqual([flat, expect.stringContaining('with plain rope')]);
 });
 
 describe('a planted fault leads to its line or its tensor', () => {
