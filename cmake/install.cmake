@@ -6,7 +6,7 @@ set(packageFolder ${CMAKE_INSTALL_LIBDIR}/cmake/hostfence)
 
 target_link_options(hostfence_ggml INTERFACE
   $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libhostfence_ggml.a>)
-install(TARGETS hostfence_static hostfence_shared hostfence_ggml EXPORT hostfence
+install(TARGETS ${installedLibraries} EXPORT hostfence
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS hostfence_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY native/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

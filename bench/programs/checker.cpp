@@ -1,6 +1,6 @@
 // checker bare|stacks|c-api WORKLOAD PERIODS: hostfence's side of the comparisons.
 
-#include "core/checker.h"
+#include "core/check/checker.h"
 
 #include <array>
 #include <string_view>

@@ -1,10 +1,10 @@
-#include <fcntl.h>
-
 #include <cstdlib>
 #include <new>
 
 #include "addon/glue.h"
 #include "device/device.h"
+#include "platform/file.h"
+#include "platform/process.h"
 
 namespace hostfence::addon {
 namespace {
@@ -41,15 +41,17 @@ Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   define(exports, "release", [](const Napi::CallbackInfo& info) {
     info[0].As<Napi::External<Handle>>().Data()->object.reset();
   });
-  // Node has no posix_fadvise. It is only advice, so its failure is no error.
+  // Node has none of these three.
   define(exports, "dropCache", [](const Napi::CallbackInfo& info) {
-    posix_fadvise(static_cast<int>(toCount(info[0])), static_cast<off_t>(toCount(info[1])),
-                  static_cast<off_t>(toCount(info[2])), POSIX_FADV_DONTNEED);
+    File::dropFromCache(static_cast<int>(toCount(info[0])), toCount(info[1]), toCount(info[2]));
   });
+  define(exports, "watchSenders",
+         [](const Napi::CallbackInfo& info) { watchSenders(toCount(info[0])); });
+  define(exports, "wasSentByProcess",
+         [](const Napi::CallbackInfo& info) { return wasSentByProcess(toCount(info[0])); });
   exportOptions(exports);
   exportSanitizer(exports);
   exportReplay(exports);
-  exportSignals(exports);
   exportDevice(exports);
   exportLaunches(exports);
   return exports;

@@ -1,5 +1,5 @@
 #include "addon/glue.h"
-#include "core/json.h"
+#include "base/json.h"
 #include "device/gpu/gpu_device.h"
 #include "device/virtual/virtual_device.h"
 

@@ -15,7 +15,6 @@ namespace hostfence::addon {
 void exportOptions(Napi::Object exports);
 void exportSanitizer(Napi::Object exports);
 void exportReplay(Napi::Object exports);
-void exportSignals(Napi::Object exports);
 void exportDevice(Napi::Object exports);
 void exportLaunches(Napi::Object exports);
 

@@ -1,5 +1,5 @@
 #include "addon/glue.h"
-#include "core/json.h"
+#include "base/json.h"
 
 namespace hostfence::addon {
 namespace {

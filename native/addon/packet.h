@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "addon/glue.h"
-#include "core/access.h"
+#include "core/check/access.h"
 
 namespace hostfence::addon {
 

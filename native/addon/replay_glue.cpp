@@ -1,7 +1,7 @@
 #include "addon/packet.h"
-#include "core/replay.h"
-#include "core/report.h"
-#include "core/suppressions.h"
+#include "core/report/report.h"
+#include "core/report/suppressions.h"
+#include "core/trace/replay.h"
 
 namespace hostfence::addon {
 namespace {

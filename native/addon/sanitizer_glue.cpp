@@ -1,9 +1,9 @@
 #include <set>
 
 #include "addon/packet.h"
-#include "core/report.h"
-#include "core/reporter.h"
+#include "core/report/report.h"
 #include "device/device.h"
+#include "process/reporter.h"
 
 namespace hostfence::addon {
 namespace {

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <stdexcept>
 
-#include "core/text.h"
+#include "base/text.h"
 
 namespace hostfence {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/finding.h"
+#include "core/check/finding.h"
 
 namespace hostfence {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "core/suppressions.h"
+#include "core/report/suppressions.h"
 
 namespace hostfence {
 

@@ -8,13 +8,13 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/advisor.h"
-#include "core/checker.h"
-#include "core/finding_log.h"
-#include "core/fork.h"
-#include "core/guard.h"
+#include "core/check/checker.h"
+#include "core/guard/guard.h"
 #include "core/options.h"
-#include "core/trace_writer.h"
+#include "core/report/advisor.h"
+#include "core/report/finding_log.h"
+#include "core/trace/trace_writer.h"
+#include "platform/fork.h"
 
 namespace hostfence {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "core/mapping.h"
 #include "device/error.h"
 #include "device/kernel_support.h"
+#include "platform/mapping.h"
 
 // What every device offers. Nothing here checks for races: that is the caller's layer.
 namespace hostfence {

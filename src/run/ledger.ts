@@ -10,7 +10,7 @@ export interface Unsaved {
 const ledgerBytes = 16;
 
 /**
- * Two 64-bit counters in a file that every process of a run maps (`native/core/verdict.h`). A process
+ * Two 64-bit counters in a file that every process of a run maps (`native/process/verdict.h`). A process
  * counts a race there before it does anything that can fail, and takes it out again once its report
  * is saved.
  */

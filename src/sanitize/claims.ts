@@ -1,5 +1,5 @@
 // How tests claim findings as expected. What the others do to the process is decided in
-// native/core/reporter.cpp.
+// native/process/reporter.cpp.
 import { isMainThread } from 'node:worker_threads';
 import { addon, type Handle } from '../addon.js';
 import { RaceError } from './race-error.js';

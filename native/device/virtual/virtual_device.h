@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "device/device.h"
-#include "device/virtual/engine.h"
+#include "device/engine/engine.h"
 
 namespace hostfence {
 

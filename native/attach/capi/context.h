@@ -1,0 +1,93 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "attach/capi/address_book.h"
+#include "attach/capi/entry.h"
+#include "platform/fork.h"
+#include "process/reporter.h"
+
+namespace hostfence::capi {
+
+// A checker that knows things by the program's own addresses and handles. It exists only while
+// checking is on. The methods after `run` are for its body, and throw std::invalid_argument.
+class Context {
+ public:
+  // The process's.
+  Context();
+  Context(Options options, hostfence_on_finding callback, void* user);
+
+  // Runs `body(call)` under the lock as the function `name`, and then delivers findings. If
+  // the body throws, the call counts as dropped.
+  template <typename Body>
+  hostfence_status run(const char* name, Body body) {
+    const CallRef call = reporter_.call(name);
+    std::vector<Finding> findings;
+    std::exception_ptr failure;
+    {
+      const std::lock_guard lock(mutex_);
+      try {
+        body(call);
+      } catch (...) {
+        reporter_.onDropped(name, call);
+        failure = std::current_exception();
+      }
+      findings = takeFindings();
+    }
+    const hostfence_status status = deliver(findings);
+    if (failure) std::rethrow_exception(failure);
+    return status;
+  }
+
+  Reporter& reporter() const { return reporter_; }
+  Sanitizer& sanitizer() const { return *reporter_.sanitizer(); }
+  bool isDefault() const { return !owned_; }
+
+  void declareBuffer(const void* base, uint64_t size, hostfence_memory memory, std::string name,
+                     std::shared_ptr<Mapping> mapping = nullptr);
+  bool hasLiveBuffer(const void* address) const;
+  void guardBuffer(const void* base, GuardKind guard, const CallRef& call);
+  void free(const void* base, const CallRef& call);
+
+  void declareStream(const void* stream, const std::string& name);
+  void closeStream(const void* stream);
+  void access(const void* on, std::span<const hostfence_range> ranges, const std::string& op,
+              const CallRef& call);
+  void record(const void* event, const void* stream) { events_[event] = record(stream); }
+  Recording record(const void* stream) { return sanitizer().record(streamAt(stream)); }
+  void wait(const void* on, const void* event, const CallRef& call);
+  void waitOnHost(const Recording& recording, const CallRef& call);
+  void forgetEvent(const void* event) { events_.erase(event); }
+  void syncAll(const CallRef& call);
+
+ private:
+  std::unique_ptr<Reporter> makeReporter(Options options);
+  void setGuard(const AddressBook::Buffer& buffer, GuardKind guard);
+  StreamId streamAt(const void* stream) const;
+  StreamId actorAt(const void* on) const { return on == HOSTFENCE_HOST ? kHost : streamAt(on); }
+  Access toAccess(const hostfence_range& range, const std::string& op) const;
+  std::vector<Finding> takeFindings();
+  hostfence_status deliver(const std::vector<Finding>& findings) const;
+
+  const hostfence_on_finding callback_ = nullptr;
+  void* const user_ = nullptr;
+  // A trap adds to these from a signal handler, outside `mutex_`.
+  Mutex findingsMutex_;
+  std::vector<Finding> findings_;
+
+  const std::unique_ptr<Reporter> owned_;
+  Reporter& reporter_;
+  Mutex mutex_;
+  AddressBook buffers_;
+  std::unordered_map<const void*, StreamId> streams_;
+  std::vector<Recording> closedStreams_;  // Their ends, for a wait on the whole device.
+  std::unordered_map<const void*, Recording> events_;
+};
+
+using Contexts = Handles<hostfence_context, Context>;
+
+}  // namespace hostfence::capi

@@ -1,0 +1,48 @@
+#include "attach/ggml/abi/api.h"
+
+#include "attach/ggml/abi/probe.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constinit Api loaded{};
+
+}  // namespace
+
+const Api& api() { return loaded; }
+
+std::string loadApi(Copy copy) {
+  Symbols symbols(copy);
+  symbols.find(loaded.createBuffer, "ggml_backend_buffer_init");
+  symbols.find(loaded.freeBuffer, "ggml_backend_buffer_free");
+  symbols.find(loaded.base, "ggml_backend_buffer_get_base");
+  symbols.find(loaded.isHost, "ggml_backend_buft_is_host");
+  symbols.find(loaded.typeName, "ggml_backend_buft_name");
+  symbols.find(loaded.opName, "ggml_op_name");
+  symbols.find(loaded.blockSize, "ggml_blck_size");
+  symbols.find(loaded.typeSize, "ggml_type_size");
+  try {
+    layout = probeLayout(symbols);
+    return {};
+  } catch (const UnknownLayout& difference) {
+    return describeUnknown(copy, difference.what());
+  }
+}
+
+RegistryApi loadRegistryApi(Copy copy) {
+  Symbols symbols(copy);
+  RegistryApi registry{};
+  symbols.find(registry.deviceCount, "ggml_backend_dev_count");
+  symbols.find(registry.deviceAt, "ggml_backend_dev_get");
+  symbols.find(registry.registerBackend, "ggml_backend_register");
+  return symbols.missing().empty() ? registry : RegistryApi{};
+}
+
+std::string describeUnknown(Copy copy, const std::string& difference) {
+  const auto version = Symbols(copy).get<const char*()>("ggml_version");
+  return std::string("its ggml") + (version ? std::string(" ") + version() : "") +
+         " has a layout that hostfence does not know (" + difference +
+         "); use a build with ggml 0.9.1 to 0.29, or a newer hostfence";
+}
+
+}  // namespace hostfence::ggml

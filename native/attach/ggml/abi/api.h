@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+
+#include "attach/ggml/abi/copies.h"
+#include "attach/ggml/abi/layout.h"
+
+namespace hostfence::ggml {
+
+// The functions of the program's own ggml.
+struct Api {
+  // Takes a table in the program's own layout. A longer one does no harm: it is the only argument
+  // that is not passed in a register.
+  Buffer* (*createBuffer)(BufferType*, Owned<Buffer> table, void* context, size_t size);
+  void (*freeBuffer)(Buffer*);
+  std::byte* (*base)(Buffer*);
+  bool (*isHost)(BufferType*);
+  const char* (*typeName)(BufferType*);
+  const char* (*opName)(int op);
+  int64_t (*blockSize)(int type);
+  size_t (*typeSize)(int type);
+};
+
+// These are in a library of their own, which a program need not load.
+struct RegistryApi {
+  size_t (*deviceCount)();
+  Dev* (*deviceAt)(size_t index);
+  void (*registerBackend)(Registry*);
+};
+
+// Looks functions up in one copy of ggml.
+class Symbols {
+ public:
+  explicit Symbols(Copy copy) : copy_(copy) {}
+
+  template <typename Function>
+  Function* get(const char* name) {
+    auto* function = reinterpret_cast<Function*>(findSymbol(copy_, name));
+    if (!function && missing_.empty()) missing_ = name;
+    return function;
+  }
+
+  template <typename Function>
+  void find(Function*& function, const char* name) {
+    function = get<Function>(name);
+  }
+
+  // The first that was not found, or nothing.
+  const std::string& missing() const { return missing_; }
+
+ private:
+  Copy copy_;
+  std::string missing_;
+};
+
+// Valid once `loadApi` has succeeded.
+const Api& api();
+
+// Sets `api` and `layout`. Returns why this ggml cannot be attached to, or nothing.
+std::string loadApi(Copy copy);
+// Empty if the program has not loaded that library.
+RegistryApi loadRegistryApi(Copy copy);
+
+// Why a ggml is refused, given what is unknown about it, with the way forward.
+std::string describeUnknown(Copy copy, const std::string& difference);
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,91 @@
+#include "attach/ggml/hooks/registry_hooks.h"
+
+#include <atomic>
+#include <utility>
+
+#include "attach/ggml/abi/api.h"
+#include "attach/ggml/hooks/hooks.h"
+#include "attach/ggml/tracking/process.h"
+#include "attach/ggml/virtual/device.h"
+#include "platform/fork.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constinit Mutex mutex;
+constinit std::atomic<Copy> firstCopy{nullptr};  // Set once its probe is over.
+constinit std::atomic<bool> attached{false};
+constinit thread_local bool busy = false;
+
+// ggml calls back into us while we call it, and must then just be passed on.
+class Busy {
+ public:
+  Busy() { busy = true; }
+  ~Busy() { busy = false; }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+
+ private:
+  std::lock_guard<Mutex> lock_{mutex};
+};
+
+// The last releases of backend API 1 have the tables of API 2, and number their device types in
+// another way. Only a registry tells them apart.
+bool hasOurVersion(const Dev& device) {
+  const int version = device.registry ? device.registry->apiVersion : layout.apiVersion;
+  if (version != layout.apiVersion && attached.exchange(false)) {
+    Process::get().noteNotAttached(
+        describeUnknown(firstCopy, "its backend API is version " + std::to_string(version)));
+  }
+  return attached;
+}
+
+}  // namespace
+
+bool attachTo(Copy copy) {
+  if (busy) return false;
+  if (firstCopy != nullptr && firstCopy == copy) return attached;
+  static constinit bool probed = false;
+  const Busy scope;
+  if (!std::exchange(probed, true)) {
+    const std::string problem = loadApi(copy);
+    attached = problem.empty();
+    firstCopy = copy;
+    if (attached) {
+      Process::get().reporter().save();
+    } else {
+      Process::get().noteNotAttached(problem);
+    }
+  }
+  if (firstCopy == copy) return attached;
+  Process::get().noteNotAttached(
+      "it loads a second copy of ggml, and only the first is covered; give each its own process");
+  return false;
+}
+
+void hookRegistry() {
+  static constinit RegistryApi registry{};
+  const Busy scope;
+  if (!registry.deviceCount) registry = loadRegistryApi(firstCopy);
+  for (size_t i = 0; registry.deviceCount && i < registry.deviceCount(); ++i) {
+    Dev* device = registry.deviceAt(i);
+    if (!hasOurVersion(*device)) return;
+    if (Process::get().options().virtualIgpu && device->table.type(device) == DevType::Cpu) {
+      registerVirtualDevices(device, registry);
+    }
+    hookDevice(device);
+  }
+}
+
+void adoptBackend(Backend* backend) {
+  if (!backend || !needsHooks(backend)) return;
+  const Busy scope;
+  Dev* device = fieldsOf(backend).device;
+  // A meta backend passes its work on to real ones, and its tensors have no addresses.
+  if (!device || !hasOurVersion(*device) || device->table.type(device) > DevType::Accelerator)
+    return;
+  hookDevice(device);
+  if (needsHooks(backend)) hookBackend(backend);
+}
+
+}  // namespace hostfence::ggml

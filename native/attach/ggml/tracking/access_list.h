@@ -1,0 +1,72 @@
+#pragma once
+
+#include <exception>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "attach/ggml/hooks/buffers.h"
+#include "core/check/access.h"
+
+// Turns ggml's tensors and pointers into the sanitizer's accesses. With checking off, into none.
+namespace hostfence::ggml {
+
+enum class Actor : uint8_t { Host, Stream };
+
+// What cannot be listed is left out, so that the rest is still checked.
+class AccessList {
+ public:
+  explicit AccessList(Actor actor) : actor_(actor) {}
+
+  AccessList& graph(const Graph& graph) noexcept;
+  AccessList& tensor(const Tensor& tensor, Mode mode) noexcept;
+  // `size` bytes at `offset` into the tensor's data.
+  AccessList& part(const Tensor& tensor, Mode mode, uint64_t offset, uint64_t size) noexcept;
+  AccessList& bytes(Buffer* buffer, Mode mode, const Footprint& footprint,
+                    std::string_view label) noexcept;
+  // The caller's side of a transfer of `tensor`.
+  AccessList& pointer(const void* address, Mode mode, uint64_t size, const Tensor& tensor) noexcept;
+  Access& add(BufferId buffer, Mode mode, const Footprint& footprint, std::string_view label);
+  // Keeps its memory: a graph has thousands of accesses, and most have a label to allocate.
+  AccessList& clear();
+
+  std::span<const Access> accesses() const { return {accesses_.data(), size_}; }
+  // Each buffer that the accesses are in, once.
+  const std::vector<std::shared_ptr<const Tracked>>& buffers() const { return buffers_; }
+  // Throws the reason why the first access was left out, if one was.
+  void requireWhole() const;
+
+ private:
+  template <typename Step>
+  AccessList& orLeaveOut(Step step) noexcept;
+  Access& addWithin(const Tracked& buffer, Mode mode, const Footprint& footprint,
+                    const Tensor& tensor);
+  // Null if an access to it cannot race.
+  const Tracked* trackedOf(Buffer* buffer);
+  const Tracked* trackedOf(KnownBuffer* known);
+  const Tracked* use(std::shared_ptr<const Tracked> tracked);
+
+  Actor actor_;
+  std::vector<Access> accesses_;
+  size_t size_ = 0;
+  std::vector<std::shared_ptr<const Tracked>> buffers_;
+  std::vector<std::pair<Buffer*, const Tracked*>> seen_;  // A graph has few buffers.
+  std::exception_ptr whyLeftOut_;
+};
+
+// While one lives, this thread is carrying out work that has been declared. A backend may do that
+// with ggml's blocking calls, which must not count as the host racing with that very work.
+class DeclaredWork {
+ public:
+  DeclaredWork() { ++depth; }
+  ~DeclaredWork() { --depth; }
+  DeclaredWork(const DeclaredWork&) = delete;
+  DeclaredWork& operator=(const DeclaredWork&) = delete;
+
+  static inline constinit thread_local int depth = 0;
+};
+
+// Checks accesses that the host is about to make.
+void checkHost(const char* call, const AccessList& list) noexcept;
+
+}  // namespace hostfence::ggml

@@ -1,0 +1,188 @@
+#include "attach/ggml/virtual/backend.h"
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "attach/ggml/abi/layout.h"
+#include "attach/ggml/graph/tensors.h"
+#include "attach/ggml/tracking/process.h"
+#include "attach/ggml/virtual/captured_graph.h"
+#include "attach/ggml/virtual/gpu_faults.h"
+#include "attach/ggml/virtual/memory.h"
+#include "base/text.h"
+#include "platform/fork.h"
+#include "platform/process.h"
+
+namespace hostfence::ggml {
+namespace {
+
+constexpr std::array<uint8_t, 16> kGuid{'h', 'o', 's', 't', 'f', 'e', 'n', 'c',
+                                        'e', '-', 'v', 'i', 'r', 't', 'u', 'a'};
+
+struct VirtualBackend {
+  Owned<Backend> backend;
+  Backend* cpu;
+  std::shared_ptr<VirtualStream> stream;
+  GraphCache graphs;
+  int threads = 0;  // 0 leaves the CPU's default.
+};
+
+struct VirtualEvent {
+  Event event;
+  Mutex mutex;
+  std::shared_ptr<Fence> latest;
+};
+
+VirtualBackend& selfOf(Backend* backend) {
+  return *static_cast<VirtualBackend*>(fieldsOf(backend).context);
+}
+VirtualEvent& selfOf(Event* event) { return *static_cast<VirtualEvent*>(event->context); }
+
+std::shared_ptr<Fence> latestRecording(Event* event) {
+  const std::lock_guard lock(selfOf(event).mutex);
+  return selfOf(event).latest;
+}
+
+// Most of ggml's calls return nothing, so like its GPU backends this one can only abort.
+[[noreturn]] void failDevice(const std::string& cause) {
+  tell("the virtual device failed: " + printable(cause));
+  std::abort();
+}
+
+template <auto kSlot>
+struct OrAbort;
+
+template <typename Result, typename... Arguments, Result (*kSlot)(Arguments...)>
+struct OrAbort<kSlot> {
+  static Result slot(Arguments... arguments) noexcept {
+    try {
+      return kSlot(arguments...);
+    } catch (const std::exception& error) {
+      failDevice(error.what());
+    }
+  }
+};
+
+void synchronize(Backend* backend) { selfOf(backend).stream->record()->wait(); }
+
+void synchronizeEvent(Event* event) {
+  if (const auto fence = latestRecording(event)) fence->wait();
+}
+
+void freeBackend(Backend* backend) {
+  synchronize(backend);
+  VirtualBackend* self = &selfOf(backend);
+  tableOf(self->cpu).free(self->cpu);
+  delete self;
+}
+
+void setThreads(Backend* cpu, int threads) {
+  Registry* registry = fieldsOf(cpu).device->registry;
+  void* setter = registry->table.extension(registry, "ggml_backend_set_n_threads");
+  if (setter && threads > 0) reinterpret_cast<void (*)(Backend*, int)>(setter)(cpu, threads);
+}
+
+Status compute(Backend* backend, Graph* graph) {
+  if (const std::string fault = faultOnGpu(*graph); !fault.empty()) failDevice(fault);
+  VirtualBackend& self = selfOf(backend);
+  std::shared_ptr<CapturedGraph> captured = self.graphs.lookUp(*graph);
+  auto held = captured->holdMemory();
+  if (!held) return Status::Failed;
+  self.stream->enqueue([captured, held = std::move(*held), cpu = self.cpu, threads = self.threads] {
+    setThreads(cpu, threads);
+    if (captured->computeOn(cpu) != Status::Success) throw DeviceError("a graph did not compute");
+  });
+  return Status::Success;
+}
+
+void enqueueCopy(Backend* backend, DeviceAddress from, DeviceAddress to, size_t size) {
+  selfOf(backend).stream->enqueue([from = std::move(from), to = std::move(to), size] {
+    std::memcpy(to.address, from.address, size);
+  });
+}
+
+void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
+  const auto* source = static_cast<const std::byte*>(from);
+  DeviceAddress target = toDeviceAddress(bufferOf(*tensor), tensor->data + offset);
+  if (Buffer* pinned = virtualHostBufferAt(source)) {
+    enqueueCopy(backend, toDeviceAddress(pinned, source), std::move(target), size);
+    return;
+  }
+  // As drivers do, stage a pageable source during the call.
+  selfOf(backend).stream->enqueue([staged = std::vector(source, source + size), target] {
+    std::copy(staged.begin(), staged.end(), target.address);
+  });
+}
+
+void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
+  const auto* target = static_cast<const std::byte*>(to);
+  enqueueCopy(backend, toDeviceAddress(bufferOf(*tensor), tensor->data + offset),
+              toDeviceAddress(virtualHostBufferAt(target), target), size);
+}
+
+bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
+  const bool isPeer = fieldsOf(source).device->registry == fieldsOf(target).device->registry;
+  const bool onTarget = Process::get().options().virtualCopies == VirtualCopies::Target;
+  const bool areOurs = virtualAllocationOf(bufferOf(*from)) && virtualAllocationOf(bufferOf(*to));
+  if (!areOurs || isOnHost(*to) || (!onTarget && (!isPeer || isOnHost(*from)))) return false;
+
+  const auto orderTargetAfterSource = [&] {
+    if (isPeer) selfOf(target).stream->wait(selfOf(source).stream->record());
+  };
+  if (onTarget) orderTargetAfterSource();
+  enqueueCopy(onTarget ? target : source, toDeviceAddress(bufferOf(*from), from->data),
+              toDeviceAddress(bufferOf(*to), to->data), footprintOf(*from).span().size());
+  if (!onTarget) orderTargetAfterSource();
+  return true;
+}
+
+void recordEvent(Backend* backend, Event* event) {
+  std::shared_ptr<Fence> fence = selfOf(backend).stream->record();
+  const std::lock_guard lock(selfOf(event).mutex);
+  selfOf(event).latest = std::move(fence);
+}
+
+void waitEvent(Backend* backend, Event* event) {
+  if (const auto fence = latestRecording(event)) selfOf(backend).stream->wait(fence);
+}
+
+}  // namespace
+
+Backend* createVirtualBackend(Dev* device, Backend* cpu) {
+  BackendTable table{};
+  table.name = [](Backend* backend) {
+    Dev* own = fieldsOf(backend).device;
+    return own->table.name(own);
+  };
+  table.free = OrAbort<freeBackend>::slot;
+  table.setAsync = OrAbort<setAsync>::slot;
+  table.getAsync = OrAbort<getAsync>::slot;
+  table.copyAsync = OrAbort<copyAsync>::slot;
+  table.synchronize = OrAbort<synchronize>::slot;
+  table.compute = OrAbort<compute>::slot;
+  table.recordEvent = OrAbort<recordEvent>::slot;
+  table.waitEvent = OrAbort<waitEvent>::slot;
+
+  auto* self = new VirtualBackend{{}, cpu, virtualDevice().createVirtualStream(), {}};
+  setGuid(self->backend.get(), kGuid.data());
+  return self->backend.fill(table, {device, self});
+}
+
+void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }
+
+Event* createVirtualEvent(Dev* device) {
+  auto* self = new (std::nothrow) VirtualEvent;
+  if (!self) return nullptr;
+  self->event = {device, self};
+  return &self->event;
+}
+
+void freeVirtualEvent(Dev* /*device*/, Event* event) { delete &selfOf(event); }
+
+void synchronizeVirtualEvent(Dev* /*device*/, Event* event) {
+  OrAbort<synchronizeEvent>::slot(event);
+}
+
+}  // namespace hostfence::ggml

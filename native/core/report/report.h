@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "core/check/finding.h"
+
+namespace hostfence {
+
+// The keys are a contract: add to them, never change them.
+json::Object toJson(const Finding& finding);
+json::Object toJson(const Report& report);
+json::Object& addCall(json::Object& object, const Call& call);
+
+enum class Style : uint8_t { Plain, Colour };
+// Colour if standard error is a terminal that wants it.
+Style styleOfStandardError();
+
+std::string toText(const Finding& finding, Style style = Style::Plain);
+std::string toText(const Dropped& dropped);
+// The lines that close a process's output: repeated findings, and the use of each suppression.
+std::vector<std::string> closingLines(const Report& report);
+
+}  // namespace hostfence

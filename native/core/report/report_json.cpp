@@ -1,0 +1,103 @@
+#include "core/report/report.h"
+#include "core/report/suppressions.h"
+
+namespace hostfence {
+namespace {
+
+constexpr uint64_t kReportVersion = 1;
+
+json::Object toJson(const Side& side) {
+  json::Object object;
+  object.text("on", side.on).text("access", nameOf(side.mode)).text("label", side.label);
+  if (!side.op.empty()) object.text("op", side.op);
+  object.number("offset", side.range.begin).number("size", side.range.size());
+  if (side.line != 0) object.number("line", side.line);
+  return addCall(object, *side.call);
+}
+
+json::Object toJson(const Stats& stats) {
+  return json::Object()
+      .number("submits", stats.submits)
+      .number("waits", stats.waits)
+      .number("ringBytes", stats.ringBytes)
+      .number("trapBytes", stats.trapBytes)
+      .number("compareBytes", stats.compareBytes)
+      .number("unguardedBytes", stats.unguardedBytes)
+      .number("unseenDownloadBytes", stats.unseenDownloadBytes);
+}
+
+json::Object toJson(const Dropped& dropped) {
+  json::Object object;
+  object.text("cause", dropped.cause).number("count", dropped.count);
+  return addCall(object, {dropped.function, dropped.call ? dropped.call->stack : Stack()});
+}
+
+}  // namespace
+
+json::Object& addCall(json::Object& object, const Call& call) {
+  std::vector<std::string> frames = call.stack.describe();
+  for (std::string& frame : frames) frame = json::quote(frame);
+  if (!call.name.empty()) object.text("call", call.name);
+  return object.nested("stack", json::array(frames));
+}
+
+json::Object toJson(const Finding& finding) {
+  json::Object earlier = toJson(finding.earlier);
+  json::Object later = toJson(finding.later);
+  if (finding.kind != Kind::UseAfterFree && finding.cause.empty()) {
+    earlier.number("submit", finding.submit);
+    later.number("waitedFor", finding.waitedFor);
+  }
+  if (finding.previousCall) {
+    json::Object previous;
+    later.nested("after", addCall(previous, *finding.previousCall).str());
+  }
+  if (finding.view) {
+    json::Object view;
+    later.nested("view",
+                 addCall(view.text("label", finding.view->label), *finding.view->call).str());
+  }
+  json::Object object;
+  object.text("kind", nameOf(finding.kind))
+      .text("buffer", finding.buffer)
+      .number("offset", finding.overlap.begin)
+      .number("size", finding.overlap.size())
+      .number("count", finding.count)
+      .text("guard", nameOf(finding.guard))
+      .flag("raw", finding.raw)
+      .flag("approximate", finding.approximate)
+      .nested("earlier", earlier.str())
+      .nested("later", later.str());
+  if (!finding.cause.empty()) object.text("cause", finding.cause);
+  if (!finding.fix.empty()) object.text("fix", finding.fix);
+  if (!finding.trace.empty()) object.text("trace", finding.trace);
+  return object;
+}
+
+json::Object toJson(const Report& report) {
+  std::vector<std::string> findings;
+  findings.reserve(report.findings.size());
+  for (const Finding& finding : report.findings) findings.push_back(toJson(finding).str());
+  json::Object object;
+  object.number("version", kReportVersion)
+      .nested("findings", json::array(findings))
+      .nested("stats", toJson(report.stats).str());
+  std::vector<std::string> rules;
+  rules.reserve(report.suppressions.size());
+  for (const Suppression& rule : report.suppressions) {
+    rules.push_back(json::Object()
+                        .text("rule", textOf(rule))
+                        .number("line", rule.line)
+                        .number("hits", rule.hits)
+                        .str());
+  }
+  if (!rules.empty()) object.nested("suppressions", json::array(rules));
+  if (report.lostFindings > 0) object.number("lostFindings", report.lostFindings);
+  std::vector<std::string> dropped;
+  dropped.reserve(report.dropped.size());
+  for (const Dropped& calls : report.dropped) dropped.push_back(toJson(calls).str());
+  if (!dropped.empty()) object.nested("dropped", json::array(dropped));
+  return object;
+}
+
+}  // namespace hostfence

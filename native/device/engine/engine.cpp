@@ -1,0 +1,168 @@
+#include "device/engine/engine.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+namespace hostfence {
+namespace {
+
+// The lane that must advance before this one can, if any.
+const Engine::Lane* blockerOf(const Engine::Lane& lane) {
+  const auto& point = lane.held.front().waitsFor;
+  return point ? point->lane : nullptr;
+}
+
+std::string attempt(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
+}  // namespace
+
+Engine::Engine(Timing timing)
+    : timing_(timing),
+      random_(timing.seed),
+      forkWatch_({[this] { mutex_.lock(); }, [this] { mutex_.unlock(); },
+                  [this] { continueInChild(); }}) {}
+
+// The child has neither the engine's thread nor any that waited. What those left is overwritten,
+// not destroyed, and a new thread starts when one is needed.
+void Engine::continueInChild() {
+  std::construct_at(&thread_);
+  std::construct_at(&hasWork_);
+  std::construct_at(&progressed_);
+  if (std::exchange(isWorking_, false)) {
+    Released& interrupted = released_.front();
+    interrupted.lane->failure =
+        "the process forked while this stream's work was running, so that work is "
+        "half done in the child; wait for it before the fork";
+    std::construct_at(&interrupted.item.work);
+    released_.pop_front();
+  }
+  mutex_.unlock();
+}
+
+void Engine::ensureThread() {
+  if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+}
+
+Engine::~Engine() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  hasWork_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Engine::submit(const std::shared_ptr<Lane>& lane, Item item) {
+  std::unique_lock lock(mutex_);
+  if (item.signals) item.signals->lane = lane.get();
+  if (lane->held.empty()) holding_.push_back(lane);
+  lane->held.push_back(std::move(item));
+  if (timing_.kind == Timing::Kind::Threaded) releaseHead(lane.get());
+  if (timing_.kind == Timing::Kind::Random) runAheadAtRandom(lock);
+}
+
+bool Engine::poll(Point& point) {
+  std::unique_lock lock(mutex_);
+  if (!released_.empty()) ensureThread();
+  switch (timing_.kind) {
+    case Timing::Kind::Threaded: return point.reached;
+    case Timing::Kind::Random: runAheadAtRandom(lock); break;
+    case Timing::Kind::Late:
+      // The first poll fails, which exposes code that goes on regardless. The second succeeds, so
+      // that polling loops end.
+      if (std::exchange(point.polled, true)) releaseThrough(point);
+      break;
+  }
+  return point.lane == nullptr;
+}
+
+bool Engine::demand(Point& point) {
+  const std::lock_guard lock(mutex_);
+  releaseThrough(point);
+  return point.reached;
+}
+
+std::string Engine::wait(Point& point) {
+  std::unique_lock lock(mutex_);
+  releaseThrough(point);
+  progressed_.wait(lock, [&] { return point.reached; });
+  return point.failure;
+}
+
+void Engine::releaseHead(const Lane* lane) {
+  ensureThread();
+  const auto owner = std::find_if(holding_.begin(), holding_.end(),
+                                  [&](const auto& holder) { return holder.get() == lane; });
+  std::deque<Item>& held = (*owner)->held;
+  if (held.front().signals) held.front().signals->lane = nullptr;
+  released_.push_back({*owner, std::move(held.front())});
+  held.pop_front();
+  if (held.empty()) holding_.erase(owner);
+  hasWork_.notify_one();
+}
+
+void Engine::releaseAtRandom() {
+  // A wait names a point that was recorded before it, so the oldest held item is never blocked.
+  std::vector<const Lane*> ready;
+  for (const auto& lane : holding_) {
+    if (!blockerOf(*lane)) ready.push_back(lane.get());
+  }
+  releaseHead(ready[random_() % ready.size()]);
+}
+
+void Engine::releaseThrough(const Point& point) {
+  if (!released_.empty()) ensureThread();
+  while (const Lane* lane = point.lane) {
+    if (timing_.kind == Timing::Kind::Random) {
+      releaseAtRandom();
+      continue;
+    }
+    while (const Lane* blocker = blockerOf(*lane)) lane = blocker;
+    releaseHead(lane);
+  }
+}
+
+void Engine::runAheadAtRandom(std::unique_lock<std::mutex>& lock) {
+  // One item a call on average, so that queues both build up and run dry.
+  bool releasedAny = false;
+  for (; !holding_.empty() && random_() % 2 == 0; releasedAny = true) releaseAtRandom();
+  // The host's next store must find this work done, or the seed would not replay.
+  if (releasedAny) progressed_.wait(lock, [&] { return released_.empty(); });
+}
+
+void Engine::run() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    hasWork_.wait(lock, [&] { return stopping_ || !released_.empty(); });
+    if (stopping_) return;
+    Released& next = released_.front();
+    std::string& failure = next.lane->failure;
+
+    if (next.item.work) {
+      isWorking_ = true;
+      lock.unlock();
+      std::string outcome = failure.empty() ? attempt(next.item.work) : failure;
+      next.item.work = nullptr;  // Unmapping the memory that it held can be slow.
+      lock.lock();
+      isWorking_ = false;
+      failure = std::move(outcome);
+    } else if (next.item.waitsFor) {
+      if (failure.empty()) failure = next.item.waitsFor->failure;
+    } else {
+      next.item.signals->failure = failure;
+      next.item.signals->reached = true;
+    }
+    released_.pop_front();
+    progressed_.notify_all();
+  }
+}
+
+}  // namespace hostfence

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/options.h"
+#include "platform/fork.h"
+
+namespace hostfence {
+
+// Decides when the virtual device's work runs, and runs it.
+//
+// Submitted work is *held* in its stream's lane. The timing *releases* it, always in a legal
+// order, to one thread that runs it first come, first served. Only the callers' threads release,
+// so the order of execution depends on the order of calls alone.
+class Engine {
+ public:
+  struct Lane;
+
+  struct Point {
+    Lane* lane = nullptr;  // Null once released.
+    bool polled = false;
+    bool reached = false;
+    std::string failure;
+  };
+
+  // Exactly one of the three is set.
+  struct Item {
+    std::function<void()> work;
+    std::shared_ptr<Point> waitsFor;
+    std::shared_ptr<Point> signals;
+  };
+
+  struct Lane {
+    std::deque<Item> held;
+    // As on a GPU a failure is sticky: the lane's later work is skipped and its fences report it.
+    std::string failure;
+  };
+
+  explicit Engine(Timing timing);
+  // Work that has not started never runs.
+  ~Engine();
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  void submit(const std::shared_ptr<Lane>& lane, Item item);
+  bool poll(Point& point);
+  bool demand(Point& point);
+  // Returns the failure before the point, or nothing.
+  std::string wait(Point& point);
+
+ private:
+  struct Released {
+    std::shared_ptr<Lane> lane;
+    Item item;
+  };
+
+  void releaseHead(const Lane* lane);
+  void releaseAtRandom();
+  void releaseThrough(const Point& point);
+  void runAheadAtRandom(std::unique_lock<std::mutex>& lock);
+  void ensureThread();
+  void run();
+  void continueInChild();
+
+  const Timing timing_;
+  std::mt19937_64 random_;  // The standard fixes its output, so a seed replays anywhere.
+  std::mutex mutex_;
+  std::condition_variable hasWork_;
+  std::condition_variable progressed_;
+  std::vector<std::shared_ptr<Lane>> holding_;  // The lanes with held items.
+  std::deque<Released> released_;               // The running item stays at the front.
+  bool isWorking_ = false;                      // Whether that item is being run, outside the lock.
+  bool stopping_ = false;
+  std::thread thread_;  // Starts with the first release: many a scheduler's CPU stays idle.
+  ForkWatch forkWatch_;
+};
+
+}  // namespace hostfence

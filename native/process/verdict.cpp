@@ -1,0 +1,79 @@
+#include "process/verdict.h"
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+
+#include "platform/file.h"
+#include "platform/fork.h"
+#include "platform/process.h"
+
+namespace hostfence::verdict {
+namespace {
+
+using Look = void (*)();
+using Counts = std::array<std::atomic<int64_t>, 2>;  // By `Charge`.
+static_assert(std::atomic<int64_t>::is_always_lock_free);
+
+constinit Counts ownCounts{};
+constinit std::atomic<Counts*> ledger{nullptr};
+constinit Mutex setUpMutex;
+constinit std::string* ledgerFolder = nullptr;  // Never destroyed.
+constinit Look takeLastLook = nullptr;
+// A child that was made without the C library's fork has had no chance to start afresh.
+constinit std::atomic<uint64_t> owner{0};
+
+std::atomic<int64_t>& countOf(Counts& counts, Charge charge) {
+  return counts[static_cast<size_t>(charge)];
+}
+
+void lookIfOwner() {
+  if (owner == processId()) takeLastLook();
+}
+
+void overrule(int code) {
+  if (owner != processId()) return;
+  const bool found = countOf(ownCounts, Charge::Finding) > 0;
+  if (!found && (code != 0 || countOf(ownCounts, Charge::Dropped) == 0)) return;
+  flushOutput();
+  std::_Exit(found ? kExitFinding : kExitNothingChecked);
+}
+
+}  // namespace
+
+void decideAtExit(void (*lastLook)()) {
+  if (owner != 0) return;
+  runAtExit({lookIfOwner, overrule});
+  const std::lock_guard lock(setUpMutex);
+  static const ForkWatch* watch = nullptr;  // Never destroyed.
+  if (watch) return;
+  watch = new ForkWatch({{}, {}, [] {
+                           owner = processId();
+                           for (auto& each : ownCounts) each = 0;
+                         }});
+  takeLastLook = lastLook;
+  owner = processId();
+}
+
+void count(Charge charge, int64_t change) noexcept { countOf(ownCounts, charge) += change; }
+
+void stop(bool aborts) noexcept {
+  if (aborts) std::abort();
+  std::_Exit(kExitFinding);
+}
+
+bool joinRun(const std::string& folder) {
+  const std::lock_guard lock(setUpMutex);
+  if (ledgerFolder) return *ledgerFolder == folder;
+  void* counts = File::mapShared(folder + "/ledger", sizeof(Counts));
+  if (!counts) return false;
+  ledger = static_cast<Counts*>(counts);
+  ledgerFolder = new std::string(folder);
+  return true;
+}
+
+void countUnsaved(Charge charge, int64_t change) noexcept {
+  if (Counts* counts = ledger; counts && change != 0) countOf(*counts, charge) += change;
+}
+
+}  // namespace hostfence::verdict
