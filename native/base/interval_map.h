@@ -16,6 +16,12 @@ class IntervalMap {
  public:
   size_t runs() const { return runs_.size(); }
 
+  // The first value in `window` that is not the default, or null.
+  const Value* firstIn(Range window) const {
+    const auto run = runs_.upper_bound(window.begin);
+    return run != runs_.end() && run->second.begin < window.end ? &run->second.value : nullptr;
+  }
+
   // Calls `visit(bytes, value)` in order, for what is in `window` and not of the default value.
   template <typename Visit>
   void forEach(Range window, Visit visit) const {

@@ -54,6 +54,12 @@ class Mapping {
   std::byte* device() const { return device_; }
   uint64_t size() const { return size_; }
   bool trappable() const { return host_ != device_; }
+  // Each address at which the bytes start: the host's, and the device's if that is another.
+  std::vector<uintptr_t> bases() const {
+    const auto host = reinterpret_cast<uintptr_t>(host_);
+    return trappable() ? std::vector{host, reinterpret_cast<uintptr_t>(device_)}
+                       : std::vector{host};
+  }
   Range pages() const { return {0, roundUp(size_ == 0 ? 1 : size_, pageSize())}; }
 
   // Halves the cost of first touching it. Not for pages that a driver maps: the kernel may move

@@ -148,9 +148,9 @@ CallRef Reporter::call(const char* name) const noexcept {
   }
 }
 
-void Reporter::countSubmit(bool isNews) {
+void Reporter::countSubmit() {
   // Saving at every doubling keeps a killed program's counts near the truth, at little cost.
-  if (std::has_single_bit(++submits_) || isNews) save();
+  if (std::has_single_bit(++submits_)) save();
 }
 
 void Reporter::countRingBytes(int64_t change) {
@@ -162,7 +162,7 @@ void Reporter::countRingBytes(int64_t change) {
 
 void Reporter::extendWith(Extension extension) {
   const std::lock_guard lock(mutex());
-  extension_ = std::move(extension);
+  extensions_.push_back(std::move(extension));
 }
 
 // ---- Findings
@@ -268,7 +268,7 @@ Report Reporter::report() const {
 
 json::Object Reporter::extended(const Report& report) const {
   json::Object content = toJson(report);
-  if (extension_) extension_(content);
+  for (const Extension& extension : extensions_) extension(content);
   return content;
 }
 

@@ -56,12 +56,11 @@ class Reporter final : public Sanitizer::Witness {
   CallRef call(const char* name) const noexcept;
 
   // These count with checking off too.
-  // `isNews` says that the report has changed in more than its counts.
-  void countSubmit(bool isNews = false);
+  void countSubmit();
   void countWait() { ++waits_; }
   void countRingBytes(int64_t change);
 
-  // Adds keys to each saved report.
+  // Each attachment may add keys of its own to the saved reports.
   using Extension = std::function<void(json::Object& report)>;
   void extendWith(Extension extension);
 
@@ -122,7 +121,7 @@ class Reporter final : public Sanitizer::Witness {
   bool hasToldOfFailure_ = false;
   std::optional<OwnReportFile> ownFile_;
   std::optional<RunReportFile> runFile_;
-  Extension extension_;
+  std::vector<Extension> extensions_;
   std::optional<ForkWatch> forkWatch_;
 };
 

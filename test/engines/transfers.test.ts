@@ -213,6 +213,8 @@ describe('the ring stages pinned uploads', () => {
 });
 
 test('an operand that cannot be checked leaves the others checked, and the run incomplete', () => {
+  const stray = compileAgainstEngine('stray', 'stray');
+  const run = (name, twin) => underHostfence([], [stray, name, twin]);
   expect(run('strayOperand', 'racy')).toMatchObject({
     status: 66,
     findings: [overwrites(addReads('input'), host('write'))],

@@ -16,7 +16,8 @@
 #include <utility>
 #include <variant>
 
-#include "device/virtual/virtual_device.h"
+#include "base/address_map.h"
+#include "device/engine/stream.h"
 
 namespace stand_in {
 namespace {
@@ -25,13 +26,15 @@ using Work = std::function<void()>;
 using Graph = std::vector<Work>;
 
 struct Memory {
-  std::unique_ptr<hostfence::Mapping> pages;
+  std::shared_ptr<hostfence::Mapping> pages;
   bool onHost;
   int device;
+
+  bool operator==(const Memory&) const = default;
 };
 
 struct Stream {
-  std::shared_ptr<hostfence::VirtualStream> queue;
+  hostfence::VirtualStream queue;
   std::optional<Graph> capture;
   bool doomed = false;  // It has been given work on a device that gets lost or never finishes.
 };
@@ -53,14 +56,15 @@ struct Function {
 
 struct State {
   std::mutex mutex;
-  std::map<const std::byte*, Memory> memory;
+  hostfence::AddressMap<Memory> memory;
+  std::map<int, size_t> bytesByDevice;
   std::map<void*, std::variant<Stream, Event, Module, Function, Graph>> objects;
   std::map<std::string, void*> libraries;
   uintptr_t lastHandle = 0x1000;
   bool lost = false;
   const hostfence::Timing timing =
       hostfence::parseOptions(hostfence::Environment::ofProcess()).timing;
-  hostfence::VirtualDevice engine{timing, 0};
+  std::shared_ptr<hostfence::Engine> engine = std::make_shared<hostfence::Engine>(timing);
 };
 
 State& state() {
@@ -99,13 +103,9 @@ int destroy(void* handle) {
 }
 
 const Memory& memoryAt(const void* address, size_t size) {
-  const auto* start = static_cast<const std::byte*>(address);
-  auto found = state().memory.upper_bound(start);
-  require(found != state().memory.begin(), "memory comes from the runtime");
-  --found;
-  require(start + size <= found->first + found->second.pages->size(),
-          "memory comes from the runtime");
-  return found->second;
+  const auto* found = state().memory.holding(hostfence::addressOf(address), size);
+  require(found != nullptr, "memory comes from the runtime");
+  return found->owner;
 }
 
 // HIP's ihipEventQuery reads the stream that recorded the event, freed or not, and
@@ -128,7 +128,7 @@ int enqueue(void* handle, Work work) {
   } else if (current == kGetsLost || current == kNeverFinishes) {
     stream.doomed = true;
   } else {
-    stream.queue->enqueue(std::move(work));
+    stream.queue.enqueue(std::move(work));
   }
   return kOk;
 }
@@ -173,9 +173,7 @@ int getPciAddress(char* address, int length, int ordinal) {
 
 int getMemory(size_t* free, size_t* total) {
   *free = *total = current == kSmall ? size_t{1} << 20 : size_t{1} << 32;
-  for (const auto& [address, other] : state().memory) {
-    if (other.device == current) *free -= other.pages->size();
-  }
+  *free -= state().bytesByDevice[current];
   return health();
 }
 
@@ -197,10 +195,10 @@ int allocate(void** memory, size_t size, bool onHost) {
   // In GTT mode an APU's driver checks only its own budget, and takes the pages from the host.
   const auto hostsRoom = static_cast<size_t>(setting("STAND_IN_HOST_ROOM", LONG_MAX));
   if (current == kIntegrated && total - room + size > hostsRoom) std::raise(SIGKILL);
-  auto pages = std::make_unique<hostfence::Mapping>(size, false);
+  auto pages = std::make_shared<hostfence::Mapping>(size, false);
   *memory = std::memset(pages->host(), 0xcd, size);  // No runtime promises zeros.
-  const std::byte* address = pages->host();
-  state().memory.emplace(address, Memory{std::move(pages), onHost, current});
+  state().memory.add({hostfence::addressOf(*memory), size, {std::move(pages), onHost, current}});
+  state().bytesByDevice[current] += size;
   return kOk;
 }
 
@@ -210,14 +208,17 @@ int checkPinned(void* memory) {
 }
 
 int release(void* memory, bool onHost) {
-  require(memoryAt(memory, 1).onHost == onHost, "memory is freed by the call that suits it");
-  state().memory.erase(static_cast<std::byte*>(memory));
+  const Memory freed = memoryAt(memory, 1);
+  require(freed.onHost == onHost, "memory is freed by the call that suits it");
+  require(freed.pages->host() == memory, "memory is freed by its first address");
+  state().memory.remove({hostfence::addressOf(memory), freed.pages->size(), freed});
+  state().bytesByDevice[freed.device] -= freed.pages->size();
   return health();
 }
 
 int createStream(void** stream, unsigned flags) {
   require(flags == 1, "streams are non-blocking");
-  return create(stream, Stream{state().engine.createVirtualStream(), {}});
+  return create(stream, Stream{hostfence::VirtualStream(state().engine), {}});
 }
 
 int destroyStream(void* stream) { return destroy<Stream>(stream); }
@@ -240,7 +241,7 @@ int createEvent(void** event) { return create(event, Event{}); }
 int record(void* event, void* stream) {
   if (const int code = health()) return code;
   require(!find<Event>(event).fence, "an event is recorded once");
-  find<Event>(event) = {find<Stream>(stream).queue->record(), find<Stream>(stream).doomed, stream};
+  find<Event>(event) = {find<Stream>(stream).queue.record(), find<Stream>(stream).doomed, stream};
   return kOk;
 }
 
@@ -254,7 +255,7 @@ int query(void* handle) {
 
 int waitEvent(void* stream, void* event) {
   if (const int code = health()) return code;
-  find<Stream>(stream).queue->wait(recorded(event).fence);
+  find<Stream>(stream).queue.wait(*recorded(event).fence);
   find<Stream>(stream).doomed |= find<Event>(event).doomed;
   return kOk;
 }

@@ -87,7 +87,9 @@ void CallbackSlots::waitFor(Slot& slot) {
     if (const int code = backend_.callbacks.wait(backend_.user, fence.event); code != 0) {
       throw std::runtime_error("wait returned " + std::to_string(code));
     }
-    declare([&](const CallRef& call) { backend_.context->waitOnHost(fence.recording, call); });
+    // A fence whose declaration was refused is in no stream that the checker knows.
+    if (!fence.recording.stream) continue;
+    declare([&](const CallRef& call) { TrackedStream::waitedOnHost(fence.recording, call); });
   }
 }
 

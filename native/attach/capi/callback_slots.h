@@ -42,7 +42,7 @@ class CallbackSlots final : private Ring::Slots {
  private:
   struct Fence {
     void* event = nullptr;
-    Recording recording;
+    TrackedEvent recording;
   };
 
   struct Slot {

@@ -143,7 +143,7 @@ void forgetEvent(Context& context, const CallRef& /*call*/, Pointer event) {
 }
 
 void sync(Context& context, const CallRef& call, Pointer stream) {
-  context.waitOnHost(context.record(stream), call);
+  TrackedStream::waitedOnHost(context.record(stream), call);
 }
 
 void syncAll(Context& context, const CallRef& call) { context.syncAll(call); }

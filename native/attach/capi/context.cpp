@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include <algorithm>
 #include "base/text.h"
 #include "core/report/report.h"
 
@@ -15,14 +16,13 @@ hostfence_side sideOf(const Side& side) {
 
 }  // namespace
 
-Context::Context() : reporter_(Reporter::ofProcess()), buffers_(sanitizer()) {}
+Context::Context() : reporter_(Reporter::ofProcess()) {}
 
 Context::Context(Options options, hostfence_on_finding callback, void* user)
     : callback_(callback),
       user_(user),
       owned_(makeReporter(std::move(options))),
-      reporter_(*owned_),
-      buffers_(sanitizer()) {}
+      reporter_(*owned_) {}
 
 std::unique_ptr<Reporter> Context::makeReporter(Options options) {
   if (!callback_) return std::make_unique<Reporter>(std::move(options), Reporter::Settings{});
@@ -38,56 +38,77 @@ std::unique_ptr<Reporter> Context::makeReporter(Options options) {
 
 void Context::declareBuffer(const void* base, uint64_t size, hostfence_memory memory,
                             std::string name, std::shared_ptr<Mapping> mapping) {
-  const AddressBook::Buffer& buffer = buffers_.add(
-      {{}, std::move(name), reinterpret_cast<uintptr_t>(base), size, memory, std::move(mapping)});
-  if (memory == HOSTFENCE_MEMORY_HOST) setGuard(buffer, GuardKind::Compare);
+  const bool isHandle = memory == HOSTFENCE_MEMORY_HANDLE;
+  const uint64_t extent = isHandle ? 1 : std::max<uint64_t>(size, 1);
+  require(base != nullptr, "the buffer's address is NULL");
+  require(size <= uint64_t{1} << 63 && extent <= UINTPTR_MAX - addressOf(base),
+          "the buffer runs past the end of memory");
+  const auto buffer = std::make_shared<TrackedBuffer>();
+  buffer->name = std::move(name);
+  buffer->size = size;
+  buffer->base = isHandle ? 0 : addressOf(base);
+  buffer->handle = isHandle ? base : nullptr;
+  buffer->mapping = std::move(mapping);
+
+  AddressBook& buffers = tracker_.buffers();
+  buffers.makeRoomFor(*buffer);
+  buffers.check(*buffer);
+  buffers.add(buffer);
+  if (memory == HOSTFENCE_MEMORY_HOST) buffers.guard(*buffer, GuardKind::Compare);
 }
 
-bool Context::hasLiveBuffer(const void* address) const {
-  const AddressBook::Buffer* buffer = buffers_.find(address).buffer;
+AddressBook::Place Context::placeOf(const void* address) {
+  const AddressBook::Place place = tracker_.buffers().find(address);
+  if (place.buffer) return place;
+  throw std::invalid_argument(hex(addressOf(address)) + " is in no declared buffer");
+}
+
+TrackedBuffer& Context::bufferStartingAt(const void* base) {
+  const auto [buffer, offset] = placeOf(base);
+  if (offset == 0) return *buffer;
+  throw std::invalid_argument("the address is " + std::to_string(offset) + " bytes into '" +
+                              buffer->name + "', and must be its start");
+}
+
+bool Context::hasLiveBuffer(const void* address) {
+  const TrackedBuffer* buffer = tracker_.buffers().find(address).buffer;
   return buffer && !buffer->isFreed;
 }
 
 void Context::guardBuffer(const void* base, GuardKind guard, const CallRef& call) {
-  const AddressBook::Buffer& buffer = buffers_.startingAt(base);
+  TrackedBuffer& buffer = bufferStartingAt(base);
   require(!buffer.isFreed, "the buffer is freed");
-  require(buffer.memory == HOSTFENCE_MEMORY_HOST, "only host memory can be guarded");
+  require(buffer.guard.has_value(), "only host memory can be guarded");
   require(guard != GuardKind::Trap || buffer.mapping,
           "a trap needs memory from hostfence_host_alloc; other memory has the compare guard");
   sanitizer().lookEverywhere(call);  // What the old guard has seen would go with it.
-  setGuard(buffer, guard);
-}
-
-void Context::setGuard(const AddressBook::Buffer& buffer, GuardKind guard) {
-  if (guard == GuardKind::None) return sanitizer().guard(buffer.id, ByteSource());
-  if (buffer.mapping) return sanitizer().guard(buffer.id, buffer.mapping, guard);
-  const std::span bytes(reinterpret_cast<const std::byte*>(buffer.base), buffer.size);
-  sanitizer().guard(buffer.id, [bytes] { return bytes; });
+  tracker_.buffers().guard(buffer, guard);
 }
 
 void Context::free(const void* base, const CallRef& call) {
-  AddressBook::Buffer& buffer = buffers_.startingAt(base);
+  TrackedBuffer& buffer = bufferStartingAt(base);
   sanitizer().free(buffer.id, call);
-  buffers_.markFreed(buffer);
+  tracker_.buffers().keepAsFreed(buffer);
 }
 
 void Context::declareStream(const void* stream, const std::string& name) {
   require(stream != HOSTFENCE_HOST, "the host is no stream");
-  require(!streams_.contains(stream), "the stream is declared already, and has not been closed");
-  streams_[stream] =
-      sanitizer().addStream(name.empty() ? hex(reinterpret_cast<uintptr_t>(stream)) : name);
+  require(!tracker_.streamAt(stream), "the stream is declared already, and has not been closed");
+  tracker_.addStream(stream, std::make_shared<TrackedStream>(
+                                 reporter_, name.empty() ? hex(addressOf(stream)) : name));
 }
 
 void Context::closeStream(const void* stream) {
-  std::erase_if(closedStreams_, [&](const Recording& end) { return !sanitizer().isPending(end); });
+  std::erase_if(closedStreams_,
+                [&](const TrackedEvent& end) { return !sanitizer().isPending(end.recording); });
   closedStreams_.push_back(record(stream));
-  sanitizer().closeStream(streamAt(stream));
-  streams_.erase(stream);
+  streamAt(stream)->close();
+  tracker_.forgetStream(stream);
 }
 
 void Context::access(const void* on, std::span<const hostfence_range> ranges, const std::string& op,
                      const CallRef& call) {
-  const StreamId actor = actorAt(on);
+  const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
   std::vector<Access> accesses;
   accesses.reserve(ranges.size());
   std::string firstRefusal;
@@ -101,16 +122,19 @@ void Context::access(const void* on, std::span<const hostfence_range> ranges, co
     }
   }
   if (accesses.empty() && !firstRefusal.empty()) throw std::invalid_argument(firstRefusal);
-  sanitizer().access(actor, accesses, call);
-  if (actor != kHost) reporter_.countSubmit();
+  if (stream) {
+    stream->submit(accesses, call);
+  } else {
+    sanitizer().access(kHost, accesses, call);
+  }
   if (!firstRefusal.empty())
     throw std::invalid_argument(firstRefusal + "; only its other ranges were checked");
 }
 
-Access Context::toAccess(const hostfence_range& range, const std::string& op) const {
+Access Context::toAccess(const hostfence_range& range, const std::string& op) {
   require(range.flags <= (HOSTFENCE_WRITE | HOSTFENCE_APPROXIMATE), "a range has an unknown flag");
   require(range.rank <= Footprint::kMaxStrides, "a range has at most 4 strides");
-  const auto [buffer, start] = buffers_.at(range.address);
+  const auto [buffer, start] = placeOf(range.address);
   require(range.offset <= UINT64_MAX - start, "a range ends past 2^63 bytes");
   std::array<Stride, Footprint::kMaxStrides> strides{};
   for (size_t i = 0; i < range.rank; ++i) strides[i] = {range.stride[i], range.count[i]};
@@ -126,27 +150,27 @@ Access Context::toAccess(const hostfence_range& range, const std::string& op) co
 }
 
 void Context::wait(const void* on, const void* event, const CallRef& call) {
-  const StreamId actor = actorAt(on);
-  const auto recorded = events_.find(event);
-  if (recorded == events_.end()) return sanitizer().enter(call);
-  if (sanitizer().wait(actor, recorded->second, call)) reporter_.countWait();
-}
-
-void Context::waitOnHost(const Recording& recording, const CallRef& call) {
-  if (sanitizer().wait(kHost, recording, call)) reporter_.countWait();
+  const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
+  const std::optional<TrackedEvent> recorded = tracker_.eventAt(event);
+  if (!recorded) return sanitizer().enter(call);
+  if (stream) return stream->wait(*recorded, call);
+  TrackedStream::waitedOnHost(*recorded, call);
 }
 
 void Context::syncAll(const CallRef& call) {
   sanitizer().enter(call);
-  for (const Recording& end : std::exchange(closedStreams_, {})) waitOnHost(end, call);
-  for (const auto& [stream, id] : streams_) waitOnHost(sanitizer().record(id), call);
+  for (const TrackedEvent& end : std::exchange(closedStreams_, {}))
+    TrackedStream::waitedOnHost(end, call);
+  tracker_.findStream([&](TrackedStream& stream) {
+    TrackedStream::waitedOnHost(stream.record(), call);
+    return false;
+  });
 }
 
-StreamId Context::streamAt(const void* stream) const {
-  const auto found = streams_.find(stream);
-  if (found != streams_.end()) return found->second;
+std::shared_ptr<TrackedStream> Context::streamAt(const void* stream) const {
+  if (auto found = tracker_.streamAt(stream)) return found;
   require(stream != HOSTFENCE_HOST, "the host is no stream");
-  throw std::invalid_argument("stream " + hex(reinterpret_cast<uintptr_t>(stream)) +
+  throw std::invalid_argument("stream " + hex(addressOf(stream)) +
                               " is not declared, or is closed");
 }
 

@@ -3,17 +3,16 @@
 #include <exception>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
-#include "attach/capi/address_book.h"
 #include "attach/capi/entry.h"
+#include "attach/tracker.h"
 #include "platform/fork.h"
 #include "process/reporter.h"
 
 namespace hostfence::capi {
 
-// A checker that knows things by the program's own addresses and handles. It exists only while
+// A C program's declarations, validated and passed on to a tracker. A context exists only while
 // checking is on. The methods after `run` are for its body, and throw std::invalid_argument.
 class Context {
  public:
@@ -29,7 +28,7 @@ class Context {
     std::vector<Finding> findings;
     std::exception_ptr failure;
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(tracker_.mutex());
       try {
         body(call);
       } catch (...) {
@@ -49,7 +48,7 @@ class Context {
 
   void declareBuffer(const void* base, uint64_t size, hostfence_memory memory, std::string name,
                      std::shared_ptr<Mapping> mapping = nullptr);
-  bool hasLiveBuffer(const void* address) const;
+  bool hasLiveBuffer(const void* address);
   void guardBuffer(const void* base, GuardKind guard, const CallRef& call);
   void free(const void* base, const CallRef& call);
 
@@ -57,35 +56,31 @@ class Context {
   void closeStream(const void* stream);
   void access(const void* on, std::span<const hostfence_range> ranges, const std::string& op,
               const CallRef& call);
-  void record(const void* event, const void* stream) { events_[event] = record(stream); }
-  Recording record(const void* stream) { return sanitizer().record(streamAt(stream)); }
+  void record(const void* event, const void* stream) { tracker_.setEvent(event, record(stream)); }
+  TrackedEvent record(const void* stream) { return streamAt(stream)->record(); }
   void wait(const void* on, const void* event, const CallRef& call);
-  void waitOnHost(const Recording& recording, const CallRef& call);
-  void forgetEvent(const void* event) { events_.erase(event); }
+  void forgetEvent(const void* event) { tracker_.forgetEvent(event); }
   void syncAll(const CallRef& call);
 
  private:
   std::unique_ptr<Reporter> makeReporter(Options options);
-  void setGuard(const AddressBook::Buffer& buffer, GuardKind guard);
-  StreamId streamAt(const void* stream) const;
-  StreamId actorAt(const void* on) const { return on == HOSTFENCE_HOST ? kHost : streamAt(on); }
-  Access toAccess(const hostfence_range& range, const std::string& op) const;
+  AddressBook::Place placeOf(const void* address);
+  TrackedBuffer& bufferStartingAt(const void* base);
+  std::shared_ptr<TrackedStream> streamAt(const void* stream) const;
+  Access toAccess(const hostfence_range& range, const std::string& op);
   std::vector<Finding> takeFindings();
   hostfence_status deliver(const std::vector<Finding>& findings) const;
 
   const hostfence_on_finding callback_ = nullptr;
   void* const user_ = nullptr;
-  // A trap adds to these from a signal handler, outside `mutex_`.
+  // A trap adds to these from a signal handler, outside the tracker's mutex.
   Mutex findingsMutex_;
   std::vector<Finding> findings_;
 
   const std::unique_ptr<Reporter> owned_;
   Reporter& reporter_;
-  Mutex mutex_;
-  AddressBook buffers_;
-  std::unordered_map<const void*, StreamId> streams_;
-  std::vector<Recording> closedStreams_;  // Their ends, for a wait on the whole device.
-  std::unordered_map<const void*, Recording> events_;
+  Tracker tracker_{reporter_};
+  std::vector<TrackedEvent> closedStreams_;  // Their ends, for a wait on the whole device.
 };
 
 using Contexts = Handles<hostfence_context, Context>;

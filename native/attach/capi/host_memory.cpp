@@ -3,11 +3,6 @@
 #include <stdexcept>
 
 namespace hostfence::capi {
-namespace {
-
-uintptr_t keyOf(const void* address) { return reinterpret_cast<uintptr_t>(address); }
-
-}  // namespace
 
 HostMemory& HostMemory::get() {
   static auto* const memory = new HostMemory;
@@ -17,15 +12,15 @@ HostMemory& HostMemory::get() {
 std::shared_ptr<Mapping> HostMemory::allocate(uint64_t size, bool trappable) {
   auto mapping = std::make_shared<Mapping>(size, trappable);
   const std::lock_guard lock(mutex_);
-  live_[keyOf(mapping->host())] = live_[keyOf(mapping->device())] = {mapping, lastHold_};
+  for (const uintptr_t base : mapping->bases()) live_.add({base, size, {mapping, lastHold_}});
   return mapping;
 }
 
 const HostMemory::Block& HostMemory::startingAt(const void* base) const {
-  const auto found = live_.find(keyOf(base));
-  if (found == live_.end() || found->second.mapping->host() != base)
+  const auto* found = live_.holding(addressOf(base));
+  if (!found || found->owner.mapping->host() != base)
     throw std::invalid_argument("the memory is not from hostfence_host_alloc, or is freed already");
-  return found->second;
+  return found->owner;
 }
 
 void HostMemory::require(const void* base) const {
@@ -36,17 +31,16 @@ void HostMemory::require(const void* base) const {
 void HostMemory::free(const void* base) {
   const std::lock_guard lock(mutex_);
   Block block = startingAt(base);
-  live_.erase(keyOf(block.mapping->host()));
-  live_.erase(keyOf(block.mapping->device()));
+  for (const uintptr_t each : block.mapping->bases())
+    live_.remove({each, block.mapping->size(), block});
   park(std::move(block), holds_.end());
 }
 
 std::shared_ptr<void> HostMemory::locate(const void* address) const {
   const std::lock_guard lock(mutex_);
-  if (auto next = live_.upper_bound(keyOf(address)); next != live_.begin()) {
-    const auto& [base, block] = *--next;
-    const uint64_t offset = keyOf(address) - base;
-    if (offset < block.mapping->size()) return {block.mapping, block.mapping->device() + offset};
+  if (const auto* found = live_.holding(addressOf(address), 1)) {
+    const std::shared_ptr<Mapping>& mapping = found->owner.mapping;
+    return {mapping, mapping->device() + (addressOf(address) - found->base)};
   }
   return {std::shared_ptr<void>(), const_cast<void*>(address)};
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/address_map.h"
 #include "platform/fork.h"
 #include "platform/mapping.h"
 
@@ -31,7 +32,9 @@ class HostMemory {
  private:
   struct Block {
     std::shared_ptr<Mapping> mapping;
-    uint64_t holdsBefore;  // The holds up to this number are older, and cannot use it.
+    uint64_t holdsBefore;  // The holds up to this number are older, and cannot use the block.
+
+    bool operator==(const Block&) const = default;
   };
   using Holds = std::map<uint64_t, std::vector<Block>>;
 
@@ -40,7 +43,7 @@ class HostMemory {
   void park(Block block, Holds::iterator end);
 
   mutable Mutex mutex_;
-  std::map<uintptr_t, Block> live_;  // Under each of its addresses.
+  AddressMap<Block> live_;  // A block is there under each of its addresses.
   uint64_t lastHold_ = 0;
   Holds holds_;
 };

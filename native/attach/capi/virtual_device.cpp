@@ -4,8 +4,7 @@
 
 #include "attach/capi/entry.h"
 #include "attach/capi/host_memory.h"
-#include "device/engine/engine.h"
-#include "platform/fork.h"
+#include "device/engine/stream.h"
 
 namespace hostfence::capi {
 namespace {
@@ -14,30 +13,14 @@ using Text = const char*;
 
 constexpr size_t kMostArgumentBytes = size_t{1} << 20;
 
-struct Queue {
+struct Event : VirtualEvent {
+  explicit Event(std::shared_ptr<Engine> own) : engine(std::move(own)) {}
+
   std::shared_ptr<Engine> engine;
-  std::shared_ptr<Engine::Lane> lane = std::make_shared<Engine::Lane>();
-
-  std::shared_ptr<Engine::Point> record() const {
-    auto point = std::make_shared<Engine::Point>();
-    engine->submit(lane, {nullptr, nullptr, point});
-    return point;
-  }
-};
-
-struct Event {
-  std::shared_ptr<Engine> engine;
-  Mutex mutex;
-  std::shared_ptr<Engine::Point> point;  // Null until it is recorded.
-
-  std::shared_ptr<Engine::Point> latest() {
-    const std::lock_guard lock(mutex);
-    return point;
-  }
 };
 
 using Devices = Handles<hostfence_virtual_device, Engine>;
-using Queues = Handles<hostfence_virtual_stream, Queue>;
+using Streams = Handles<hostfence_virtual_stream, VirtualStream>;
 using Events = Handles<hostfence_virtual_event, Event>;
 
 // It would wait for itself.
@@ -63,15 +46,12 @@ void createDevice(Text /*name*/, Text options, hostfence_virtual_device** output
 template <typename Object, typename Handle>
 void createOn(Text /*name*/, hostfence_virtual_device* device, Handle** output) {
   Handle*& handle = cleared(output);
-  auto object = std::make_shared<Object>();
-  object->engine = Devices::at(device);
-  handle = Handles<Handle, Object>::add(std::move(object));
+  handle = Handles<Handle, Object>::add(std::make_shared<Object>(Devices::at(device)));
 }
 
 template <typename Work>
 void enqueue(hostfence_virtual_stream* stream, Work work) {
-  const auto queue = usable<Queues>(stream);
-  const auto run = [work = std::move(work)] {
+  usable<Streams>(stream)->enqueue([work = std::move(work)] {
     isRunningKernel = true;  // For good: this thread runs nothing else.
     try {
       work();
@@ -80,8 +60,7 @@ void enqueue(hostfence_virtual_stream* stream, Work work) {
     } catch (...) {
       throw std::runtime_error("a kernel threw");
     }
-  };
-  queue->engine->submit(queue->lane, {run, nullptr, nullptr});
+  });
 }
 
 void copy(Text /*name*/, hostfence_virtual_stream* stream, void* to, const void* from,
@@ -104,42 +83,32 @@ void launch(Text /*name*/, hostfence_virtual_stream* stream, void (*kernel)(cons
 }
 
 auto onOneDevice(hostfence_virtual_stream* stream, hostfence_virtual_event* event) {
-  std::pair both{usable<Queues>(stream), Events::at(event)};
-  require(both.first->engine == both.second->engine, "the event is of another device");
+  std::pair both{usable<Streams>(stream), Events::at(event)};
+  require(both.first->engine() == both.second->engine, "the event is of another device");
   return both;
 }
 
-void enqueueRecord(Text /*name*/, hostfence_virtual_event* handle,
+void enqueueRecord(Text /*name*/, hostfence_virtual_event* event,
                    hostfence_virtual_stream* stream) {
-  const auto [queue, event] = onOneDevice(stream, handle);
-  const std::lock_guard lock(event->mutex);
-  event->point = queue->record();
+  const auto [ownStream, ownEvent] = onOneDevice(stream, event);
+  ownEvent->record(*ownStream);
 }
 
-void enqueueWait(Text /*name*/, hostfence_virtual_stream* stream, hostfence_virtual_event* handle) {
-  const auto [queue, event] = onOneDevice(stream, handle);
-  if (const auto point = event->latest())
-    queue->engine->submit(queue->lane, {nullptr, point, nullptr});
-}
-
-void reach(Engine& engine, Engine::Point& point) {
-  const std::string failure = engine.wait(point);
-  if (!failure.empty()) throw std::runtime_error(failure);
+void enqueueWait(Text /*name*/, hostfence_virtual_stream* stream, hostfence_virtual_event* event) {
+  const auto [ownStream, ownEvent] = onOneDevice(stream, event);
+  ownEvent->makeWait(*ownStream);
 }
 
 void syncStream(Text /*name*/, hostfence_virtual_stream* stream) {
-  const auto queue = usable<Queues>(stream);
-  reach(*queue->engine, *queue->record());
+  usable<Streams>(stream)->synchronize();
 }
 
-template <bool kPolls>
-hostfence_status syncEvent(Text /*name*/, hostfence_virtual_event* handle) {
-  const auto event = usable<Events>(handle);
-  const auto point = event->latest();
-  if (!point) return HOSTFENCE_OK;
-  if (kPolls && !event->engine->poll(*point)) return HOSTFENCE_NOT_READY;
-  reach(*event->engine, *point);
-  return HOSTFENCE_OK;
+void syncEvent(Text /*name*/, hostfence_virtual_event* event) {
+  usable<Events>(event)->synchronize();
+}
+
+hostfence_status pollEvent(Text /*name*/, hostfence_virtual_event* event) {
+  return usable<Events>(event)->query() ? HOSTFENCE_OK : HOSTFENCE_NOT_READY;
 }
 
 }  // namespace
@@ -157,12 +126,12 @@ hostfence_status hostfence_virtual_destroy(hostfence_virtual_device* device) {
 
 hostfence_status hostfence_virtual_stream_create(hostfence_virtual_device* device,
                                                  hostfence_virtual_stream** stream) {
-  return capi::enter<capi::createOn<capi::Queue, hostfence_virtual_stream>>(__func__, device,
-                                                                            stream);
+  return capi::enter<capi::createOn<hostfence::VirtualStream, hostfence_virtual_stream>>(
+      __func__, device, stream);
 }
 
 hostfence_status hostfence_virtual_stream_destroy(hostfence_virtual_stream* stream) {
-  return capi::enter<capi::destroy<capi::Queues, hostfence_virtual_stream>>(__func__, stream);
+  return capi::enter<capi::destroy<capi::Streams, hostfence_virtual_stream>>(__func__, stream);
 }
 
 hostfence_status hostfence_virtual_event_create(hostfence_virtual_device* device,
@@ -200,9 +169,9 @@ hostfence_status hostfence_virtual_stream_sync(hostfence_virtual_stream* stream)
 }
 
 hostfence_status hostfence_virtual_event_sync(hostfence_virtual_event* event) {
-  return capi::enter<capi::syncEvent<false>>(__func__, event);
+  return capi::enter<capi::syncEvent>(__func__, event);
 }
 
 hostfence_status hostfence_virtual_event_poll(hostfence_virtual_event* event) {
-  return capi::enter<capi::syncEvent<true>>(__func__, event);
+  return capi::enter<capi::pollEvent>(__func__, event);
 }

@@ -7,10 +7,10 @@
 namespace hostfence {
 namespace {
 
-// The lane that must advance before this one can, if any.
-const Engine::Lane* blockerOf(const Engine::Lane& lane) {
-  const auto& point = lane.held.front().waitsFor;
-  return point ? point->lane : nullptr;
+// The queue that must advance before this one can, if any.
+const Engine::Queue* blockerOf(const Engine::Queue& queue) {
+  const auto& signal = queue.held.front().waitsFor;
+  return signal ? signal->queue : nullptr;
 }
 
 std::string attempt(const std::function<void()>& work) {
@@ -38,7 +38,7 @@ void Engine::continueInChild() {
   std::construct_at(&progressed_);
   if (std::exchange(isWorking_, false)) {
     Released& interrupted = released_.front();
-    interrupted.lane->failure =
+    interrupted.queue->failure =
         "the process forked while this stream's work was running, so that work is "
         "half done in the child; wait for it before the fork";
     std::construct_at(&interrupted.item.work);
@@ -60,49 +60,49 @@ Engine::~Engine() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Engine::submit(const std::shared_ptr<Lane>& lane, Item item) {
+void Engine::submit(const std::shared_ptr<Queue>& queue, Item item) {
   std::unique_lock lock(mutex_);
-  if (item.signals) item.signals->lane = lane.get();
-  if (lane->held.empty()) holding_.push_back(lane);
-  lane->held.push_back(std::move(item));
-  if (timing_.kind == Timing::Kind::Threaded) releaseHead(lane.get());
+  if (item.signals) item.signals->queue = queue.get();
+  if (queue->held.empty()) holding_.push_back(queue);
+  queue->held.push_back(std::move(item));
+  if (timing_.kind == Timing::Kind::Threaded) releaseHead(queue.get());
   if (timing_.kind == Timing::Kind::Random) runAheadAtRandom(lock);
 }
 
-bool Engine::poll(Point& point) {
+bool Engine::poll(Signal& signal) {
   std::unique_lock lock(mutex_);
   if (!released_.empty()) ensureThread();
   switch (timing_.kind) {
-    case Timing::Kind::Threaded: return point.reached;
+    case Timing::Kind::Threaded: return signal.reached;
     case Timing::Kind::Random: runAheadAtRandom(lock); break;
     case Timing::Kind::Late:
       // The first poll fails, which exposes code that goes on regardless. The second succeeds, so
       // that polling loops end.
-      if (std::exchange(point.polled, true)) releaseThrough(point);
+      if (std::exchange(signal.polled, true)) releaseThrough(signal);
       break;
   }
-  return point.lane == nullptr;
+  return signal.queue == nullptr;
 }
 
-bool Engine::demand(Point& point) {
+bool Engine::demand(Signal& signal) {
   const std::lock_guard lock(mutex_);
-  releaseThrough(point);
-  return point.reached;
+  releaseThrough(signal);
+  return signal.reached;
 }
 
-std::string Engine::wait(Point& point) {
+std::string Engine::wait(Signal& signal) {
   std::unique_lock lock(mutex_);
-  releaseThrough(point);
-  progressed_.wait(lock, [&] { return point.reached; });
-  return point.failure;
+  releaseThrough(signal);
+  progressed_.wait(lock, [&] { return signal.reached; });
+  return signal.failure;
 }
 
-void Engine::releaseHead(const Lane* lane) {
+void Engine::releaseHead(const Queue* queue) {
   ensureThread();
   const auto owner = std::find_if(holding_.begin(), holding_.end(),
-                                  [&](const auto& holder) { return holder.get() == lane; });
+                                  [&](const auto& holder) { return holder.get() == queue; });
   std::deque<Item>& held = (*owner)->held;
-  if (held.front().signals) held.front().signals->lane = nullptr;
+  if (held.front().signals) held.front().signals->queue = nullptr;
   released_.push_back({*owner, std::move(held.front())});
   held.pop_front();
   if (held.empty()) holding_.erase(owner);
@@ -110,23 +110,23 @@ void Engine::releaseHead(const Lane* lane) {
 }
 
 void Engine::releaseAtRandom() {
-  // A wait names a point that was recorded before it, so the oldest held item is never blocked.
-  std::vector<const Lane*> ready;
-  for (const auto& lane : holding_) {
-    if (!blockerOf(*lane)) ready.push_back(lane.get());
+  // A wait names a signal that was recorded before it, so the oldest held item is never blocked.
+  std::vector<const Queue*> ready;
+  for (const auto& queue : holding_) {
+    if (!blockerOf(*queue)) ready.push_back(queue.get());
   }
   releaseHead(ready[random_() % ready.size()]);
 }
 
-void Engine::releaseThrough(const Point& point) {
+void Engine::releaseThrough(const Signal& signal) {
   if (!released_.empty()) ensureThread();
-  while (const Lane* lane = point.lane) {
+  while (const Queue* queue = signal.queue) {
     if (timing_.kind == Timing::Kind::Random) {
       releaseAtRandom();
       continue;
     }
-    while (const Lane* blocker = blockerOf(*lane)) lane = blocker;
-    releaseHead(lane);
+    while (const Queue* blocker = blockerOf(*queue)) queue = blocker;
+    releaseHead(queue);
   }
 }
 
@@ -144,7 +144,7 @@ void Engine::run() {
     hasWork_.wait(lock, [&] { return stopping_ || !released_.empty(); });
     if (stopping_) return;
     Released& next = released_.front();
-    std::string& failure = next.lane->failure;
+    std::string& failure = next.queue->failure;
 
     if (next.item.work) {
       isWorking_ = true;

@@ -17,15 +17,15 @@ namespace hostfence {
 
 // Decides when the virtual device's work runs, and runs it.
 //
-// Submitted work is *held* in its stream's lane. The timing *releases* it, always in a legal
+// Submitted work is *held* in its stream's queue. The timing *releases* it, always in a legal
 // order, to one thread that runs it first come, first served. Only the callers' threads release,
 // so the order of execution depends on the order of calls alone.
 class Engine {
  public:
-  struct Lane;
+  struct Queue;
 
-  struct Point {
-    Lane* lane = nullptr;  // Null once released.
+  struct Signal {
+    Queue* queue = nullptr;  // Null once released.
     bool polled = false;
     bool reached = false;
     std::string failure;
@@ -34,13 +34,13 @@ class Engine {
   // Exactly one of the three is set.
   struct Item {
     std::function<void()> work;
-    std::shared_ptr<Point> waitsFor;
-    std::shared_ptr<Point> signals;
+    std::shared_ptr<Signal> waitsFor;
+    std::shared_ptr<Signal> signals;
   };
 
-  struct Lane {
+  struct Queue {
     std::deque<Item> held;
-    // As on a GPU a failure is sticky: the lane's later work is skipped and its fences report it.
+    // As on a GPU a failure is sticky: the queue's later work is skipped and its fences report it.
     std::string failure;
   };
 
@@ -50,21 +50,21 @@ class Engine {
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  void submit(const std::shared_ptr<Lane>& lane, Item item);
-  bool poll(Point& point);
-  bool demand(Point& point);
-  // Returns the failure before the point, or nothing.
-  std::string wait(Point& point);
+  void submit(const std::shared_ptr<Queue>& queue, Item item);
+  bool poll(Signal& signal);
+  bool demand(Signal& signal);
+  // Returns the failure before the signal, or nothing.
+  std::string wait(Signal& signal);
 
  private:
   struct Released {
-    std::shared_ptr<Lane> lane;
+    std::shared_ptr<Queue> queue;
     Item item;
   };
 
-  void releaseHead(const Lane* lane);
+  void releaseHead(const Queue* queue);
   void releaseAtRandom();
-  void releaseThrough(const Point& point);
+  void releaseThrough(const Signal& signal);
   void runAheadAtRandom(std::unique_lock<std::mutex>& lock);
   void ensureThread();
   void run();
@@ -75,9 +75,9 @@ class Engine {
   std::mutex mutex_;
   std::condition_variable hasWork_;
   std::condition_variable progressed_;
-  std::vector<std::shared_ptr<Lane>> holding_;  // The lanes with held items.
-  std::deque<Released> released_;               // The running item stays at the front.
-  bool isWorking_ = false;                      // Whether that item is being run, outside the lock.
+  std::vector<std::shared_ptr<Queue>> holding_;  // The queues with held items.
+  std::deque<Released> released_;                // The running item stays at the front.
+  bool isWorking_ = false;  // Whether that item is being run, outside the lock.
   bool stopping_ = false;
   std::thread thread_;  // Starts with the first release: many a scheduler's CPU stays idle.
   ForkWatch forkWatch_;

@@ -38,25 +38,6 @@ class VirtualAllocation final : public Allocation {
   std::shared_ptr<std::atomic<uint64_t>> allocated_;
 };
 
-class VirtualFence final : public Fence {
- public:
-  explicit VirtualFence(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
-
-  bool poll() override { return engine_->poll(*point_); }
-  bool demand() override { return engine_->demand(*point_); }
-  void wait() override {
-    const std::string failure = engine_->wait(*point_);
-    if (!failure.empty()) throw DeviceError(failure);
-  }
-
-  const std::shared_ptr<Engine>& engine() const { return engine_; }
-  const std::shared_ptr<Engine::Point>& point() const { return point_; }
-
- private:
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<Engine::Point> point_ = std::make_shared<Engine::Point>();
-};
-
 // Most of a large copy's time goes to the kernel, which zeroes each page at its first touch, on the
 // thread that touches it. So a second thread takes half, if one can be started.
 void moveBytes(std::byte* to, const std::byte* from, uint64_t size) {
@@ -72,35 +53,30 @@ void moveBytes(std::byte* to, const std::byte* from, uint64_t size) {
   rest.get();
 }
 
+class KernelStream final : public Stream {
+ public:
+  explicit KernelStream(std::shared_ptr<Engine> engine) : stream_(std::move(engine)) {}
+
+  void launch(const std::shared_ptr<Program>& program) override {
+    stream_.enqueue([program, held = program->holdMemory()] {
+      for (const Launch& launch : program->launches) runOnHost(launch);
+    });
+  }
+
+  void copy(Location from, Location to, uint64_t size) override {
+    stream_.enqueue([from = std::move(from), to = std::move(to), size] {
+      moveBytes(to.deviceAddress(), from.deviceAddress(), size);
+    });
+  }
+
+  std::shared_ptr<Fence> record() override { return stream_.record(); }
+  void wait(const std::shared_ptr<Fence>& fence) override { stream_.wait(*fence); }
+
+ private:
+  VirtualStream stream_;
+};
+
 }  // namespace
-
-void VirtualStream::enqueue(std::function<void()> work) {
-  engine_->submit(lane_, {std::move(work), nullptr, nullptr});
-}
-
-void VirtualStream::launch(const std::shared_ptr<Program>& program) {
-  enqueue([program, held = program->holdMemory()] {
-    for (const Launch& launch : program->launches) runOnHost(launch);
-  });
-}
-
-void VirtualStream::copy(Location from, Location to, uint64_t size) {
-  enqueue([from = std::move(from), to = std::move(to), size] {
-    moveBytes(to.deviceAddress(), from.deviceAddress(), size);
-  });
-}
-
-std::shared_ptr<Fence> VirtualStream::record() {
-  auto fence = std::make_shared<VirtualFence>(engine_);
-  engine_->submit(lane_, {nullptr, nullptr, fence->point()});
-  return fence;
-}
-
-void VirtualStream::wait(const std::shared_ptr<Fence>& fence) {
-  const auto* own = dynamic_cast<const VirtualFence*>(fence.get());
-  if (!own || own->engine() != engine_) throw std::invalid_argument("a fence of another device");
-  engine_->submit(lane_, {nullptr, own->point(), nullptr});
-}
 
 VirtualDevice::VirtualDevice(Timing timing, uint64_t capacity)
     : engine_(std::make_shared<Engine>(timing)), capacity_(capacity) {}
@@ -122,8 +98,8 @@ std::shared_ptr<Allocation> VirtualDevice::allocate(MemoryKind kind, uint64_t si
   return std::make_shared<VirtualAllocation>(kind, size, trappable, allocated_);
 }
 
-std::shared_ptr<VirtualStream> VirtualDevice::createVirtualStream() {
-  return std::make_shared<VirtualStream>(engine_);
+std::shared_ptr<Stream> VirtualDevice::createStream() {
+  return std::make_shared<KernelStream>(engine_);
 }
 
 }  // namespace hostfence

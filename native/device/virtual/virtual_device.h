@@ -1,30 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
 
 #include "device/device.h"
-#include "device/engine/engine.h"
+#include "device/engine/stream.h"
 
 namespace hostfence {
-
-class VirtualStream final : public Stream {
- public:
-  explicit VirtualStream(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
-
-  // Queues any function as device work. It must use device addresses only, and own what it uses.
-  void enqueue(std::function<void()> work);
-
-  void launch(const std::shared_ptr<Program>& program) override;
-  void copy(Location from, Location to, uint64_t size) override;
-  std::shared_ptr<Fence> record() override;
-  void wait(const std::shared_ptr<Fence>& fence) override;
-
- private:
-  std::shared_ptr<Engine> engine_;
-  std::shared_ptr<Engine::Lane> lane_ = std::make_shared<Engine::Lane>();
-};
 
 // An integrated GPU in software. It computes real results, at the moments that its timing picks.
 class VirtualDevice final : public Device {
@@ -38,8 +20,8 @@ class VirtualDevice final : public Device {
   MemoryInfo memory() const override { return {capacity_ - allocated(), capacity_}; }
   std::shared_ptr<Module> loadModule(const std::string& image) override;
   std::shared_ptr<Allocation> allocate(MemoryKind kind, uint64_t size, bool trappable) override;
-  std::shared_ptr<Stream> createStream() override { return createVirtualStream(); }
-  std::shared_ptr<VirtualStream> createVirtualStream();
+  std::shared_ptr<Stream> createStream() override;
+  const std::shared_ptr<Engine>& engine() const { return engine_; }
 
   uint64_t capacity() const { return capacity_; }
   uint64_t allocated() const { return *allocated_; }

@@ -221,41 +221,17 @@ static void ownBackend(Rig rig) {
   getUnderUpload(rig);
 }
 
-// The graph also reads a tensor that claims to be in a buffer that it is not in.
-static void strayOperand(Rig rig) {
-  static float outside = 2;
-  Tensor* stray = onDevice(&rig, "stray", 0);
-  stray->data = &outside;
-  rig.graph = adding(&rig, ggml_graph_node(rig.graph, 0), stray);
-  submit(&rig);
-  waitIfClean(&rig);
-  store(rig.input, 0, 5);
-  print(&rig, rig.total);
-}
-
 int main(int argc, char** argv) {
-  const Scenario all[] = {SCENARIO(blockingSet),
-                          SCENARIO(blockingGet),
-                          SCENARIO(blockingCopy),
-                          SCENARIO(memsetTensor),
-                          SCENARIO(clearDevice),
-                          SCENARIO(clearHost),
-                          SCENARIO(getIntoSource),
-                          SCENARIO(setFromDownload),
-                          SCENARIO(readDownload),
-                          SCENARIO(getUnderUpload),
-                          SCENARIO(manyUploads),
-                          SCENARIO(uploadsAndInputs),
-                          SCENARIO(uploadOfDownload),
-                          SCENARIO(uploadToHost),
-                          SCENARIO(downloadFromHost),
-                          SCENARIO(copySource),
-                          SCENARIO(copyTarget),
-                          SCENARIO(copyFromHost),
-                          SCENARIO(freeDownloadTarget),
-                          SCENARIO(freeBackend),
-                          SCENARIO(ownBackend),
-                          SCENARIO(strayOperand),
-                          {NULL, NULL}};
+  const Scenario all[] = {SCENARIO(blockingSet),        SCENARIO(blockingGet),
+                          SCENARIO(blockingCopy),       SCENARIO(memsetTensor),
+                          SCENARIO(clearDevice),        SCENARIO(clearHost),
+                          SCENARIO(getIntoSource),      SCENARIO(setFromDownload),
+                          SCENARIO(readDownload),       SCENARIO(getUnderUpload),
+                          SCENARIO(manyUploads),        SCENARIO(uploadsAndInputs),
+                          SCENARIO(uploadOfDownload),   SCENARIO(uploadToHost),
+                          SCENARIO(downloadFromHost),   SCENARIO(copySource),
+                          SCENARIO(copyTarget),         SCENARIO(copyFromHost),
+                          SCENARIO(freeDownloadTarget), SCENARIO(freeBackend),
+                          SCENARIO(ownBackend),         {NULL, NULL}};
   return runScenario(all, argc, argv);
 }

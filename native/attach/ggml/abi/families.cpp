@@ -2,8 +2,6 @@
 
 #include <string_view>
 
-#include "attach/ggml/tracking/process.h"
-
 namespace hostfence::ggml {
 namespace {
 
@@ -15,10 +13,10 @@ bool isCudaOrHip(std::string_view family) { return family == "CUDA" || family ==
 
 }  // namespace
 
-CopyStream copyStreamOf(Dev* device) {
+CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies) {
   const std::string_view family = familyOf(device);
   if (family == "Virtual") {
-    const bool onTarget = Process::get().options().virtualCopies == VirtualCopies::Target;
+    const bool onTarget = virtualCopies == VirtualCopies::Target;
     return onTarget ? CopyStream::Target : CopyStream::Source;
   }
   if (family == "Vulkan") return CopyStream::Target;
@@ -26,14 +24,21 @@ CopyStream copyStreamOf(Dev* device) {
   return isCudaOrHip(family) || family == "MUSA" ? CopyStream::Source : CopyStream::Unknown;
 }
 
+BufferType* pinnedTypeOf(Dev* device) {
+  return device->table.hostBufferType ? device->table.hostBufferType(device) : nullptr;
+}
+
+bool computesOnHost(Dev* device, const DevTable& table) {
+  BufferType* pinned = pinnedTypeOf(device);
+  return pinned && table.supportsBufferType(device, pinned);
+}
+
 const char* whyHostComputeChangesNothing(Dev* device, const DevTable& table) {
-  BufferType* pinned = table.hostBufferType ? table.hostBufferType(device) : nullptr;
-  if (pinned && table.supportsBufferType(device, pinned))
-    return "it already computes on host buffers";
+  if (computesOnHost(device, table)) return "it already computes on host buffers";
   const std::string_view family = familyOf(device);
   if (!isCudaOrHip(family) && family != "Virtual") return "it is not a CUDA or HIP device";
   if (table.type(device) != DevType::IntegratedGpu) return "its build reports it as a discrete GPU";
-  return pinned ? nullptr : "it has no pinned memory";
+  return pinnedTypeOf(device) ? nullptr : "it has no pinned memory";
 }
 
 }  // namespace hostfence::ggml

@@ -6,45 +6,44 @@
 
 #include "attach/capi/entry.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/hooks/buffers.h"
-#include "attach/ggml/hooks/hooks.h"
+#include "attach/ggml/hooks/buffer_hooks.h"
+#include "attach/ggml/hooks/device_hooks.h"
 #include "attach/ggml/hooks/registry_hooks.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
 
 namespace hostfence::ggml {
 namespace {
 
-void adoptAll(std::span<const Word> backends) {
-  for (const Word backend : backends) adoptBackend(reinterpret_cast<Backend*>(backend));
-}
-
-void lookAt(Sight sight, std::span<const Word> arguments) {
+void lookAt(Attachment& attachment, Sight sight, std::span<const Word> arguments) {
+  const auto adoptAll = [&](std::span<const Word> backends) {
+    for (const Word backend : backends)
+      adoptBackend(attachment, reinterpret_cast<Backend*>(backend));
+  };
   switch (sight) {
-    case Sight::Registry: return hookRegistry();
+    case Sight::Registry: return hookRegistry(attachment);
     case Sight::Scheduler: {
       const auto count = static_cast<size_t>(static_cast<int>(arguments[2]));
       adoptAll({reinterpret_cast<const Word*>(arguments[0]), count});
-      return onNewScheduler();
+      return onNewScheduler(attachment);
     }
     case Sight::FirstBackend: return adoptAll(arguments.first(1));
     case Sight::SecondBackend: return adoptAll(arguments.subspan(1, 1));
     case Sight::BothBackends: return adoptAll(arguments.first(2));
     case Sight::Tensor:
-      if (arguments[0] != 0) hookBuffer(bufferOf(*reinterpret_cast<const Tensor*>(arguments[0])));
+      if (arguments[0] != 0)
+        attachment.adopt(bufferOf(*reinterpret_cast<const Tensor*>(arguments[0])));
       return;
-    case Sight::FreedBuffer: return onBufferFree(reinterpret_cast<Buffer*>(arguments[0]));
+    case Sight::FreedBuffer: return attachment.onFree(reinterpret_cast<Buffer*>(arguments[0]));
     case Sight::EvalCallback:
-      if (arguments[1] != 0) Process::get().noteEvalCallback();
+      if (arguments[1] != 0) attachment.noteEvalCallback();
       return;
     case Sight::NewBuffer: return;
   }
 }
 
 bool link(LookUp lookUp) {
-  const Process& process = Process::get();
-  const Options& options = process.options();
-  const bool isWanted = process.sanitizer() || process.addsWaits() || options.virtualIgpu ||
+  Attachment& attachment = processAttachment();
+  const Options& options = attachment.options();
+  const bool isWanted = attachment.sanitizer() || attachment.addsWaits() || options.virtualIgpu ||
                         !options.report.empty() || !options.reportDir.empty();
   if (!isWanted) return false;
   addLinkedCopy(lookUp);
@@ -52,10 +51,9 @@ bool link(LookUp lookUp) {
   const bool isPreloaded = !areInOneFile(linker, reinterpret_cast<const void*>(&link));
   if (!isPreloaded && !areInOneFile(linker, lookUp("ggml_backend_buffer_init"))) {
     // The calls that do come this way are still checked.
-    Process::get().noteNotAttached(
+    attachment.noteNotAttached(
         "its ggml is a shared library, and hostfence::ggml misses the calls of other libraries; "
-        "use "
-        "hostfence run or hostfence env, or build it with -DBUILD_SHARED_LIBS=OFF");
+        "use hostfence run or hostfence env, or build it with -DBUILD_SHARED_LIBS=OFF");
   }
   return true;
 }
@@ -68,19 +66,25 @@ Word call(void* function, const void* copy, int sight, const Word* words) {
 
 }  // namespace
 
+Attachment& processAttachment() {
+  static auto* const attachment = new Attachment(Reporter::ofProcess(), kBufferHooks);
+  return *attachment;
+}
+
 Word forward(const Definition& real, Sight sight, const Arguments& arguments) {
   const char* call = "an entry point of ggml";
+  Attachment& attachment = processAttachment();
   bool attached = false;
-  attemptToHook(call, [&] {
-    attached = attachTo(real.copy);
-    if (attached && sight != Sight::FreedBuffer) lookAt(sight, arguments);
+  attachment.attemptToHook(call, [&] {
+    attached = attachTo(attachment, real.copy);
+    if (attached && sight != Sight::FreedBuffer) lookAt(attachment, sight, arguments);
   });
   // A free may wait for a backend, whose exceptions are the program's.
-  if (attached && sight == Sight::FreedBuffer) lookAt(sight, arguments);
+  if (attached && sight == Sight::FreedBuffer) lookAt(attachment, sight, arguments);
   const Word result =
       std::apply(reinterpret_cast<Word (*)(HOSTFENCE_WORDS(Word))>(real.function), arguments);
   if (attached && sight == Sight::NewBuffer)
-    attemptToHook(call, [&] { hookBuffer(reinterpret_cast<Buffer*>(result)); });
+    attachment.attemptToHook(call, [&] { attachment.adopt(reinterpret_cast<Buffer*>(result)); });
   return result;
 }
 

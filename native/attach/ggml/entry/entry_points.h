@@ -63,6 +63,10 @@ Word forward(const Definition& real, Sight sight, const Arguments& arguments);
   /* A buffer's own `free` slot cannot be hooked. */                                              \
   ENTRY(ggml_backend_buffer_free, FreedBuffer)
 
+class Attachment;
+// The attachment is made on first use. Everything below the entry points is given it.
+Attachment& processAttachment();
+
 }  // namespace hostfence::ggml
 
 // How hostfence::ggml reaches the hooks: its own, or those of a preloaded library. They are no

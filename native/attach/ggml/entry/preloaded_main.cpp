@@ -4,9 +4,8 @@
 #include <cstdlib>
 
 #include "attach/ggml/entry/entry_points.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
-#include "attach/ggml/tracking/side_table.h"
+#include "attach/ggml/hooks/side_table.h"
+#include "attach/ggml/tracking/attachment.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -30,7 +29,8 @@ class Interposed {
     real = privateDefinition(name_, caller);
     // Somebody found this symbol with dlsym and called it, in a process that has no ggml.
     if (!real.function) std::abort();
-    attempt(name_, [&] { bySite.put(caller, std::make_shared<Site>(Site{this, real})); });
+    processAttachment().attempt(
+        name_, [&] { bySite.put(caller, std::make_shared<Site>(Site{this, real})); });
     return real;
   }
 
@@ -47,7 +47,7 @@ class Interposed {
 
 [[gnu::constructor]] void refuseStaticGgml() {
   if (!linksGgmlStatically()) return;
-  Process::get().noteNotAttached(
+  processAttachment().noteNotAttached(
       "it links ggml statically; link hostfence::ggml into it, or build it with "
       "-DBUILD_SHARED_LIBS=ON");
 }

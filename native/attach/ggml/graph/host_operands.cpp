@@ -14,13 +14,13 @@ HostOperands::HostOperands(const Graph& graph) {
   std::unordered_set<const Tensor*> seen;
   std::unordered_map<const Tensor*, size_t> rangeOfRoot;
   std::vector<Range> addresses;
-  forEachTouch(graph, [&](const Touch& touch) {
-    const Tensor& tensor = *touch.tensor;
+  forEachUse(graph, [&](const TensorUse& use) {
+    const Tensor& tensor = *use.tensor;
     Buffer* buffer = bufferOf(tensor);
     if (std::find(buffers_.begin(), buffers_.end(), buffer) == buffers_.end())
       buffers_.push_back(buffer);
     if (!isOnHost(tensor)) return;
-    if (touch.mode == Mode::Write) {
+    if (use.mode == Mode::Write) {
       results_.push_back(rootOf(tensor));
     } else if (fieldsOf(buffer).usage == Usage::Weights) {
       return;

@@ -124,8 +124,8 @@ bool isComputed(const Tensor& node) {
   return ruleOf(node.op).touchesMemory && !isSkipped && !isEmpty(node);
 }
 
-void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit) {
-  const auto touch = [&](const Touch& candidate) {
+void forEachUse(const Graph& graph, const std::function<void(const TensorUse&)>& visit) {
+  const auto use = [&](const TensorUse& candidate) {
     const Tensor* tensor = candidate.tensor;
     if (tensor->data && bufferOf(*tensor) && !isEmpty(*tensor)) visit(candidate);
   };
@@ -136,11 +136,11 @@ void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& v
     int position = 0;
     for (const Tensor* source : node->sources) {
       if (source && position != rule.destination) {
-        touch({source, Mode::Read, position == rule.indexedSource, op});
+        use({source, Mode::Read, position == rule.indexedSource, op});
       }
       ++position;
     }
-    touch({node, Mode::Write, rule.indexedResult, op});
+    use({node, Mode::Write, rule.indexedResult, op});
   }
 }
 

@@ -38,7 +38,7 @@ Range addressesOf(const Tensor& tensor);
 // What reports call the tensor.
 void appendLabel(std::string& text, const Tensor& tensor);
 
-struct Touch {
+struct TensorUse {
   const Tensor* tensor;
   Mode mode;
   bool indexed;  // The op picks parts of the tensor by values that are not known until it runs.
@@ -48,7 +48,7 @@ struct Touch {
 // Whether a backend runs a kernel for this node. Views and empty results have none.
 bool isComputed(const Tensor& node);
 // Everything that computing the graph reads and writes, in order.
-void forEachTouch(const Graph& graph, const std::function<void(const Touch&)>& visit);
+void forEachUse(const Graph& graph, const std::function<void(const TensorUse&)>& visit);
 // Throws the error for a tensor whose bytes are not all in its buffer.
 [[noreturn]] void refuseAsOutside(const Tensor& tensor);
 

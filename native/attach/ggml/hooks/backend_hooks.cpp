@@ -1,53 +1,47 @@
-#include <algorithm>
+#include "attach/ggml/hooks/backend_hooks.h"
+
 #include <optional>
 
-#include "attach/ggml/abi/api.h"
 #include "attach/ggml/abi/families.h"
+#include "attach/ggml/abi/layout.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/hooks/hooks.h"
+#include "attach/ggml/hooks/handover.h"
+#include "attach/ggml/hooks/side_table.h"
 #include "attach/ggml/ring/input_ring.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
-#include "attach/ggml/tracking/side_table.h"
 
 namespace hostfence::ggml {
 namespace {
 
 // Each backend has its own: contexts run on several threads, and one's wait must not hide
 // another's race.
-struct Hooked {
-  Backend* backend;
+struct HookedBackend {
+  Attachment& attachment;
   BackendTable original;
   std::shared_ptr<Timeline> timeline;  // Null for a backend that computes inline.
   std::unique_ptr<InputRing> ring;
   CopyStream copyStream = CopyStream::Unknown;
+
+  AccessList streamAccesses() const { return {attachment, Actor::Stream}; }
+  bool waitsAfterEverySubmit() const { return attachment.inputs() == Inputs::Sync; }
 };
 
-using Backends = SideTable<Backend, Hooked>;
-using Events = SideTable<Event, Timeline::Point>;  // An event's latest recording.
+using Backends = SideTable<Backend, HookedBackend>;
 
-std::shared_ptr<Hooked> hookedOf(Backend* backend) { return Backends::get().find(backend); }
+std::shared_ptr<HookedBackend> hookedOf(Backend* backend) { return Backends::get().find(backend); }
 
 void synchronize(Backend* backend) {
   const auto hooked = hookedOf(backend);
   // Taken first: what another thread submits during the wait has not been waited for.
-  const Timeline::Point point = hooked->timeline->record();
+  const TrackedEvent event = hooked->timeline->now();
   hooked->original.synchronize(backend);
-  Timeline::waitedOnHost("ggml_backend_synchronize", point);
+  Timeline::hostWaited("ggml_backend_synchronize", event);
 }
-
-std::shared_ptr<Hooked> downloaderTo(Range addresses) {
-  return Backends::get().findIf([&](const Hooked& hooked) {
-    return hooked.timeline && hooked.timeline->pending().hasDownload(addresses);
-  });
-}
-
-bool waitsAfterEverySubmit() { return Process::get().inputs() == Inputs::Sync; }
 
 Status compute(Backend* backend, Graph* graph) {
   const auto hooked = hookedOf(backend);
   std::optional<HostOperands> operands;
-  attempt(kGgmlCompute, [&] { operands.emplace(*graph); });
+  Attachment& attachment = hooked->attachment;
+  attachment.attempt(kGgmlCompute, [&] { operands.emplace(*graph); });
   const bool usesHost = !operands || !operands->empty();
   Handover handover;
   Status status{};
@@ -62,38 +56,41 @@ Status compute(Backend* backend, Graph* graph) {
   };
 
   const auto throughRing = [&] { return hooked->ring->submitGraph(*graph, *operands, submit); };
-  if (hooked->ring && operands && usesHost && handover.attemptAround(kGgmlCompute, throughRing))
+  if (hooked->ring && operands && usesHost &&
+      handover.attemptAround(attachment, kGgmlCompute, throughRing))
     return status;
   if (!handover.isDone()) submit(*graph);
-  if (waitsAfterEverySubmit() || (usesHost && Process::get().addsWaits())) synchronize(backend);
+  if (hooked->waitsAfterEverySubmit() || (usesHost && attachment.addsWaits())) synchronize(backend);
   return status;
 }
 
 Status computeInline(Backend* backend, Graph* graph) {
-  checkHost("ggml_backend_graph_compute", AccessList(Actor::Host).graph(*graph));
-  return hookedOf(backend)->original.compute(backend, graph);
+  const auto hooked = hookedOf(backend);
+  AccessList(hooked->attachment, Actor::Host).graph(*graph).check("ggml_backend_graph_compute");
+  return hooked->original.compute(backend, graph);
 }
 
 // Drivers read a pageable source during the call, and nobody rewrites weights.
-bool isRewritablePinned(Range addresses) {
-  const auto known = hostBufferAt(addresses);
-  return known && known->isPinned && !known->holdsWeights();
+bool isRewritablePinned(Attachment& attachment, Range addresses) {
+  const auto known = attachment.hostBufferAt(addresses);
+  return known && known->isPinned && fieldsOf(known->buffer).usage != Usage::Weights;
 }
 
 // A slot cannot stand in for the tensor's side of a transfer, so the safe policies wait for it.
-bool mustWaitForTransferOf(const char* call, const Tensor& tensor, const Hooked& hooked) {
-  if (!Process::get().addsWaits() || !isOnHost(tensor)) return waitsAfterEverySubmit();
-  Dev* device = fieldsOf(hooked.backend).device;
-  if (hooked.ring) attempt(call, [&] { summaryOf(device).countFallback(Fallback::HostTensor); });
+bool mustWaitForTransferOf(const char* call, const Tensor& tensor, const HookedBackend& hooked) {
+  if (!hooked.attachment.addsWaits() || !isOnHost(tensor)) return hooked.waitsAfterEverySubmit();
+  const auto count = [&] { hooked.timeline->summary().countFallback(Fallback::HostTensor); };
+  if (hooked.ring) hooked.attachment.attempt(call, count);
   return true;
 }
 
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
+  Attachment& attachment = hooked->attachment;
   const char* call = "ggml_backend_tensor_set_async";
   Handover handover;
   const auto submit = [&](const void* source) {
-    hooked->timeline->submit(call, AccessList(Actor::Stream)
+    hooked->timeline->submit(call, hooked->streamAccesses()
                                        .pointer(source, Mode::Read, size, *tensor)
                                        .part(*tensor, Mode::Write, offset, size));
     hooked->timeline->noteUse(bufferOf(*tensor));
@@ -102,10 +99,13 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
   };
 
   const bool mustWait = mustWaitForTransferOf(call, *tensor, *hooked);
-  const bool isExposed = Process::get().addsWaits() && isRewritablePinned(addressesOf(from, size));
+  const bool isExposed =
+      attachment.addsWaits() && isRewritablePinned(attachment, addressesOf(from, size));
   const auto throughRing = [&] { return hooked->ring->submitUpload(from, size, *tensor, submit); };
-  if (isExposed && !mustWait && hooked->ring && handover.attemptAround(call, throughRing)) return;
-  if (Process::get().addsWaits() && !isExposed) waitForDownloadsTo(addressesOf(from, size));
+  if (isExposed && !mustWait && hooked->ring &&
+      handover.attemptAround(attachment, call, throughRing))
+    return;
+  if (attachment.addsWaits() && !isExposed) waitForDownloadsTo(attachment, addressesOf(from, size));
   if (!handover.isDone()) submit(from);
   if (mustWait || isExposed) synchronize(backend);
 }
@@ -113,7 +113,7 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
   const char* call = "ggml_backend_tensor_get_async";
-  hooked->timeline->submit(call, AccessList(Actor::Stream)
+  hooked->timeline->submit(call, hooked->streamAccesses()
                                      .part(*tensor, Mode::Read, offset, size)
                                      .pointer(to, Mode::Write, size, *tensor));
   hooked->timeline->noteUse(bufferOf(*tensor));
@@ -129,14 +129,14 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   // When it is refused, ggml waits and copies through calls that are hooked too. The safe policies
   // want that for host memory, which the CPU may reuse as soon as this returns.
   const bool touchesHost = isOnHost(*from) || isOnHost(*to);
-  if (touchesHost && Process::get().addsWaits()) return false;
   const auto receiver = hookedOf(target);
+  if (touchesHost && receiver->attachment.addsWaits()) return false;
   const auto sender = hookedOf(source);
   Timeline* sending = sender ? sender->timeline.get() : nullptr;
   const bool onSource = receiver->copyStream == CopyStream::Source;
   // A wrong guess at the stream would give false findings.
   const bool isKnown = receiver->copyStream != CopyStream::Unknown && (sending || !onSource);
-  if (!isKnown && Process::get().sanitizer()) return false;
+  if (!isKnown && receiver->attachment.sanitizer()) return false;
   {
     const DeclaredWork declared;  // Below, once it is known not to be refused.
     if (!receiver->original.copyAsync(source, target, from, to)) return false;
@@ -144,30 +144,32 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
 
   const char* call = "ggml_backend_tensor_copy_async";
   Timeline& receiving = *receiver->timeline;
-  if (sending && !onSource) receiving.waitOnStream(call, sending->record());
+  if (sending && !onSource) receiving.waitOnStream(call, sending->now());
   Timeline& running = sending && onSource ? *sending : receiving;
   running.submit(call,
-                 AccessList(Actor::Stream).tensor(*from, Mode::Read).tensor(*to, Mode::Write));
+                 receiver->streamAccesses().tensor(*from, Mode::Read).tensor(*to, Mode::Write));
   running.noteUse(bufferOf(*from));
   running.noteUse(bufferOf(*to));
-  if (sending && onSource) receiving.waitOnStream(call, sending->record());
-  if (waitsAfterEverySubmit()) synchronize(&running == sending ? source : target);
+  if (sending && onSource) receiving.waitOnStream(call, sending->now());
+  if (receiver->waitsAfterEverySubmit()) running.synchronize();
   return true;
 }
 
 void recordEvent(Backend* backend, Event* event) {
   const auto hooked = hookedOf(backend);
-  Timeline::Point point = hooked->timeline->record();
+  TrackedEvent now = hooked->timeline->now();
   hooked->original.recordEvent(backend, event);
-  attempt("ggml_backend_event_record",
-          [&] { Events::get().put(event, std::make_shared<Timeline::Point>(std::move(point))); });
+  hooked->attachment.attempt("ggml_backend_event_record",
+                             [&] { hooked->attachment.tracker().setEvent(event, std::move(now)); });
 }
 
 void waitEvent(Backend* backend, Event* event) {
   const auto hooked = hookedOf(backend);
-  const auto point = Events::get().find(event);
+  const char* call = "ggml_backend_event_wait";
+  std::optional<TrackedEvent> recorded;
+  hooked->attachment.attempt(call, [&] { recorded = hooked->attachment.tracker().eventAt(event); });
   hooked->original.waitEvent(backend, event);
-  if (point) hooked->timeline->waitOnStream("ggml_backend_event_wait", *point);
+  if (recorded) hooked->timeline->waitOnStream(call, *recorded);
 }
 
 void freeBackend(Backend* backend) {
@@ -176,25 +178,24 @@ void freeBackend(Backend* backend) {
     const auto drain = [&] {
       if (timeline->isPending(timeline->submitted())) synchronize(backend);
     };
-    if (Process::get().addsWaits()) drain();
+    if (hooked->attachment.addsWaits()) drain();
     timeline->end();
-    // If that was a finding, it is not to be reported again for each buffer.
-    if (Process::get().sanitizer()) drain();
+    // If the end was a finding, it is not to be reported again for each buffer.
+    if (hooked->attachment.sanitizer()) drain();
   }
   hooked->ring.reset();
+  hooked->attachment.tracker().forgetStream(backend);
   hooked->original.free(backend);
   // Another thread may already have been given this address for a new backend.
   Backends::get().takeIf(backend, hooked);
 }
 
 // Reports tell two live backends of one device apart by a number.
-std::string streamNameFor(Backend* backend) {
+std::string streamNameFor(const Tracker& tracker, Backend* backend) {
   const std::string base = tableOf(backend).name(backend);
   std::string name = base;
-  const auto isTaken = [&](const Hooked& other) {
-    return other.timeline && other.timeline->name() == name;
-  };
-  for (int number = 2; Backends::get().findIf(isTaken); ++number) {
+  const auto isTaken = [&](const TrackedStream& other) { return other.name() == name; };
+  for (int number = 2; tracker.findStream(isTaken); ++number) {
     name = base + "#" + std::to_string(number);
   }
   return name;
@@ -202,23 +203,25 @@ std::string streamNameFor(Backend* backend) {
 
 }  // namespace
 
-bool needsHooks(Backend* backend) {
+bool needsHooks(const Attachment& attachment, Backend* backend) {
   const BackendTable table = tableOf(backend);
-  return table.free != freeBackend && (table.synchronize || Process::get().sanitizer());
+  return table.free != freeBackend && (table.synchronize || attachment.sanitizer());
 }
 
-void hookBackend(Backend* backend) {
-  Process& process = Process::get();
+void hookBackend(Attachment& attachment, Backend* backend, BackendSummary* summary) {
   BackendTable table = tableOf(backend);
-  auto hooked = std::make_shared<Hooked>(Hooked{backend, table, nullptr, nullptr});
-  if (table.synchronize) {
-    Dev* device = fieldsOf(backend).device;
-    BackendSummary& summary = summaryOf(device);
-    hooked->timeline = std::make_shared<Timeline>(streamNameFor(backend), summary);
-    hooked->copyStream = copyStreamOf(device);
-    if (process.inputs() == Inputs::Ring) {
-      hooked->ring = std::make_unique<InputRing>(backend, *hooked->timeline, summary);
+  const auto hooked =
+      std::make_shared<HookedBackend>(HookedBackend{attachment, table, nullptr, nullptr});
+  Backends::get().put(backend, hooked);
+  if (summary) {
+    hooked->timeline =
+        std::make_shared<Timeline>(attachment, streamNameFor(attachment.tracker(), backend),
+                                   *summary, [backend] { synchronize(backend); });
+    hooked->copyStream = copyStreamOf(fieldsOf(backend).device, attachment.options().virtualCopies);
+    if (attachment.inputs() == Inputs::Ring) {
+      hooked->ring = std::make_unique<InputRing>(attachment, backend, *hooked->timeline);
     }
+    attachment.tracker().addStream(backend, hooked->timeline);
     table.synchronize = synchronize;
     table.compute = compute;
     hookSlot(table.setAsync, setAsync);
@@ -226,36 +229,13 @@ void hookBackend(Backend* backend) {
     hookSlot(table.copyAsync, copyAsync);
     hookSlot(table.recordEvent, recordEvent);
     hookSlot(table.waitEvent, waitEvent);
-    if (process.sanitizer() || process.addsWaits()) table.set2dAsync = table.get2dAsync = nullptr;
+    if (attachment.sanitizer() || attachment.addsWaits())
+      table.set2dAsync = table.get2dAsync = nullptr;
   } else {
     table.compute = computeInline;
   }
   table.free = freeBackend;
-  Backends::get().put(backend, std::move(hooked));
   setTable(backend, table);
 }
-
-void waitForUsersOf(Buffer* buffer) {
-  const Range addresses = hostAddressesOf(buffer);
-  const bool pinned = isPinned(buffer);
-  const auto usesIt = [&](const Hooked& hooked) {
-    return hooked.timeline && hooked.timeline->pending().uses(buffer, addresses, pinned);
-  };
-  while (const auto user = Backends::get().findIf(usesIt)) synchronize(user->backend);
-}
-
-bool awaitsDownload(Range addresses) { return downloaderTo(addresses) != nullptr; }
-
-void waitForDownloadsTo(Range addresses) {
-  while (const auto downloader = downloaderTo(addresses)) synchronize(downloader->backend);
-}
-
-void onEventSynchronize(Event* event, void (*original)(Dev*, Event*)) {
-  const auto point = Events::get().find(event);
-  original(event->device, event);
-  if (point) Timeline::waitedOnHost("ggml_backend_event_synchronize", *point);
-}
-
-void onEventFree(Event* event) { Events::get().take(event); }
 
 }  // namespace hostfence::ggml

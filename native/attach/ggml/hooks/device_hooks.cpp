@@ -1,23 +1,32 @@
+#include "attach/ggml/hooks/device_hooks.h"
+
 #include <atomic>
 
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/abi/families.h"
-#include "attach/ggml/hooks/hooks.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
-#include "attach/ggml/tracking/side_table.h"
+#include "attach/ggml/hooks/backend_hooks.h"
+#include "attach/ggml/hooks/side_table.h"
+#include "attach/ggml/tracking/timeline.h"
 
 namespace hostfence::ggml {
 namespace {
 
-using Originals = SideTable<Dev, DevTable>;
+struct HookedDevice {
+  Attachment& attachment;
+  DevTable original;
+};
+
+using Devices = SideTable<Dev, HookedDevice>;
 
 constinit std::atomic<bool> hasSeenGpu{false};
 
+Attachment& attachmentOf(Dev* device) { return Devices::get().find(device)->attachment; }
+
 Backend* createBackend(Dev* device, const char* params) {
   Backend* backend = originalTableOf(device).createBackend(device, params);
-  if (backend && needsHooks(backend))
-    attemptToHook("ggml_backend_dev_init", [&] { hookBackend(backend); });
+  if (backend)
+    attachmentOf(device).attemptToHook("ggml_backend_dev_init",
+                                       [&] { hookBackendOf(device, backend); });
   return backend;
 }
 
@@ -29,9 +38,7 @@ bool supportsAllButHost(Dev* device, BufferType* type) {
 // `host_compute`. In the CUDA and HIP backends this answer is all that upstream's workaround
 // changes.
 bool supportsPinnedToo(Dev* device, BufferType* type) {
-  const DevTable original = originalTableOf(device);
-  return original.supportsBufferType(device, type) ||
-         (original.hostBufferType && type == original.hostBufferType(device));
+  return originalTableOf(device).supportsBufferType(device, type) || type == pinnedTypeOf(device);
 }
 
 // llama.cpp pipelines only if every device but the CPU has these, so a BLAS build never would. It
@@ -42,64 +49,65 @@ void claimPipelining(Dev* device, DevProperties* result) {
 }
 
 void synchronizeEvent(Dev* device, Event* event) {
-  onEventSynchronize(event, originalTableOf(device).synchronizeEvent);
+  Attachment& attachment = attachmentOf(device);
+  const char* call = "ggml_backend_event_synchronize";
+  std::optional<TrackedEvent> recorded;
+  attachment.attempt(call, [&] { recorded = attachment.tracker().eventAt(event); });
+  originalTableOf(device).synchronizeEvent(device, event);
+  if (recorded) Timeline::hostWaited(call, *recorded);
 }
 
 void freeEvent(Dev* device, Event* event) {
-  onEventFree(event);
+  attachmentOf(device).tracker().forgetEvent(event);
   originalTableOf(device).freeEvent(device, event);
 }
 
 }  // namespace
 
-void hookDevice(Dev* device) {
+void hookDevice(Attachment& attachment, Dev* device) {
   DevTable& table = device->table;
   if (table.createBackend == createBackend) return;
-  Originals::get().put(device, std::make_shared<DevTable>(table));
+  Devices::get().put(device, std::make_shared<HookedDevice>(HookedDevice{attachment, table}));
 
   table.createBackend = createBackend;
   hookSlot(table.synchronizeEvent, synchronizeEvent);
   hookSlot(table.freeEvent, freeEvent);
-  const Process& process = Process::get();
   const DevType type = table.type(device);
   const bool isGpu = type == DevType::Gpu || type == DevType::IntegratedGpu;
-  if (isGpu && process.inputs() == Inputs::Copy) {
+  if (isGpu && attachment.inputs() == Inputs::Copy) {
     table.supportsBufferType = supportsAllButHost;
-  } else if (isGpu && process.options().hostCompute &&
+  } else if (isGpu && attachment.options().hostCompute &&
              !whyHostComputeChangesNothing(device, table)) {
     table.supportsBufferType = supportsPinnedToo;
   }
   if (isGpu) hasSeenGpu = true;
   const bool hasVirtualPipeline =
-      process.options().virtualIgpu && process.options().virtualCount > 1;
+      attachment.options().virtualIgpu && attachment.options().virtualCount > 1;
   if (type == DevType::Accelerator && hasVirtualPipeline) table.properties = claimPipelining;
 }
 
-void onNewScheduler() {
+void onNewScheduler(const Attachment& attachment) {
   static constinit std::atomic<bool> hasTold{false};
-  const Process& process = Process::get();
-  if (process.options().hostCompute && !hasSeenGpu && !hasTold.exchange(true))
-    process.logIfProtecting("--host-compute changed nothing: ggml has no GPU");
+  if (attachment.options().hostCompute && !hasSeenGpu && !hasTold.exchange(true))
+    attachment.logIfProtecting("--host-compute changed nothing: ggml has no GPU");
 }
 
-BackendSummary& summaryOf(Dev* device) {
-  Process& process = Process::get();
-  const char* unchanged = process.options().hostCompute
+void hookBackendOf(Dev* device, Backend* backend) {
+  Attachment& attachment = attachmentOf(device);
+  if (!needsHooks(attachment, backend)) return;
+  if (!tableOf(backend).synchronize) return hookBackend(attachment, backend, nullptr);
+  const char* unchanged = attachment.options().hostCompute
                               ? whyHostComputeChangesNothing(device, originalTableOf(device))
                               : nullptr;
-  return process.summaryOf({device->table.name(device), computableHostType(device) != nullptr,
-                            unchanged ? unchanged : ""});
+  hookBackend(
+      attachment, backend,
+      &attachment.summaryOf({device->table.name(device), computesOnHost(device, device->table),
+                             unchanged ? unchanged : ""}));
 }
 
 DevTable originalTableOf(Dev* device) {
   const bool isHooked = device->table.createBackend == createBackend;
-  return isHooked ? *Originals::get().find(device) : device->table;
-}
-
-BufferType* computableHostType(Dev* device) {
-  const DevTable& table = device->table;
-  BufferType* pinned = table.hostBufferType ? table.hostBufferType(device) : nullptr;
-  return pinned && table.supportsBufferType(device, pinned) ? pinned : nullptr;
+  return isHooked ? Devices::get().find(device)->original : device->table;
 }
 
 }  // namespace hostfence::ggml

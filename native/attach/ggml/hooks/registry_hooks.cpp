@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "attach/ggml/abi/api.h"
-#include "attach/ggml/hooks/hooks.h"
-#include "attach/ggml/tracking/process.h"
+#include "attach/ggml/hooks/backend_hooks.h"
+#include "attach/ggml/hooks/device_hooks.h"
 #include "attach/ggml/virtual/device.h"
 #include "platform/fork.h"
 
@@ -31,10 +31,10 @@ class Busy {
 
 // The last releases of backend API 1 have the tables of API 2, and number their device types in
 // another way. Only a registry tells them apart.
-bool hasOurVersion(const Dev& device) {
+bool hasOurVersion(Attachment& attachment, const Dev& device) {
   const int version = device.registry ? device.registry->apiVersion : layout.apiVersion;
   if (version != layout.apiVersion && attached.exchange(false)) {
-    Process::get().noteNotAttached(
+    attachment.noteNotAttached(
         describeUnknown(firstCopy, "its backend API is version " + std::to_string(version)));
   }
   return attached;
@@ -42,7 +42,7 @@ bool hasOurVersion(const Dev& device) {
 
 }  // namespace
 
-bool attachTo(Copy copy) {
+bool attachTo(Attachment& attachment, Copy copy) {
   if (busy) return false;
   if (firstCopy != nullptr && firstCopy == copy) return attached;
   static constinit bool probed = false;
@@ -52,40 +52,41 @@ bool attachTo(Copy copy) {
     attached = problem.empty();
     firstCopy = copy;
     if (attached) {
-      Process::get().reporter().save();
+      attachment.reporter().save();
     } else {
-      Process::get().noteNotAttached(problem);
+      attachment.noteNotAttached(problem);
     }
   }
   if (firstCopy == copy) return attached;
-  Process::get().noteNotAttached(
+  attachment.noteNotAttached(
       "it loads a second copy of ggml, and only the first is covered; give each its own process");
   return false;
 }
 
-void hookRegistry() {
+void hookRegistry(Attachment& attachment) {
   static constinit RegistryApi registry{};
   const Busy scope;
   if (!registry.deviceCount) registry = loadRegistryApi(firstCopy);
   for (size_t i = 0; registry.deviceCount && i < registry.deviceCount(); ++i) {
     Dev* device = registry.deviceAt(i);
-    if (!hasOurVersion(*device)) return;
-    if (Process::get().options().virtualIgpu && device->table.type(device) == DevType::Cpu) {
-      registerVirtualDevices(device, registry);
+    if (!hasOurVersion(attachment, *device)) return;
+    if (attachment.options().virtualIgpu && device->table.type(device) == DevType::Cpu) {
+      registerVirtualDevices(attachment, device, originalTableOf(device), registry);
     }
-    hookDevice(device);
+    hookDevice(attachment, device);
   }
 }
 
-void adoptBackend(Backend* backend) {
-  if (!backend || !needsHooks(backend)) return;
+void adoptBackend(Attachment& attachment, Backend* backend) {
+  if (!backend || !needsHooks(attachment, backend)) return;
   const Busy scope;
   Dev* device = fieldsOf(backend).device;
   // A meta backend passes its work on to real ones, and its tensors have no addresses.
-  if (!device || !hasOurVersion(*device) || device->table.type(device) > DevType::Accelerator)
+  if (!device || !hasOurVersion(attachment, *device) ||
+      device->table.type(device) > DevType::Accelerator)
     return;
-  hookDevice(device);
-  if (needsHooks(backend)) hookBackend(backend);
+  hookDevice(attachment, device);
+  hookBackendOf(device, backend);
 }
 
 }  // namespace hostfence::ggml

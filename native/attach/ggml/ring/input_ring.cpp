@@ -4,14 +4,16 @@
 #include <cstring>
 
 #include "attach/ggml/abi/api.h"
+#include "attach/ggml/abi/families.h"
 #include "attach/ggml/graph/tensors.h"
 #include "attach/ggml/graph/use_counts.h"
-#include "attach/ggml/hooks/hooks.h"
 #include "attach/ggml/ring/slot_layout.h"
-#include "attach/ggml/tracking/process.h"
 
 namespace hostfence::ggml {
 namespace {
+
+// What reports call the copying of the program's memory into a slot.
+constexpr const char* kRingCopy = "the ring's copy";
 
 // A backend replays its cached graph, old addresses and all, when the uid is unchanged. Folding the
 // slot into the uid forbids that exactly when the addresses have moved. ggml counts uids up from 1,
@@ -24,29 +26,30 @@ uint64_t uidInSlot(uint64_t uid, uint64_t slotSerial) {
 
 }  // namespace
 
-InputRing::InputRing(Backend* backend, const Timeline& timeline, BackendSummary& summary)
-    : device_(fieldsOf(backend).device),
-      summary_(summary),
-      graphs_(backend, timeline),
-      uploads_(backend, timeline) {}
+InputRing::InputRing(Attachment& attachment, Backend* backend, const Timeline& timeline)
+    : attachment_(attachment),
+      device_(fieldsOf(backend).device),
+      summary_(timeline.summary()),
+      graphs_(attachment, backend, timeline),
+      uploads_(attachment, backend, timeline) {}
 
 std::optional<Fallback> InputRing::obstacleTo(const Graph& graph,
                                               const HostOperands& operands) const {
-  if (!computableHostType(device_)) return Fallback::HostRefused;
+  if (!computesOnHost(device_, device_->table)) return Fallback::HostRefused;
   // A result that is written into a slot never reaches the program's memory.
   if (!operands.results().empty()) {
-    if (Process::get().hasEvalCallback()) return Fallback::WatchedResult;
+    if (attachment_.hasEvalCallback()) return Fallback::WatchedResult;
     if (!arePrivateTo(graph, operands.results())) return Fallback::SharedResult;
   }
-  const RangeSet& addresses = operands.addresses();
-  if (std::any_of(addresses.begin(), addresses.end(), awaitsDownload))
-    return Fallback::PendingDownload;
+  for (const Range addresses : operands.addresses()) {
+    if (awaitsDownload(attachment_, addresses)) return Fallback::PendingDownload;
+  }
   return std::nullopt;
 }
 
 PinnedRing::Slot* InputRing::acquireOrCount(PinnedRing& ring, PinnedRing& sibling, uint64_t bytes) {
   PinnedRing::Slot* slot = ring.acquire(bytes, sibling);
-  const bool isOverCap = bytes > Process::get().options().ringCap;
+  const bool isOverCap = bytes > attachment_.options().ringCap;
   if (!slot) summary_.countFallback(isOverCap ? Fallback::OverCap : Fallback::NoMemory);
   return slot;
 }
@@ -63,7 +66,7 @@ bool InputRing::submitGraph(Graph& graph, const HostOperands& operands,
   PinnedRing::Slot* slot = acquireOrCount(graphs_, uploads_, placed.size());
   if (!slot) return false;
   // With one slot the copy is still safe, but each graph has to wait for the one before.
-  const Options& options = Process::get().options();
+  const Options& options = attachment_.options();
   if (options.ringDepth == 1 || placed.size() > options.ringCap / 2 ||
       (wasPending && slot == previous)) {
     summary_.countFallback(Fallback::OneSlot);
@@ -71,6 +74,9 @@ bool InputRing::submitGraph(Graph& graph, const HostOperands& operands,
     summary_.countGraphInRing();
   }
 
+  AccessList copying(attachment_, Actor::Host);
+  for (const Tensor* operand : operands.tensors()) copying.tensor(*operand, Mode::Read);
+  copying.bytes(slot->buffer, Mode::Write, {0, placed.size()}, "ring slot").check(kRingCopy);
   placed.moveInto(slot->buffer, graph);
   const uint64_t uid = uidOf(graph);
   setUid(graph, uidInSlot(uid, slot->serial));
@@ -84,7 +90,7 @@ bool InputRing::submitGraph(Graph& graph, const HostOperands& operands,
 bool InputRing::submitUpload(const void* source, uint64_t size, const Tensor& target,
                              const std::function<void(const void*)>& submit) {
   const Range addresses = addressesOf(source, size);
-  if (awaitsDownload(addresses)) {
+  if (awaitsDownload(attachment_, addresses)) {
     summary_.countFallback(Fallback::PendingDownload);
     return false;
   }
@@ -94,7 +100,7 @@ bool InputRing::submitUpload(const void* source, uint64_t size, const Tensor& ta
   uint64_t offset = alignedLike(addresses.begin, uploaded_);
   if (!slot || offset + size > fieldsOf(slot->buffer).size) {
     if (slot) uploads_.fence(*slot);
-    const Options& options = Process::get().options();
+    const Options& options = attachment_.options();
     const uint64_t shared = std::min(uint64_t{1} << 20, options.ringCap / options.ringDepth / 2);
     offset = alignedLike(addresses.begin, 0);
     slot = acquireOrCount(uploads_, graphs_, std::max(offset + size, shared));
@@ -102,9 +108,10 @@ bool InputRing::submitUpload(const void* source, uint64_t size, const Tensor& ta
   }
   uploaded_ = offset + size;
 
-  checkHost(kRingCopy, AccessList(Actor::Host)
-                           .pointer(source, Mode::Read, size, target)
-                           .bytes(slot->buffer, Mode::Write, {offset, size}, "ring slot"));
+  AccessList(attachment_, Actor::Host)
+      .pointer(source, Mode::Read, size, target)
+      .bytes(slot->buffer, Mode::Write, {offset, size}, "ring slot")
+      .check(kRingCopy);
   submit(std::memcpy(api().base(slot->buffer) + offset, source, size));
   uploads_.noteUse(*slot);
   return true;

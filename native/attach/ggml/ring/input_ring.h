@@ -13,7 +13,7 @@ namespace hostfence::ggml {
 // work in place, and wait.
 class InputRing {
  public:
-  InputRing(Backend* backend, const Timeline& timeline, BackendSummary& summary);
+  InputRing(Attachment& attachment, Backend* backend, const Timeline& timeline);
 
   bool submitGraph(Graph& graph, const HostOperands& operands,
                    const std::function<void(Graph&)>& submit);
@@ -25,6 +25,7 @@ class InputRing {
   std::optional<Fallback> obstacleTo(const Graph& graph, const HostOperands& operands) const;
   PinnedRing::Slot* acquireOrCount(PinnedRing& ring, PinnedRing& sibling, uint64_t bytes);
 
+  Attachment& attachment_;
   Dev* device_;
   BackendSummary& summary_;
   // Uploads have slots of their own, or they would move a graph's addresses at every step.

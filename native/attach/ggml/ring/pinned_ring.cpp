@@ -3,21 +3,22 @@
 #include <utility>
 
 #include "attach/ggml/abi/api.h"
-#include "attach/ggml/tracking/process.h"
+#include "attach/ggml/abi/families.h"
 
 namespace hostfence::ggml {
 
-PinnedRing::PinnedRing(Backend* backend, const Timeline& timeline)
-    : backend_(backend),
+PinnedRing::PinnedRing(Attachment& attachment, Backend* backend, const Timeline& timeline)
+    : attachment_(attachment),
+      backend_(backend),
       device_(fieldsOf(backend).device),
       timeline_(timeline),
-      slots_(Process::get().options().ringDepth),
+      slots_(attachment_.options().ringDepth),
       ring_(*this, slots_.size()) {}
 
 PinnedRing::~PinnedRing() { ring_.clear(); }
 
 PinnedRing::Slot* PinnedRing::acquire(uint64_t bytes, PinnedRing& sibling) {
-  const uint64_t cap = Process::get().options().ringCap;
+  const uint64_t cap = attachment_.options().ringCap;
   std::optional<size_t> slot = ring_.acquire(bytes, cap - sibling.ring_.bytes());
   if (!slot && bytes <= cap && sibling.ring_.bytes() > 0) {
     sibling.ring_.clear();
@@ -47,7 +48,7 @@ void PinnedRing::wait(size_t slot) {
 
 bool PinnedRing::allocate(size_t slot, uint64_t bytes) {
   const DevTable& table = device_->table;
-  BufferType* pinned = table.hostBufferType ? table.hostBufferType(device_) : nullptr;
+  BufferType* pinned = pinnedTypeOf(device_);
   Buffer* buffer = pinned ? tableOf(pinned).allocate(pinned, bytes) : nullptr;
   if (!buffer) return false;
   // Out of pinned memory, a backend hands out pageable memory, which it cannot compute on.
@@ -57,15 +58,15 @@ bool PinnedRing::allocate(size_t slot, uint64_t bytes) {
   }
   const bool hasEvents = table.createEvent && tableOf(backend_).recordEvent;
   slots_[slot] = {buffer, ++lastSerial_, hasEvents ? table.createEvent(device_) : nullptr};
-  Process::get().reporter().countRingBytes(static_cast<int64_t>(fieldsOf(buffer).size));
+  attachment_.reporter().countRingBytes(static_cast<int64_t>(fieldsOf(buffer).size));
   return true;
 }
 
 void PinnedRing::release(size_t slot) {
   const Slot released = std::exchange(slots_[slot], {});
-  Process::get().reporter().countRingBytes(-static_cast<int64_t>(fieldsOf(released.buffer).size));
+  attachment_.reporter().countRingBytes(-static_cast<int64_t>(fieldsOf(released.buffer).size));
   if (released.fence) device_->table.freeEvent(device_, released.fence);
-  onBufferFree(released.buffer);
+  attachment_.onFree(released.buffer);
   api().freeBuffer(released.buffer);
 }
 

@@ -8,16 +8,6 @@
 
 namespace hostfence::ggml {
 
-// What reports call the copying of the program's memory into a slot.
-inline constexpr const char* kRingCopy = "the ring's copy";
-
-// The first offset from `used` on at which a copy of `address` is aligned as the original is. No
-// ggml kernel asks for more than 256 bytes, and drivers align pinned memory to at least that.
-inline uint64_t alignedLike(uint64_t address, uint64_t used) {
-  constexpr uint64_t kAlignment = 256;
-  return roundUp(used, kAlignment) + address % kAlignment;
-}
-
 // Slots in a backend's pinned buffer type, fenced by its events. The ring calls the backend through
 // the hooked table, so the checker sees its waits like any others.
 class PinnedRing final : private Ring::Slots {
@@ -30,7 +20,7 @@ class PinnedRing final : private Ring::Slots {
     Tick fenced = 0;  // The last submit that `fence` covers.
   };
 
-  PinnedRing(Backend* backend, const Timeline& timeline);
+  PinnedRing(Attachment& attachment, Backend* backend, const Timeline& timeline);
   // Waits for the slots, so the backend must still be alive.
   ~PinnedRing() override;
 
@@ -52,6 +42,7 @@ class PinnedRing final : private Ring::Slots {
   bool allocate(size_t slot, uint64_t bytes) override;
   void release(size_t slot) override;
 
+  Attachment& attachment_;
   Backend* backend_;
   Dev* device_;
   const Timeline& timeline_;

@@ -7,8 +7,6 @@
 
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/ring/pinned_ring.h"
-#include "attach/ggml/tracking/access_list.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -65,9 +63,6 @@ SlotLayout::Block& SlotLayout::blockOf(const Tensor& operand) {
 }
 
 void SlotLayout::copyInto(Buffer* slot) const {
-  AccessList copying(Actor::Host);
-  for (const Tensor* operand : operands_.tensors()) copying.tensor(*operand, Mode::Read);
-  checkHost(kRingCopy, copying.bytes(slot, Mode::Write, {0, size_}, "ring slot"));
   for (const Block& block : blocks_) {
     std::byte* copy = api().base(slot) + block.offset;
     std::memcpy(copy, reinterpret_cast<const void*>(block.source.begin), block.source.size());

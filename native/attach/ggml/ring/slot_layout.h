@@ -6,6 +6,13 @@
 
 namespace hostfence::ggml {
 
+// The first offset from `used` on at which a copy of `address` is aligned as the original is. No
+// ggml kernel asks for more than 256 bytes, and drivers align pinned memory to at least that.
+inline uint64_t alignedLike(uint64_t address, uint64_t used) {
+  constexpr uint64_t kAlignment = 256;
+  return roundUp(used, kAlignment) + address % kAlignment;
+}
+
 // Where a graph's host operands go in a slot. The same graph always gets the same layout.
 //
 // The layout keeps what ggml's CUDA and HIP backends assume of a buffer. Their kernels choose a

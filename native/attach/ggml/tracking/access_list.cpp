@@ -1,27 +1,20 @@
 #include "attach/ggml/tracking/access_list.h"
 
 #include <algorithm>
-#include <atomic>
 
+#include "attach/ggml/abi/api.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
 
 namespace hostfence::ggml {
 namespace {
 
-constinit std::atomic<bool> streamUsedProgramMemory{false};
-
-// All memory outside ggml's buffers, with addresses for offsets. No guard can watch it.
-std::shared_ptr<const Tracked> programMemory() {
-  static const auto* const tracked = [] {
-    Sanitizer& sanitizer = *Process::get().sanitizer();
-    Tracked made{{}, "the program's own memory", uint64_t{1} << 63, GuardKind::None};
-    made.id = sanitizer.addBuffer(made.name, made.size);
-    sanitizer.guard(made.id, ByteSource());
-    return new std::shared_ptr<const Tracked>(std::make_shared<Tracked>(std::move(made)));
-  }();
-  return *tracked;
+void startChecking(AddressBook& buffers, KnownBuffer& known) {
+  known.name = api().typeName(fieldsOf(known.buffer).type);
+  buffers.check(known);
+  if (known.base == 0) return;
+  // Weights are too large to copy at every submit, and a trap costs nothing.
+  const bool isSpared = !known.mapping && fieldsOf(known.buffer).usage == Usage::Weights;
+  buffers.guard(known, isSpared ? GuardKind::None : GuardKind::Trap);
 }
 
 }  // namespace
@@ -41,15 +34,15 @@ void AccessList::requireWhole() const {
 }
 
 AccessList& AccessList::graph(const Graph& graph) noexcept {
-  if (!Process::get().sanitizer()) return *this;
+  if (!attachment_.sanitizer()) return *this;
   return orLeaveOut([&] {
-    forEachTouch(graph, [&](const Touch& touch) {
+    forEachUse(graph, [&](const TensorUse& use) {
       orLeaveOut([&] {
-        const Tracked* buffer = trackedOf(bufferOf(*touch.tensor));
+        const TrackedBuffer* buffer = trackedOf(bufferOf(*use.tensor));
         if (!buffer) return;
-        const Footprint exact = footprintOf(*touch.tensor);
-        addWithin(*buffer, touch.mode, touch.indexed ? exact.blurred() : exact, *touch.tensor).op +=
-            touch.op;
+        const Footprint exact = footprintOf(*use.tensor);
+        addWithin(*buffer, use.mode, use.indexed ? exact.blurred() : exact, *use.tensor).op +=
+            use.op;
       });
     });
   });
@@ -66,7 +59,7 @@ AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset,
                              uint64_t size) noexcept {
   return orLeaveOut([&] {
     Buffer* buffer = bufferOf(tensor);
-    if (const Tracked* tracked = trackedOf(buffer))
+    if (const TrackedBuffer* tracked = trackedOf(buffer))
       addWithin(*tracked, mode, {offsetIn(buffer, tensor.data) + offset, size}, tensor);
   });
 }
@@ -74,29 +67,27 @@ AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset,
 AccessList& AccessList::bytes(Buffer* buffer, Mode mode, const Footprint& footprint,
                               std::string_view label) noexcept {
   return orLeaveOut([&] {
-    if (const Tracked* tracked = trackedOf(buffer)) add(tracked->id, mode, footprint, label);
+    if (const TrackedBuffer* tracked = trackedOf(buffer)) add(tracked->id, mode, footprint, label);
   });
 }
 
 AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
                                 const Tensor& tensor) noexcept {
   return orLeaveOut([&] {
-    if (!Process::get().sanitizer() || size == 0) return;
+    if (!attachment_.sanitizer() || size == 0) return;
     const auto start = reinterpret_cast<uintptr_t>(address);
-    const auto buffer = hostBufferAt({start, start + size});
+    const auto buffer = attachment_.hostBufferAt({start, start + size});
     // Drivers read a pageable source during the call; only a pinned one is read later.
     if (actor_ == Actor::Stream && mode == Mode::Read && !(buffer && buffer->isPinned)) return;
-    if (!buffer && actor_ == Actor::Stream) streamUsedProgramMemory = true;
-    const Tracked* tracked = buffer                    ? trackedOf(buffer.get())
-                             : streamUsedProgramMemory ? use(programMemory())
-                                                       : nullptr;
-    const uint64_t offset = start - (buffer ? buffer->hostAddresses.begin : 0);
+    const TrackedBuffer* tracked =
+        buffer ? trackedOf(buffer) : keep(attachment_.programMemory(actor_ == Actor::Stream));
+    const uint64_t offset = start - (buffer ? buffer->base : 0);
     if (tracked) appendLabel(add(tracked->id, mode, {offset, size}, "host copy of ").label, tensor);
   });
 }
 
 // The checker would refuse the whole list for one access that is outside its buffer.
-Access& AccessList::addWithin(const Tracked& buffer, Mode mode, const Footprint& footprint,
+Access& AccessList::addWithin(const TrackedBuffer& buffer, Mode mode, const Footprint& footprint,
                               const Tensor& tensor) {
   if (footprint.span().end > buffer.size) refuseAsOutside(tensor);
   Access& access = add(buffer.id, mode, footprint, {});
@@ -125,34 +116,35 @@ AccessList& AccessList::clear() {
   return *this;
 }
 
-const Tracked* AccessList::trackedOf(Buffer* buffer) {
-  if (!Process::get().sanitizer()) return nullptr;
+const TrackedBuffer* AccessList::trackedOf(Buffer* buffer) {
+  if (!attachment_.sanitizer()) return nullptr;
   const auto seen = std::find_if(seen_.begin(), seen_.end(),
                                  [&](const auto& entry) { return entry.first == buffer; });
   if (seen != seen_.end()) return seen->second;
-  return seen_.emplace_back(buffer, trackedOf(hookBuffer(buffer).get())).second;
+  return seen_.emplace_back(buffer, trackedOf(attachment_.adopt(buffer))).second;
 }
 
-const Tracked* AccessList::trackedOf(KnownBuffer* known) {
+const TrackedBuffer* AccessList::trackedOf(const std::shared_ptr<KnownBuffer>& known) {
   if (!known) return nullptr;
-  return use(actor_ == Actor::Stream ? known->track() : known->tracked());
+  Tracker& tracker = attachment_.tracker();
+  const std::lock_guard lock(tracker.mutex());
+  if (!known->isChecked && actor_ == Actor::Stream) startChecking(tracker.buffers(), *known);
+  return known->isChecked ? keep(known) : nullptr;
 }
 
-const Tracked* AccessList::use(std::shared_ptr<const Tracked> tracked) {
-  const Tracked* kept = tracked.get();
+const TrackedBuffer* AccessList::keep(std::shared_ptr<const TrackedBuffer> tracked) {
+  const TrackedBuffer* kept = tracked.get();
   if (kept && std::find(buffers_.begin(), buffers_.end(), tracked) == buffers_.end()) {
     buffers_.push_back(std::move(tracked));
   }
   return kept;
 }
 
-void checkHost(const char* call, const AccessList& list) noexcept {
+void AccessList::check(const char* call) const noexcept {
   if (DeclaredWork::depth > 0) return;
-  attempt(call, [&] {
-    const Process& process = Process::get();
-    if (!list.accesses().empty())
-      process.sanitizer()->access(kHost, list.accesses(), process.call(call));
-    list.requireWhole();
+  attachment_.attempt(call, [&] {
+    if (size_ > 0) attachment_.sanitizer()->access(kHost, accesses(), attachment_.call(call));
+    requireWhole();
   });
 }
 

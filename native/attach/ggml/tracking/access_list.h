@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "attach/ggml/hooks/buffers.h"
+#include "attach/ggml/tracking/attachment.h"
 #include "core/check/access.h"
 
 // Turns ggml's tensors and pointers into the sanitizer's accesses. With checking off, into none.
@@ -16,7 +16,7 @@ enum class Actor : uint8_t { Host, Stream };
 // What cannot be listed is left out, so that the rest is still checked.
 class AccessList {
  public:
-  explicit AccessList(Actor actor) : actor_(actor) {}
+  AccessList(Attachment& attachment, Actor actor) : attachment_(attachment), actor_(actor) {}
 
   AccessList& graph(const Graph& graph) noexcept;
   AccessList& tensor(const Tensor& tensor, Mode mode) noexcept;
@@ -32,25 +32,28 @@ class AccessList {
 
   std::span<const Access> accesses() const { return {accesses_.data(), size_}; }
   // Each buffer that the accesses are in, once.
-  const std::vector<std::shared_ptr<const Tracked>>& buffers() const { return buffers_; }
+  const std::vector<std::shared_ptr<const TrackedBuffer>>& buffers() const { return buffers_; }
   // Throws the reason why the first access was left out, if one was.
   void requireWhole() const;
+  // For the host's list: checks the accesses, which the host is about to make.
+  void check(const char* call) const noexcept;
 
  private:
   template <typename Step>
   AccessList& orLeaveOut(Step step) noexcept;
-  Access& addWithin(const Tracked& buffer, Mode mode, const Footprint& footprint,
+  Access& addWithin(const TrackedBuffer& buffer, Mode mode, const Footprint& footprint,
                     const Tensor& tensor);
   // Null if an access to it cannot race.
-  const Tracked* trackedOf(Buffer* buffer);
-  const Tracked* trackedOf(KnownBuffer* known);
-  const Tracked* use(std::shared_ptr<const Tracked> tracked);
+  const TrackedBuffer* trackedOf(Buffer* buffer);
+  const TrackedBuffer* trackedOf(const std::shared_ptr<KnownBuffer>& known);
+  const TrackedBuffer* keep(std::shared_ptr<const TrackedBuffer> tracked);
 
+  Attachment& attachment_;
   Actor actor_;
   std::vector<Access> accesses_;
   size_t size_ = 0;
-  std::vector<std::shared_ptr<const Tracked>> buffers_;
-  std::vector<std::pair<Buffer*, const Tracked*>> seen_;  // A graph has few buffers.
+  std::vector<std::shared_ptr<const TrackedBuffer>> buffers_;
+  std::vector<std::pair<Buffer*, const TrackedBuffer*>> seen_;  // A graph has few buffers.
   std::exception_ptr whyLeftOut_;
 };
 
@@ -65,8 +68,5 @@ class DeclaredWork {
 
   static inline constinit thread_local int depth = 0;
 };
-
-// Checks accesses that the host is about to make.
-void checkHost(const char* call, const AccessList& list) noexcept;
 
 }  // namespace hostfence::ggml

@@ -2,98 +2,121 @@
 
 #include <utility>
 
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
+#include "attach/ggml/graph/tensors.h"
 
 namespace hostfence::ggml {
+namespace {
 
-Timeline::Timeline(std::string name, BackendSummary& summary)
-    : name_(std::move(name)), summary_(summary) {
-  Sanitizer* sanitizer = Process::get().sanitizer();
-  if (!sanitizer) return;
-  stream_ = sanitizer->addStream(name_);
-  itself_ = sanitizer->addBuffer("backend " + name_, 1);
+template <typename Matches>
+std::shared_ptr<Timeline> timelineWhosePending(Attachment& attachment, Matches matches) {
+  return std::static_pointer_cast<Timeline>(attachment.tracker().findStream(
+      [&](TrackedStream& stream) { return matches(static_cast<Timeline&>(stream).pending()); }));
+}
+
+std::shared_ptr<Timeline> downloaderTo(Attachment& attachment, Range addresses) {
+  return timelineWhosePending(
+      attachment, [&](const PendingMemory& pending) { return pending.hasDownload(addresses); });
+}
+
+}  // namespace
+
+Timeline::Timeline(Attachment& attachment, std::string name, BackendSummary& summary,
+                   std::function<void()> wait)
+    : TrackedStream(attachment.reporter(), std::move(name)),
+      attachment_(attachment),
+      summary_(summary),
+      wait_(std::move(wait)),
+      graphAccesses_(attachment, Actor::Stream) {
+  if (Sanitizer* sanitizer = attachment.sanitizer())
+    itself_ = sanitizer->addBuffer("backend " + this->name(), 1);
 }
 
 Timeline::~Timeline() {
-  Sanitizer* sanitizer = Process::get().sanitizer();
-  if (!sanitizer) return;
-  attempt("ggml_backend_free", [&] {
-    sanitizer->closeStream(stream_);
-    sanitizer->forgetBuffer(itself_);
+  attachment_.attempt("ggml_backend_free", [&] {
+    close();
+    if (Sanitizer* sanitizer = attachment_.sanitizer()) sanitizer->forgetBuffer(itself_);
   });
 }
 
 void Timeline::submit(const char* call, AccessList& list) noexcept {
-  ++submitted_;
-  attempt(call, [&] {
-    Process& process = Process::get();
-    bool isNews = false;
+  bool isNews = false;
+  attachment_.attempt(call, [&] {
     for (const auto& buffer : list.buffers()) {
       if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
     }
-    process.reporter().countSubmit(isNews);
-    if (!process.sanitizer()) return;
-    list.add(itself_, Mode::Read, {0, 1}, "the backend");
-    process.sanitizer()->access(stream_, list.accesses(), process.call(call));
+    if (attachment_.sanitizer()) list.add(itself_, Mode::Read, {0, 1}, "the backend");
+  });
+  attachment_.attempt(call, [&] {
+    TrackedStream::submit(list.accesses(), attachment_.call(call));
     list.requireWhole();
   });
+  if (isNews) attachment_.reporter().save();
 }
 
 void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) noexcept {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
   submit(kGgmlCompute, graphAccesses_.clear().graph(graph));
   lastGraph_ = submitted();
-  if (isNews) Process::get().reporter().save();
-}
-
-void Timeline::end() noexcept {
-  const Process& process = Process::get();
-  const char* call = "ggml_backend_free";
-  if (process.sanitizer())
-    attempt(call, [&] { process.sanitizer()->free(itself_, process.call(call)); });
+  if (isNews) attachment_.reporter().save();
 }
 
 void Timeline::noteUse(Buffer* buffer) noexcept {
-  if (!Process::get().addsWaits()) return;
-  const bool isNoted = attempt("a submit", [&] {
-    hookBuffer(buffer);  // A clear of it must wait for this work.
-    pending_.noteBuffer(submitted_, buffer);
-  });
-  if (!isNoted) noteUseOfEverything();
+  const auto note = [&] {
+    attachment_.adopt(buffer);  // A clear of the buffer must wait for this work.
+    pending_.noteBuffer(submitted(), buffer);
+  };
+  if (attachment_.addsWaits() && !attachment_.attempt("a submit", note)) noteUseOfEverything();
 }
 
 void Timeline::noteTransfer(const void* address, uint64_t size, Mode mode) noexcept {
-  if (!Process::get().addsWaits()) return;
-  const auto start = reinterpret_cast<uintptr_t>(address);
-  if (!attempt("a submit", [&] { pending_.noteTransfer(submitted_, {start, start + size}, mode); }))
-    noteUseOfEverything();
+  const auto note = [&] { pending_.noteTransfer(submitted(), addressesOf(address, size), mode); };
+  if (attachment_.addsWaits() && !attachment_.attempt("a submit", note)) noteUseOfEverything();
 }
 
-Timeline::Point Timeline::record() noexcept {
-  Point point{weak_from_this().lock(), submitted_, {}};
-  if (Sanitizer* sanitizer = Process::get().sanitizer())
-    attempt("ggml_backend_event_record", [&] { point.recording = sanitizer->record(stream_); });
-  return point;
+TrackedEvent Timeline::now() noexcept {
+  TrackedEvent event{weak_from_this().lock(), submitted(), {}};
+  attachment_.attempt("ggml_backend_event_record", [&] { event = record(); });
+  return event;
 }
 
-void Timeline::waitOnStream(const char* call, const Point& point) const noexcept {
-  const Process& process = Process::get();
-  if (Sanitizer* sanitizer = process.sanitizer())
-    attempt(call, [&] { sanitizer->wait(stream_, point.recording, process.call(call)); });
+void Timeline::waitOnStream(const char* call, const TrackedEvent& event) const noexcept {
+  attachment_.attempt(call, [&] { wait(event, attachment_.call(call)); });
 }
 
-void Timeline::waitedOnHost(const char* call, const Point& point) noexcept {
-  Process& process = Process::get();
-  if (Sanitizer* sanitizer = process.sanitizer())
-    attempt(call, [&] { sanitizer->wait(kHost, point.recording, process.call(call)); });
+void Timeline::hostWaited(const char* call, const TrackedEvent& event) noexcept {
+  auto& self = static_cast<Timeline&>(*event.stream);
+  const Attachment& attachment = self.attachment_;
+  // If the checker fails, the policies must still learn of the wait, or they would repeat it.
+  if (!attachment.attempt(call, [&] { waitedOnHost(event, attachment.call(call)); }))
+    self.noteWaited(event.tick);
+}
 
-  Timeline& timeline = *point.timeline;
-  const std::lock_guard lock(timeline.mutex_);
-  if (!timeline.isPending(point.tick)) return;
-  process.reporter().countWait();
-  timeline.waited_ = point.tick;
-  timeline.pending_.retire(point.tick);
+void Timeline::noteWaited(Tick tick) noexcept {
+  TrackedStream::noteWaited(tick);
+  pending_.retire(tick);
+}
+
+void Timeline::end() noexcept {
+  const char* call = "ggml_backend_free";
+  if (Sanitizer* sanitizer = attachment_.sanitizer())
+    attachment_.attempt(call, [&] { sanitizer->free(itself_, attachment_.call(call)); });
+}
+
+void waitForUsersOf(Attachment& attachment, Buffer* buffer) {
+  const Range addresses = hostAddressesOf(buffer);
+  const bool pinned = isPinned(buffer);
+  const auto usesIt = [&](const PendingMemory& pending) {
+    return pending.uses(buffer, addresses, pinned);
+  };
+  while (const auto user = timelineWhosePending(attachment, usesIt)) user->synchronize();
+}
+
+bool awaitsDownload(Attachment& attachment, Range addresses) {
+  return downloaderTo(attachment, addresses) != nullptr;
+}
+
+void waitForDownloadsTo(Attachment& attachment, Range addresses) {
+  while (const auto downloader = downloaderTo(attachment, addresses)) downloader->synchronize();
 }
 
 }  // namespace hostfence::ggml

@@ -7,12 +7,9 @@
 
 #include "attach/ggml/abi/layout.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/tracking/process.h"
 #include "attach/ggml/virtual/captured_graph.h"
 #include "attach/ggml/virtual/gpu_faults.h"
-#include "attach/ggml/virtual/memory.h"
 #include "base/text.h"
-#include "platform/fork.h"
 #include "platform/process.h"
 
 namespace hostfence::ggml {
@@ -23,27 +20,21 @@ constexpr std::array<uint8_t, 16> kGuid{'h', 'o', 's', 't', 'f', 'e', 'n', 'c',
 
 struct VirtualBackend {
   Owned<Backend> backend;
+  VirtualMemory& memory;
   Backend* cpu;
-  std::shared_ptr<VirtualStream> stream;
+  VirtualStream stream;
   GraphCache graphs;
   int threads = 0;  // 0 leaves the CPU's default.
 };
 
-struct VirtualEvent {
-  Event event;
-  Mutex mutex;
-  std::shared_ptr<Fence> latest;
+struct BackendEvent : VirtualEvent {
+  Event event{};
 };
 
 VirtualBackend& selfOf(Backend* backend) {
   return *static_cast<VirtualBackend*>(fieldsOf(backend).context);
 }
-VirtualEvent& selfOf(Event* event) { return *static_cast<VirtualEvent*>(event->context); }
-
-std::shared_ptr<Fence> latestRecording(Event* event) {
-  const std::lock_guard lock(selfOf(event).mutex);
-  return selfOf(event).latest;
-}
+BackendEvent& selfOf(Event* event) { return *static_cast<BackendEvent*>(event->context); }
 
 // Most of ggml's calls return nothing, so like its GPU backends this one can only abort.
 [[noreturn]] void failDevice(const std::string& cause) {
@@ -65,11 +56,9 @@ struct OrAbort<kSlot> {
   }
 };
 
-void synchronize(Backend* backend) { selfOf(backend).stream->record()->wait(); }
+void synchronize(Backend* backend) { selfOf(backend).stream.synchronize(); }
 
-void synchronizeEvent(Event* event) {
-  if (const auto fence = latestRecording(event)) fence->wait();
-}
+void synchronizeEvent(Event* event) { selfOf(event).synchronize(); }
 
 void freeBackend(Backend* backend) {
   synchronize(backend);
@@ -90,7 +79,7 @@ Status compute(Backend* backend, Graph* graph) {
   std::shared_ptr<CapturedGraph> captured = self.graphs.lookUp(*graph);
   auto held = captured->holdMemory();
   if (!held) return Status::Failed;
-  self.stream->enqueue([captured, held = std::move(*held), cpu = self.cpu, threads = self.threads] {
+  self.stream.enqueue([captured, held = std::move(*held), cpu = self.cpu, threads = self.threads] {
     setThreads(cpu, threads);
     if (captured->computeOn(cpu) != Status::Success) throw DeviceError("a graph did not compute");
   });
@@ -98,7 +87,7 @@ Status compute(Backend* backend, Graph* graph) {
 }
 
 void enqueueCopy(Backend* backend, DeviceAddress from, DeviceAddress to, size_t size) {
-  selfOf(backend).stream->enqueue([from = std::move(from), to = std::move(to), size] {
+  selfOf(backend).stream.enqueue([from = std::move(from), to = std::move(to), size] {
     std::memcpy(to.address, from.address, size);
   });
 }
@@ -106,12 +95,12 @@ void enqueueCopy(Backend* backend, DeviceAddress from, DeviceAddress to, size_t 
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto* source = static_cast<const std::byte*>(from);
   DeviceAddress target = toDeviceAddress(bufferOf(*tensor), tensor->data + offset);
-  if (Buffer* pinned = virtualHostBufferAt(source)) {
+  if (Buffer* pinned = selfOf(backend).memory.hostBufferAt(source)) {
     enqueueCopy(backend, toDeviceAddress(pinned, source), std::move(target), size);
     return;
   }
   // As drivers do, stage a pageable source during the call.
-  selfOf(backend).stream->enqueue([staged = std::vector(source, source + size), target] {
+  selfOf(backend).stream.enqueue([staged = std::vector(source, source + size), target] {
     std::copy(staged.begin(), staged.end(), target.address);
   });
 }
@@ -119,17 +108,18 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto* target = static_cast<const std::byte*>(to);
   enqueueCopy(backend, toDeviceAddress(bufferOf(*tensor), tensor->data + offset),
-              toDeviceAddress(virtualHostBufferAt(target), target), size);
+              toDeviceAddress(selfOf(backend).memory.hostBufferAt(target), target), size);
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
   const bool isPeer = fieldsOf(source).device->registry == fieldsOf(target).device->registry;
-  const bool onTarget = Process::get().options().virtualCopies == VirtualCopies::Target;
+  const bool onTarget =
+      selfOf(target).memory.attachment().options().virtualCopies == VirtualCopies::Target;
   const bool areOurs = virtualAllocationOf(bufferOf(*from)) && virtualAllocationOf(bufferOf(*to));
   if (!areOurs || isOnHost(*to) || (!onTarget && (!isPeer || isOnHost(*from)))) return false;
 
   const auto orderTargetAfterSource = [&] {
-    if (isPeer) selfOf(target).stream->wait(selfOf(source).stream->record());
+    if (isPeer) selfOf(target).stream.wait(*selfOf(source).stream.record());
   };
   if (onTarget) orderTargetAfterSource();
   enqueueCopy(onTarget ? target : source, toDeviceAddress(bufferOf(*from), from->data),
@@ -138,19 +128,12 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   return true;
 }
 
-void recordEvent(Backend* backend, Event* event) {
-  std::shared_ptr<Fence> fence = selfOf(backend).stream->record();
-  const std::lock_guard lock(selfOf(event).mutex);
-  selfOf(event).latest = std::move(fence);
-}
-
-void waitEvent(Backend* backend, Event* event) {
-  if (const auto fence = latestRecording(event)) selfOf(backend).stream->wait(fence);
-}
+void recordEvent(Backend* backend, Event* event) { selfOf(event).record(selfOf(backend).stream); }
+void waitEvent(Backend* backend, Event* event) { selfOf(event).makeWait(selfOf(backend).stream); }
 
 }  // namespace
 
-Backend* createVirtualBackend(Dev* device, Backend* cpu) {
+Backend* createVirtualBackend(VirtualMemory& memory, Dev* device, Backend* cpu) {
   BackendTable table{};
   table.name = [](Backend* backend) {
     Dev* own = fieldsOf(backend).device;
@@ -165,7 +148,7 @@ Backend* createVirtualBackend(Dev* device, Backend* cpu) {
   table.recordEvent = OrAbort<recordEvent>::slot;
   table.waitEvent = OrAbort<waitEvent>::slot;
 
-  auto* self = new VirtualBackend{{}, cpu, virtualDevice().createVirtualStream(), {}};
+  auto* self = new VirtualBackend{{}, memory, cpu, VirtualStream(memory.device().engine()), {}};
   setGuid(self->backend.get(), kGuid.data());
   return self->backend.fill(table, {device, self});
 }
@@ -173,7 +156,7 @@ Backend* createVirtualBackend(Dev* device, Backend* cpu) {
 void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }
 
 Event* createVirtualEvent(Dev* device) {
-  auto* self = new (std::nothrow) VirtualEvent;
+  auto* self = new (std::nothrow) BackendEvent;
   if (!self) return nullptr;
   self->event = {device, self};
   return &self->event;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "attach/ggml/abi/abi.h"
+#include "attach/ggml/virtual/memory.h"
 
 // A stream of the virtual device, as a ggml backend. Its graphs run on ggml's own CPU kernels.
 namespace hostfence::ggml {
 
 // Takes ownership of `cpu`, which must not be hooked: its work is the device's, not the host's.
-Backend* createVirtualBackend(Dev* device, Backend* cpu);
+Backend* createVirtualBackend(VirtualMemory& memory, Dev* device, Backend* cpu);
 void setVirtualBackendThreads(Backend* backend, int threads);
 
 Event* createVirtualEvent(Dev* device);

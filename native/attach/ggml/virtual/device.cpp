@@ -4,9 +4,6 @@
 #include <cstdio>
 #include <string_view>
 
-#include "attach/ggml/hooks/hooks.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
 #include "attach/ggml/virtual/backend.h"
 #include "attach/ggml/virtual/memory.h"
 
@@ -19,25 +16,34 @@ struct VirtualDev {
   std::array<char, 16> name{};
 };
 
-constinit Dev* cpuDevice = nullptr;
-constinit DevTable cpuTable{};
-constinit std::array<VirtualDev, kMostVirtualDevices> devices{};
-constinit Owned<BufferType> hostBufferType;  // As in CUDA, all devices share one.
-constinit Registry registry{};
+// The context of their registry.
+struct VirtualGpus {
+  VirtualMemory memory;
+  Dev* cpu;
+  DevTable cpuTable;
+  std::array<VirtualDev, kMostVirtualDevices> devices{};
+  Owned<BufferType> hostBufferType{};  // As in CUDA, all devices share one.
+  Registry registry{};
+
+  const Options& options() const { return memory.attachment().options(); }
+};
 
 VirtualDev& selfOf(Dev* device) { return *static_cast<VirtualDev*>(device->context); }
-VirtualKind kind() { return Process::get().options().virtualKind; }
-bool isDiscrete() { return kind() == VirtualKind::Discrete; }
+VirtualGpus& gpusOf(Registry* registry) { return *static_cast<VirtualGpus*>(registry->context); }
+VirtualGpus& gpusOf(Dev* device) { return gpusOf(device->registry); }
+VirtualKind kindOf(Dev* device) { return gpusOf(device).options().virtualKind; }
+bool isDiscrete(Dev* device) { return kindOf(device) == VirtualKind::Discrete; }
 
 // Accepting host buffers is what lets the race happen.
 bool supportsBufferType(Dev* device, BufferType* type) {
   return type == selfOf(device).bufferType.get() ||
-         (type == hostBufferType.get() && kind() == VirtualKind::Integrated);
+         (type == gpusOf(device).hostBufferType.get() && kindOf(device) == VirtualKind::Integrated);
 }
 
-void memory(Dev* /*device*/, size_t* free, size_t* total) {
-  *total = virtualDevice().capacity();
-  *free = *total - virtualDevice().allocated();
+void memory(Dev* device, size_t* free, size_t* total) {
+  const MemoryInfo info = gpusOf(device).memory.device().memory();
+  *free = info.free;
+  *total = info.total;
 }
 
 void properties(Dev* self, DevProperties* result) {
@@ -51,9 +57,11 @@ void properties(Dev* self, DevProperties* result) {
 }
 
 Backend* createBackend(Dev* self, const char* /*params*/) {
-  Backend* cpu = cpuTable.createBackend(cpuDevice, nullptr);
+  VirtualGpus& gpus = gpusOf(self);
+  Backend* cpu = gpus.cpuTable.createBackend(gpus.cpu, nullptr);
   Backend* backend = nullptr;
-  if (cpu && !attempt("ggml_backend_dev_init", [&] { backend = createVirtualBackend(self, cpu); }))
+  const auto create = [&] { backend = createVirtualBackend(gpus.memory, self, cpu); };
+  if (cpu && !gpus.memory.attachment().attempt("ggml_backend_dev_init", create))
     tableOf(cpu).free(cpu);
   return backend;
 }
@@ -69,18 +77,21 @@ bool wantsOp(Dev* /*device*/, const Tensor* node) {
 constexpr DevTable kDeviceTable{
     .name = [](Dev* self) -> const char* { return selfOf(self).name.data(); },
     .description =
-        [](Dev*) {
-          return isDiscrete() ? "hostfence virtual discrete GPU"
-                              : "hostfence virtual integrated GPU";
+        [](Dev* self) {
+          return isDiscrete(self) ? "hostfence virtual discrete GPU"
+                                  : "hostfence virtual integrated GPU";
         },
     .memory = memory,
-    .type = [](Dev*) { return isDiscrete() ? DevType::Gpu : DevType::IntegratedGpu; },
+    .type = [](Dev* self) { return isDiscrete(self) ? DevType::Gpu : DevType::IntegratedGpu; },
     .properties = properties,
     .createBackend = createBackend,
     .bufferType = [](Dev* self) { return selfOf(self).bufferType.get(); },
-    .hostBufferType = [](Dev*) { return hostBufferType.get(); },
+    .hostBufferType = [](Dev* self) { return gpusOf(self).hostBufferType.get(); },
     .wrapHostPointer = nullptr,
-    .supportsOp = [](Dev*, const Tensor* node) { return cpuTable.supportsOp(cpuDevice, node); },
+    .supportsOp =
+        [](Dev* self, const Tensor* node) {
+          return gpusOf(self).cpuTable.supportsOp(gpusOf(self).cpu, node);
+        },
     .supportsBufferType = supportsBufferType,
     .wantsOp = wantsOp,
     .createEvent = createVirtualEvent,
@@ -95,27 +106,27 @@ void* extension(Registry* /*registry*/, const char* name) {
 
 constexpr RegistryTable kRegistryTable{
     .name = [](Registry*) { return "Virtual"; },
-    .deviceCount = [](Registry*) -> size_t { return Process::get().options().virtualCount; },
-    .device = [](Registry*, size_t index) { return &devices.at(index).device; },
+    .deviceCount = [](Registry* self) -> size_t { return gpusOf(self).options().virtualCount; },
+    .device = [](Registry* self, size_t index) { return &gpusOf(self).devices.at(index).device; },
     .extension = extension,
 };
 
 }  // namespace
 
-void registerVirtualDevices(Dev* cpu, const RegistryApi& ggml) {
-  if (cpuDevice) return;
-  cpuDevice = cpu;
-  // Not hooked: the work that they give it is theirs, and not the host's.
-  cpuTable = originalTableOf(cpu);
+void registerVirtualDevices(Attachment& attachment, Dev* cpu, const DevTable& cpuTable,
+                            const RegistryApi& ggml) {
+  static constinit VirtualGpus* gpus = nullptr;  // ggml keeps them for good.
+  if (gpus) return;
+  gpus = new VirtualGpus{VirtualMemory(attachment), cpu, cpuTable};
   int ordinal = 0;
-  for (VirtualDev& each : devices) {
-    each.device = {kDeviceTable, &registry, &each};
+  for (VirtualDev& each : gpus->devices) {
+    each.device = {kDeviceTable, &gpus->registry, &each};
     std::snprintf(each.name.data(), each.name.size(), "Virtual%d", ordinal++);
-    describeVirtualBufferType(each.bufferType, &each.device);
+    gpus->memory.describeType(each.bufferType, &each.device);
   }
-  describeVirtualHostBufferType(hostBufferType, &devices[0].device);
-  registry = {layout.apiVersion, kRegistryTable, nullptr};
-  ggml.registerBackend(&registry);
+  gpus->memory.describeHostType(gpus->hostBufferType, &gpus->devices[0].device);
+  gpus->registry = {layout.apiVersion, kRegistryTable, gpus};
+  ggml.registerBackend(&gpus->registry);
 }
 
 }  // namespace hostfence::ggml

@@ -6,7 +6,7 @@
 
 namespace hostfence::ggml {
 
-// ggml's CPU kernels touch only a tensor's own bytes, but its CUDA and HIP kernels read past some
+// ggml's CPU kernels use only a tensor's own bytes, but its CUDA and HIP kernels read past some
 // operands, and ROCm leaves the page after an allocation unmapped. This returns how the graph's
 // pinned operands would fail on such a GPU, or nothing. Weights are left out, because the virtual
 // device lays them out differently from a real one.

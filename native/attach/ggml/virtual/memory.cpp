@@ -5,33 +5,24 @@
 
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/hooks/buffers.h"
-#include "attach/ggml/tracking/process.h"
-#include "attach/ggml/tracking/shield.h"
-#include "attach/ggml/tracking/side_table.h"
 
 namespace hostfence::ggml {
 namespace {
 
 constexpr size_t kDeviceAlignment = 128;
 
+// A buffer's context, which the buffer owns.
 struct Backing {
-  Buffer* buffer;
+  VirtualMemory& memory;
   std::shared_ptr<Allocation> allocation;
   std::byte* base;  // What tensors point into: the host's address, where there is one.
 };
-
-using Backings = SideTable<Buffer, Backing>;
 
 const Backing& backingOf(Buffer* buffer) {
   return *static_cast<const Backing*>(fieldsOf(buffer).context);
 }
 
-void freeBuffer(Buffer* buffer) {
-  // ggml's exported free, where this is normally seen, may have been inlined.
-  onBufferFree(buffer);
-  Backings::get().take(buffer);
-}
+void freeBuffer(Buffer* buffer) { backingOf(buffer).memory.free(buffer); }
 
 // As on a GPU, none of these is ordered against queued work.
 constexpr BufferTable kBufferTable{
@@ -57,77 +48,75 @@ constexpr BufferTable kBufferTable{
     .copyMany = nullptr,
 };
 
-// Null if the device is full.
-std::shared_ptr<Backing> newBacking(BufferType* type, size_t size) {
-  const Process& process = Process::get();
-  const bool trappable = process.sanitizer() && process.options().guard == GuardKind::Trap;
-  auto backing = std::make_shared<Backing>();
-  try {
-    const MemoryKind kind = api().isHost(type) ? MemoryKind::Pinned : MemoryKind::Device;
-    backing->allocation = virtualDevice().allocate(kind, size, trappable);
-  } catch (const std::bad_alloc&) {
-    return nullptr;
-  }
-  const auto mapping = backing->allocation->hostMapping();
-  backing->base = mapping ? mapping->host() : backing->allocation->deviceAddress();
-  return backing;
-}
-
-Buffer* allocate(BufferType* type, size_t size) {
-  const char* call = "ggml_backend_buft_alloc_buffer";
-  Buffer* buffer = nullptr;
-  attempt(call, [&] {
-    const std::shared_ptr<Backing> backing = newBacking(type, size);
-    if (!backing) return;
-    Owned<Buffer> table;
-    setTable(table.get(), kBufferTable);
-    backing->buffer = api().createBuffer(type, table, backing.get(), size);
-    Backings::get().put(backing->buffer, backing);
-    buffer = backing->buffer;
-  });
-  // ggml's exported allocation may have been inlined.
-  attemptToHook(call, [&] { hookBuffer(buffer); });
-  return buffer;
+Buffer* allocateBuffer(BufferType* type, size_t size) {
+  return static_cast<VirtualMemory*>(fieldsOf(type).context)->allocate(type, size);
 }
 
 }  // namespace
 
-VirtualDevice& virtualDevice() {
-  static auto* const device = new VirtualDevice(Process::get().options().timing, physicalMemory());
-  return *device;
+Buffer* VirtualMemory::allocate(BufferType* type, size_t size) {
+  const char* call = "ggml_backend_buft_alloc_buffer";
+  const bool trappable = attachment_.sanitizer() && attachment_.options().guard == GuardKind::Trap;
+  const MemoryKind kind = api().isHost(type) ? MemoryKind::Pinned : MemoryKind::Device;
+  Buffer* buffer = nullptr;
+  attachment_.attempt(call, [&] {
+    std::shared_ptr<Allocation> allocation;
+    try {
+      allocation = device_.allocate(kind, size, trappable);
+    } catch (const std::bad_alloc&) {
+      return;
+    }
+    const auto mapping = allocation->hostMapping();
+    std::byte* base = mapping ? mapping->host() : allocation->deviceAddress();
+    Owned<Buffer> table;
+    setTable(table.get(), kBufferTable);
+    Buffer* made = api().createBuffer(type, table, new Backing{*this, allocation, base}, size);
+    const std::lock_guard lock(mutex_);
+    if (mapping) hostBuffers_.add({addressOf(base), size, made});
+    buffer = made;
+  });
+  // ggml's exported allocation, where a buffer is normally seen, may have been inlined.
+  attachment_.attemptToHook(call, [&] { attachment_.adopt(buffer); });
+  return buffer;
 }
 
-void describeVirtualBufferType(Owned<BufferType>& type, Dev* device) {
+void VirtualMemory::free(Buffer* buffer) {
+  attachment_.onFree(buffer);  // ggml's exported free may have been inlined too.
+  const std::unique_ptr<const Backing> backing(&backingOf(buffer));
+  attachment_.attempt("ggml_backend_buffer_free", [&] {
+    const std::lock_guard lock(mutex_);
+    hostBuffers_.remove({addressOf(backing->base), backing->allocation->size(), buffer});
+  });
+}
+
+void VirtualMemory::describeType(Owned<BufferType>& type, Dev* device) {
   BufferTypeTable table{};
   table.name = [](BufferType* self) {
     Dev* own = fieldsOf(self).device;
     return own->table.name(own);
   };
-  table.allocate = allocate;
+  table.allocate = allocateBuffer;
   table.alignment = [](BufferType*) { return kDeviceAlignment; };
-  type.fill(table, {device, nullptr});
+  type.fill(table, {device, this});
 }
 
-void describeVirtualHostBufferType(Owned<BufferType>& type, Dev* device) {
+void VirtualMemory::describeHostType(Owned<BufferType>& type, Dev* device) {
   BufferTypeTable table{};
   table.name = [](BufferType*) { return "Virtual_Host"; };
-  table.allocate = allocate;
+  table.allocate = allocateBuffer;
   table.alignment = [](BufferType*) -> size_t { return pageSize(); };
   table.isHost = [](BufferType*) { return true; };
-  type.fill(table, {device, nullptr});
+  type.fill(table, {device, this});
+}
+
+Buffer* VirtualMemory::hostBufferAt(const std::byte* address) const {
+  const std::lock_guard lock(mutex_);
+  const auto* found = hostBuffers_.holding(addressOf(address), 1);
+  return found ? found->owner : nullptr;
 }
 
 std::shared_ptr<Allocation> virtualAllocationOf(Buffer* buffer) {
   return buffer && tableOf(buffer).free == freeBuffer ? backingOf(buffer).allocation : nullptr;
-}
-
-Buffer* virtualHostBufferAt(const std::byte* address) {
-  const auto backing = Backings::get().findIf([&](const Backing& candidate) {
-    const auto offset =
-        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(candidate.base);
-    return offset < candidate.allocation->size() && candidate.allocation->hostMapping();
-  });
-  return backing ? backing->buffer : nullptr;
 }
 
 DeviceAddress toDeviceAddress(Buffer* buffer, const std::byte* address) {

@@ -1,4 +1,4 @@
-#include "attach/ggml/tracking/process.h"
+#include "attach/ggml/tracking/attachment.h"
 
 #include <cstdlib>
 
@@ -7,12 +7,7 @@
 
 namespace hostfence::ggml {
 
-Process& Process::get() {
-  static auto* const process = new Process;
-  return *process;
-}
-
-Process::Process() : reporter_(Reporter::ofProcess()) {
+Attachment::Attachment(Reporter& reporter, BufferHooks hooks) : reporter_(reporter), hooks_(hooks) {
   reporter_.extendWith([this](json::Object& report) {
     const std::lock_guard lock(mutex_);
     std::vector<std::string> backends;
@@ -22,7 +17,25 @@ Process::Process() : reporter_(Reporter::ofProcess()) {
   });
 }
 
-BackendSummary& Process::summaryOf(const BackendSummary::Facts& device) {
+std::shared_ptr<KnownBuffer> Attachment::hostBufferAt(Range addresses) {
+  const std::lock_guard lock(tracker_.mutex());
+  const auto* start = reinterpret_cast<const void*>(addresses.begin);
+  TrackedBuffer* found = tracker_.buffers().find(start, addresses.size()).buffer;
+  return found ? std::static_pointer_cast<KnownBuffer>(found->shared_from_this()) : nullptr;
+}
+
+std::shared_ptr<TrackedBuffer> Attachment::programMemory(bool isForStream) {
+  const std::lock_guard lock(tracker_.mutex());
+  if (programMemory_ || !isForStream) return programMemory_;
+  const auto memory = std::make_shared<TrackedBuffer>();
+  memory->name = "the program's own memory";
+  memory->size = uint64_t{1} << 63;
+  tracker_.buffers().check(*memory);
+  tracker_.buffers().guard(*memory, GuardKind::None);
+  return programMemory_ = memory;
+}
+
+BackendSummary& Attachment::summaryOf(const BackendSummary::Facts& device) {
   const std::lock_guard lock(mutex_);
   for (BackendSummary& summary : summaries_) {
     if (summary.name() == device.name) return summary;
@@ -46,11 +59,11 @@ BackendSummary& Process::summaryOf(const BackendSummary::Facts& device) {
   });
 }
 
-void Process::logIfProtecting(const std::string& line) const {
+void Attachment::logIfProtecting(const std::string& line) const {
   if (options().protect) tell(printable(line));
 }
 
-void Process::noteNotAttached(const std::string& reason) {
+void Attachment::noteNotAttached(const std::string& reason) {
   {
     const std::lock_guard lock(mutex_);
     if (!whyNotAttached_.empty()) return;
@@ -59,17 +72,16 @@ void Process::noteNotAttached(const std::string& reason) {
   reporter_.save();
   const std::string problem =
       "cannot attach to " + printable(programName()) + ": " + printable(reason);
-  if (options().protect) {
-    tell(problem + ". It would run unprotected, so it is stopped");
-    std::_Exit(kExitNothingChecked);
-  }
+  if (options().protect) stopUnprotected(problem);
   if (options().reportDir.empty()) tell(problem);
 }
 
-void Process::noteNotHooked(const char* call) noexcept {
-  reporter_.onDropped(call, reporter_.call(call));
-  if (!options().protect) return;
-  tell("the program would run unprotected, so it is stopped");
+void Attachment::stopUnprotected(std::string_view problem) noexcept {
+  try {
+    tell(std::string(problem) + ". It would run unprotected, so it is stopped");
+  } catch (const std::bad_alloc&) {
+    tell(problem);
+  }
   std::_Exit(kExitNothingChecked);
 }
 

@@ -7,8 +7,8 @@
 
 namespace hostfence::ggml {
 
-// Our state for ggml's objects, which have no spare field to keep it in. Thread-safe. The lock is
-// never held while the caller uses a value.
+// How a hook finds its state, since ggml's objects have no spare field to keep it in. Thread-safe.
+// The lock is never held while the caller uses a value.
 template <typename Object, typename State>
 class SideTable {
  public:
@@ -22,15 +22,6 @@ class SideTable {
     const std::lock_guard lock(mutex_);
     const auto found = states_.find(object);
     return found == states_.end() ? nullptr : found->second;
-  }
-
-  template <typename Predicate>
-  std::shared_ptr<State> findIf(Predicate predicate) const {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [object, state] : states_) {
-      if (predicate(*state)) return state;
-    }
-    return nullptr;
   }
 
   void put(const Object* object, std::shared_ptr<State> state) {

@@ -1,0 +1,80 @@
+#include "attach/tracker.h"
+
+#include <utility>
+
+namespace hostfence {
+
+TrackedStream::TrackedStream(Reporter& reporter, std::string name)
+    : reporter_(reporter),
+      name_(std::move(name)),
+      id_(reporter.sanitizer() ? reporter.sanitizer()->addStream(name_) : StreamId{}) {}
+
+void TrackedStream::submit(std::span<const Access> accesses, const CallRef& call) {
+  ++submitted_;
+  reporter_.countSubmit();
+  if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->access(id_, accesses, call);
+}
+
+TrackedEvent TrackedStream::record() {
+  Sanitizer* sanitizer = reporter_.sanitizer();
+  return {shared_from_this(), submitted_, sanitizer ? sanitizer->record(id_) : Recording()};
+}
+
+void TrackedStream::wait(const TrackedEvent& event, const CallRef& call) const {
+  if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->wait(id_, event.recording, call);
+}
+
+void TrackedStream::waitedOnHost(const TrackedEvent& event, const CallRef& call) {
+  TrackedStream& stream = *event.stream;
+  Sanitizer* sanitizer = stream.reporter_.sanitizer();
+  // The checker hears first. Otherwise another thread's policy could skip a wait that the checker
+  // has yet to credit.
+  const bool wasPending =
+      sanitizer ? sanitizer->wait(kHost, event.recording, call) : stream.isPending(event.tick);
+  if (wasPending) stream.reporter_.countWait();
+  stream.noteWaited(event.tick);
+}
+
+void TrackedStream::noteWaited(Tick tick) noexcept {
+  Tick before = waited_;
+  while (before < tick && !waited_.compare_exchange_weak(before, tick)) {
+  }
+}
+
+void TrackedStream::close() {
+  if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->closeStream(id_);
+}
+
+void Tracker::addStream(const void* handle, std::shared_ptr<TrackedStream> stream) {
+  const std::lock_guard lock(mutex_);
+  streams_[handle] = std::move(stream);
+}
+
+std::shared_ptr<TrackedStream> Tracker::streamAt(const void* handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = streams_.find(handle);
+  return found == streams_.end() ? nullptr : found->second;
+}
+
+void Tracker::forgetStream(const void* handle) {
+  const std::lock_guard lock(mutex_);
+  streams_.erase(handle);
+}
+
+void Tracker::setEvent(const void* handle, TrackedEvent event) {
+  const std::lock_guard lock(mutex_);
+  events_[handle] = std::move(event);
+}
+
+std::optional<TrackedEvent> Tracker::eventAt(const void* handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = events_.find(handle);
+  return found == events_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Tracker::forgetEvent(const void* handle) {
+  const std::lock_guard lock(mutex_);
+  events_.erase(handle);
+}
+
+}  // namespace hostfence
