@@ -31,10 +31,10 @@ void Sanitizer::guard(BufferId buffer, const std::shared_ptr<Mapping>& mapping,
                       GuardKind strongest) {
   const bool trap = mapping->trappable() && std::min(strongest, options_.guard) == GuardKind::Trap;
   if (trap) {
-    mapping->setListener([self = weak_from_this(), buffer](const Mapping::RawTouch& touch) {
+    mapping->setListener([self = weak_from_this(), buffer](const Mapping::Hit& hit) {
       // A sanitizer on its way out opens every page, so the access only has to be retried.
       const auto sanitizer = self.lock();
-      return sanitizer ? sanitizer->onRawTouch(buffer, touch) : Mapping::Passage::Open;
+      return sanitizer ? sanitizer->onHit(buffer, hit) : Mapping::Passage::Open;
     });
   }
   addGuard(buffer, trap ? mapping : nullptr, [weak = std::weak_ptr(mapping)] {

@@ -34,7 +34,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // When a trapped access becomes a finding.
   enum class RawAccesses : uint8_t {
     AtFault,     // At once, with the native stack of the access.
-    AtNextCall,  // For a runtime whose own stack a signal handler cannot read.
+    AtNextCall,  // For a language whose own stack a signal handler cannot read.
   };
 
   // Is told of races, under the lock and perhaps in a signal handler. Describing a race allocates,
@@ -123,8 +123,8 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   template <typename Look>
   void reportChanges(BufferId buffer, const CallRef& call, Look look);
   void compare(BufferId buffer, const RangeSet& window, const CallRef& call);
-  Mapping::Passage onRawTouch(BufferId buffer, const Mapping::RawTouch& touch) noexcept;
-  bool checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawTouch& touch);
+  Mapping::Passage onHit(BufferId buffer, const Mapping::Hit& hit) noexcept;
+  bool checkHit(BufferId buffer, Guard& guard, const Mapping::Hit& hit);
   void emit(Finding finding);
 
   const Options options_;

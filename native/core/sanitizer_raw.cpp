@@ -93,20 +93,20 @@ void Sanitizer::compare(BufferId buffer, const RangeSet& window, const CallRef& 
 }
 
 // Returns whether the touch races.
-bool Sanitizer::checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawTouch& touch) {
-  const uint64_t offset = touch.bytes.begin;
+bool Sanitizer::checkHit(BufferId buffer, Guard& guard, const Mapping::Hit& hit) {
+  const uint64_t offset = hit.bytes.begin;
   // The last page runs on past the end of the buffer.
-  const Range bytes{offset, std::min(touch.bytes.end, guard.size())};
+  const Range bytes{offset, std::min(hit.bytes.end, guard.size())};
   if (bytes.empty() || isRunningKernel) return false;
-  const Mode seen = touch.mode ? *touch.mode : guard.isReadOnly(offset) ? Mode::Write : Mode::Read;
+  const Mode seen = hit.mode ? *hit.mode : guard.isReadOnly(offset) ? Mode::Write : Mode::Read;
   RawAccess raw = checkRaw(buffer, seen, Footprint(offset, bytes.size()), GuardKind::Trap);
   if (raw.findings.empty()) return false;
 
   for (const Finding& finding : raw.findings) guard.excuse(finding.earlier.range);
   if (rawAccesses_ == RawAccesses::AtNextCall) {
     deferred_.push_back(std::move(raw));
-  } else if (touch.systemCall) {
-    reportRaw(std::move(raw), captureCall(touch.systemCall), nullptr);
+  } else if (hit.systemCall) {
+    reportRaw(std::move(raw), captureCall(hit.systemCall), nullptr);
   } else {
     reportRaw(std::move(raw), std::make_shared<Call>(Call{{}, Stack::captureInterrupted()}),
               nullptr);
@@ -114,22 +114,22 @@ bool Sanitizer::checkRawTouch(BufferId buffer, Guard& guard, const Mapping::RawT
   return true;
 }
 
-Mapping::Passage Sanitizer::onRawTouch(BufferId buffer, const Mapping::RawTouch& touch) noexcept {
+Mapping::Passage Sanitizer::onHit(BufferId buffer, const Mapping::Hit& hit) noexcept {
   using Passage = Mapping::Passage;
   try {
     const Inquiry inquiry(*this);
     const auto found = guards_.find(buffer);
     if (found == guards_.end()) return Passage::Open;
     Guard& guard = found->second;
-    const uint64_t offset = touch.bytes.begin;
-    if (touch.systemCall) {
-      checkRawTouch(buffer, guard, touch);
+    const uint64_t offset = hit.bytes.begin;
+    if (hit.systemCall) {
+      checkHit(buffer, guard, hit);
       return Passage::Open;
     }
 
     // Several threads may have faulted before the first one got here.
-    const bool races = guard.isExcused(offset) || checkRawTouch(buffer, guard, touch);
-    if (!races && !isRunningKernel && touch.canStep && stepsTaken_ < kMostSteps) {
+    const bool races = guard.isExcused(offset) || checkHit(buffer, guard, hit);
+    if (!races && !isRunningKernel && hit.canStep && stepsTaken_ < kMostSteps) {
       ++stepsTaken_;
       guard.alsoCompare(offset);
       return Passage::Step;
@@ -137,7 +137,7 @@ Mapping::Passage Sanitizer::onRawTouch(BufferId buffer, const Mapping::RawTouch&
     guard.openPage(offset);
     return Passage::Open;
   } catch (...) {
-    witness_.onDropped(touch.systemCall ? touch.systemCall : "a raw access", nullptr);
+    witness_.onDropped(hit.systemCall ? hit.systemCall : "a raw access", nullptr);
     return Passage::Force;
   }
 }

@@ -26,7 +26,7 @@ inline constinit thread_local bool isRunningKernel = false;
 class Mapping {
  public:
   // An access of the host's that no call declared.
-  struct RawTouch {
+  struct Hit {
     Range bytes;                       // A fault tells only of its first byte.
     std::optional<Mode> mode;          // Nothing where the processor does not say.
     bool canStep = false;              // Whether `Passage::Step` is on offer.
@@ -41,7 +41,7 @@ class Mapping {
   };
 
   // Runs on the thread that made the access, for a fault in its signal handler. It must not throw.
-  using Listener = std::function<Passage(const RawTouch& touch)>;
+  using Listener = std::function<Passage(const Hit& hit)>;
 
   // Throws std::bad_alloc. Past a limit on their number, or with no descriptor to be had, a mapping
   // is not made trappable.
@@ -71,7 +71,7 @@ class Mapping {
   void liftPage(uint64_t offset);
   void restorePage(uint64_t offset);
   void setListener(Listener listener);
-  Passage notify(const RawTouch& touch);
+  Passage notify(const Hit& hit);
 
   // Trappable pages are shared memory, which a forked child would share with its parent. Those that
   // are mapped after this call are copied at each fork. Node forks only to start another program,

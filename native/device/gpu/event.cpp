@@ -4,10 +4,10 @@
 
 namespace hostfence::gpu {
 
-Event::Event(std::shared_ptr<Driver> driver, Owned stream)
-    : driver_(std::move(driver)), stream_(std::move(stream)), handle_(driver_->createEvent()) {
+Event::Event(std::shared_ptr<Runtime> runtime, Owned stream)
+    : runtime_(std::move(runtime)), stream_(std::move(stream)), handle_(runtime_->createEvent()) {
   try {
-    driver_->record(handle_, stream_.get());
+    runtime_->record(handle_, stream_.get());
   } catch (const DeviceError&) {
     destroy();
     throw;
@@ -16,18 +16,18 @@ Event::Event(std::shared_ptr<Driver> driver, Owned stream)
 
 bool Event::hasFired() {
   const std::lock_guard lock(mutex_);
-  if (handle_ && driver_->hasFired(handle_)) destroy();
+  if (handle_ && runtime_->hasFired(handle_)) destroy();
   return handle_ == nullptr;
 }
 
 void Event::holdUp(Handle stream) {
   const std::lock_guard lock(mutex_);
-  if (handle_) driver_->waitOnStream(stream, handle_);
+  if (handle_) runtime_->waitOnStream(stream, handle_);
 }
 
 // Destroying an event never waits, so it needs no reaper.
 void Event::destroy() noexcept {
-  if (handle_) driver_->destroy(Resource::Event, std::exchange(handle_, nullptr));
+  if (handle_) runtime_->destroy(Resource::Event, std::exchange(handle_, nullptr));
   stream_ = nullptr;
 }
 

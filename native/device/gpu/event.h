@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "device/gpu/driver.h"
+#include "device/gpu/runtime.h"
 
 namespace hostfence::gpu {
 
@@ -18,7 +18,7 @@ using Owned = std::shared_ptr<void>;
 class Event {
  public:
   // Records the event on `stream`.
-  Event(std::shared_ptr<Driver> driver, Owned stream);
+  Event(std::shared_ptr<Runtime> runtime, Owned stream);
   ~Event() { destroy(); }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
@@ -30,7 +30,7 @@ class Event {
  private:
   void destroy() noexcept;
 
-  const std::shared_ptr<Driver> driver_;
+  const std::shared_ptr<Runtime> runtime_;
   std::mutex mutex_;
   Owned stream_;
   Handle handle_;  // Null once it has fired.

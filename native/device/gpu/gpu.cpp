@@ -24,17 +24,17 @@ std::function<bool()> firedOrLost(std::shared_ptr<Event> event) {
 
 }  // namespace
 
-Gpu::Gpu(std::shared_ptr<Driver> driver, std::chrono::milliseconds timeout)
-    : driver_(std::move(driver)),
+Gpu::Gpu(std::shared_ptr<Runtime> runtime, std::chrono::milliseconds timeout)
+    : runtime_(std::move(runtime)),
       timeout_(timeout),
-      zeroingStream_(own(Resource::Stream, driver_->createStream())),
-      captureStream_(own(Resource::Stream, driver_->createStream())),
+      zeroingStream_(own(Resource::Stream, runtime_->createStream())),
+      captureStream_(own(Resource::Stream, runtime_->createStream())),
       failure_(allocate(MemoryKind::Pinned, sizeof(kernels::Index))),
-      failureOnDevice_(driver_->deviceAddressOf(failure_.get())) {}
+      failureOnDevice_(runtime_->deviceAddressOf(failure_.get())) {}
 
 Owned Gpu::own(Resource resource, Handle handle, const std::shared_ptr<Event>& notBefore) {
-  return {handle, [resource, notBefore, driver = driver_, reaper = reaper_](Handle owned) {
-            reaper->defer({firedOrLost(notBefore), [=] { driver->destroy(resource, owned); }});
+  return {handle, [resource, notBefore, runtime = runtime_, reaper = reaper_](Handle owned) {
+            reaper->defer({firedOrLost(notBefore), [=] { runtime->destroy(resource, owned); }});
           }};
 }
 
@@ -43,14 +43,14 @@ void Gpu::releaseAfter(const std::shared_ptr<Event>& event, std::function<void()
 }
 
 std::shared_ptr<Event> Gpu::recordEvent(const Owned& stream) const {
-  return std::make_shared<Event>(driver_, stream);
+  return std::make_shared<Event>(runtime_, stream);
 }
 
 void* Gpu::allocateNow(MemoryKind kind, uint64_t size) {
   // Host buffers are pinned too: a pageable copy may block, and may read its source out of order.
-  if (isOnHost(kind)) return driver_->allocatePinned(size);
-  return kind == MemoryKind::Managed ? driver_->allocateManaged(size)
-                                     : driver_->allocateDevice(size);
+  if (isOnHost(kind)) return runtime_->allocatePinned(size);
+  return kind == MemoryKind::Managed ? runtime_->allocateManaged(size)
+                                     : runtime_->allocateDevice(size);
 }
 
 Owned Gpu::allocate(MemoryKind kind, uint64_t size) {
@@ -67,7 +67,7 @@ Owned Gpu::allocate(MemoryKind kind, uint64_t size) {
   if (isOnHost(kind)) return own(Resource::PinnedMemory, std::memset(memory, 0, size));
 
   try {
-    driver_->zero(zeroingStream_.get(), memory, size);
+    runtime_->zero(zeroingStream_.get(), memory, size);
     lastZeroing_ = recordEvent(zeroingStream_);
   } catch (const DeviceError&) {
     own(Resource::DeviceMemory, memory);
@@ -88,7 +88,7 @@ void Gpu::launch(Handle stream, const Launch& launch) {
                              launch.kernel.tag, static_cast<kernels::Index*>(failureOnDevice_)};
   const uint64_t blocks =
       std::min(kMostBlocks, roundUp(launch.items, kThreadsPerBlock) / kThreadsPerBlock);
-  driver_->launch(stream, launch.kernel.entry, static_cast<unsigned>(blocks), kThreadsPerBlock,
+  runtime_->launch(stream, launch.kernel.entry, static_cast<unsigned>(blocks), kThreadsPerBlock,
                   &dispatch);
 }
 
@@ -96,15 +96,15 @@ Owned Gpu::capture(const std::vector<Launch>& launches) {
   const auto paused = Reaper::tryToPause();
   if (!paused) return nullptr;
   Handle stream = captureStream_.get();
-  driver_->beginCapture(stream);
+  runtime_->beginCapture(stream);
   try {
     for (const Launch& each : launches) launch(stream, each);
   } catch (const DeviceError&) {
     // The stream must leave capture. If that fails too, its error is as good a one to report.
-    own(Resource::Executable, driver_->endCapture(stream));
+    own(Resource::Executable, runtime_->endCapture(stream));
     throw;
   }
-  return own(Resource::Executable, driver_->endCapture(stream));
+  return own(Resource::Executable, runtime_->endCapture(stream));
 }
 
 void Gpu::throwIfFailed() const {

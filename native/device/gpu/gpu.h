@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "device/gpu/driver.h"
+#include "device/gpu/runtime.h"
 #include "device/gpu/event.h"
 #include "device/gpu/reaper.h"
 
@@ -16,9 +16,9 @@ namespace hostfence::gpu {
 // for more than one thread.
 class Gpu {
  public:
-  Gpu(std::shared_ptr<Driver> driver, std::chrono::milliseconds timeout);
+  Gpu(std::shared_ptr<Runtime> runtime, std::chrono::milliseconds timeout);
 
-  Driver& driver() const { return *driver_; }
+  Runtime& runtime() const { return *runtime_; }
   std::chrono::milliseconds timeout() const { return timeout_; }
 
   Owned own(Resource resource, Handle handle, const std::shared_ptr<Event>& notBefore = nullptr);
@@ -41,7 +41,7 @@ class Gpu {
  private:
   void* allocateNow(MemoryKind kind, uint64_t size);
 
-  std::shared_ptr<Driver> driver_;
+  std::shared_ptr<Runtime> runtime_;
   std::chrono::milliseconds timeout_;
   std::shared_ptr<Reaper> reaper_ = std::make_shared<Reaper>();
   Owned zeroingStream_;

@@ -15,7 +15,7 @@ class GpuAllocation final : public Allocation {
         zeroed_(hostVisible_ ? nullptr : gpu.lastZeroing()),
         owner_(&gpu) {
     // The CPU backend and other GPUs use the same pointer.
-    if (hostVisible_ && gpu.driver().deviceAddressOf(memory_.get()) != memory_.get()) {
+    if (hostVisible_ && gpu.runtime().deviceAddressOf(memory_.get()) != memory_.get()) {
       throw DeviceError("the GPU has no unified addressing");
     }
   }

@@ -12,10 +12,10 @@ class GpuModule final : public Module {
  public:
   GpuModule(std::shared_ptr<Gpu> gpu, const std::string& image)
       : gpu_(std::move(gpu)),
-        module_(gpu_->own(Resource::Module, gpu_->driver().loadModule(image))) {}
+        module_(gpu_->own(Resource::Module, gpu_->runtime().loadModule(image))) {}
 
   Kernel kernel(const std::string& name) override {
-    return {name, gpu_->driver().findFunction(module_.get(), "hostfence_" + name),
+    return {name, gpu_->runtime().findFunction(module_.get(), "hostfence_" + name),
             gpu_->tagFor(name), module_};
   }
 
@@ -28,8 +28,8 @@ class GpuDevice final : public Device {
  public:
   explicit GpuDevice(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {}
 
-  DeviceInfo info() const override { return gpu_->driver().info(); }
-  MemoryInfo memory() const override { return gpu_->driver().memory(); }
+  DeviceInfo info() const override { return gpu_->runtime().info(); }
+  MemoryInfo memory() const override { return gpu_->runtime().memory(); }
 
   std::shared_ptr<Module> loadModule(const std::string& image) override {
     return std::make_shared<GpuModule>(gpu_, image);

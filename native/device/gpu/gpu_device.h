@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "core/options.h"
-#include "device/gpu/driver.h"
+#include "device/gpu/runtime.h"
 
 namespace hostfence::gpu {
 

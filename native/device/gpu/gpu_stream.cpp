@@ -62,7 +62,7 @@ class GpuFence final : public Fence {
 class GpuStream final : public Stream {
  public:
   explicit GpuStream(std::shared_ptr<Gpu> gpu)
-      : gpu_(std::move(gpu)), stream_(gpu_->own(Resource::Stream, gpu_->driver().createStream())) {}
+      : gpu_(std::move(gpu)), stream_(gpu_->own(Resource::Stream, gpu_->runtime().createStream())) {}
 
   ~GpuStream() override {
     std::shared_ptr<Event> last;
@@ -85,7 +85,7 @@ class GpuStream final : public Stream {
       program->captured = gpu_->capture(program->launches);
     }
     if (program->captured) {
-      gpu_->driver().launchCaptured(stream_.get(), program->captured.get());
+      gpu_->runtime().launchCaptured(stream_.get(), program->captured.get());
     } else {
       for (const Launch& launch : program->launches) gpu_->launch(stream_.get(), launch);
     }
@@ -104,16 +104,16 @@ class GpuStream final : public Stream {
     const Owned detour =
         hostToHost || overlaps ? gpu_->allocate(MemoryKind::Device, size) : nullptr;
     waitForZeroing();
-    Driver& driver = gpu_->driver();
+    Runtime& runtime = gpu_->runtime();
     for (const Location* side : {&from, &to}) {
       Event* zeroing = dynamic_cast<const GpuAllocation&>(*side->memory).zeroingFor(*gpu_);
       if (zeroing) zeroing->holdUp(stream_.get());
     }
     if (detour) {
       backlog_->hold(detour);
-      driver.copy(stream_.get(), detour.get(), from.deviceAddress(), size);
+      runtime.copy(stream_.get(), detour.get(), from.deviceAddress(), size);
     }
-    driver.copy(stream_.get(), to.deviceAddress(), detour ? detour.get() : from.deviceAddress(),
+    runtime.copy(stream_.get(), to.deviceAddress(), detour ? detour.get() : from.deviceAddress(),
                 size);
   }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "device/gpu/bound_driver.h"
+#include "device/gpu/bound_runtime.h"
 #include "device/gpu/hip_api.h"
 #include "device/shared_library.h"
 

@@ -14,7 +14,7 @@ constinit std::atomic<bool> exiting{false};
 
 // Held shared by a thread that may be inside a driver. Never destroyed, as such threads are
 // detached.
-std::shared_mutex& inDriver() {
+std::shared_mutex& inRuntime() {
   static auto* const mutex = new std::shared_mutex;
   return *mutex;
 }
@@ -31,10 +31,10 @@ void stopAtExit() {
 
 // Returns whether the task is done with.
 bool attempt(Reaper::Task& task) {
-  const std::shared_lock lock(inDriver());
+  const std::shared_lock lock(inRuntime());
   if (exiting || !task.isDue()) return false;
   task.destroy();
-  task = {};  // What it captured may call the driver as it goes.
+  task = {};  // What it captured may call the runtime as it goes.
   return true;
 }
 
@@ -53,7 +53,7 @@ void Reaper::drain(std::chrono::milliseconds limit) {
   idle_.wait_for(lock, limit, [&] { return !running_; });
 }
 
-std::unique_lock<std::shared_mutex> Reaper::tryToPause() { return {inDriver(), std::try_to_lock}; }
+std::unique_lock<std::shared_mutex> Reaper::tryToPause() { return {inRuntime(), std::try_to_lock}; }
 
 void Reaper::run() {
   std::unique_lock lock(mutex_);

@@ -15,7 +15,7 @@
 namespace hostfence {
 namespace {
 
-// Linux allows a process 65,530 areas by default, and runtimes abort when they cannot map one.
+// Linux allows a process 65,530 areas by default, and programs abort when they cannot map one.
 // Plain pages merge into shared areas, while a trappable mapping takes two, and more once
 // protected.
 constexpr int kMostTrappable = 8192;
@@ -138,11 +138,11 @@ void Mapping::setListener(Listener listener) {
   listener_ = std::move(shared);
 }
 
-Mapping::Passage Mapping::notify(const RawTouch& touch) {
+Mapping::Passage Mapping::notify(const Hit& hit) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Listener> listener = listener_;
   lock.unlock();
-  return listener ? (*listener)(touch) : Passage::Force;
+  return listener ? (*listener)(hit) : Passage::Force;
 }
 
 }  // namespace hostfence

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "device/gpu/bound_driver.h"
+#include "device/gpu/bound_runtime.h"
 #include "device/gpu/cuda_api.h"
 #include "device/shared_library.h"
 
@@ -12,9 +12,9 @@ namespace {
 Address toAddress(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 void* toPointer(Address address) { return reinterpret_cast<void*>(address); }
 
-class CudaDriver final : public BoundDriver {
+class CudaRuntime final : public BoundRuntime {
  public:
-  CudaDriver(int ordinal, const std::vector<std::string>& libraries) : library_(libraries) {
+  CudaRuntime(int ordinal, const std::vector<std::string>& libraries) : library_(libraries) {
     int version = 0;
     int count = 0;
     check(cuInit_, 0U);
@@ -130,8 +130,8 @@ class CudaDriver final : public BoundDriver {
 }  // namespace
 }  // namespace cuda
 
-std::shared_ptr<Driver> openCuda(int ordinal, const std::vector<std::string>& libraries) {
-  return std::make_shared<cuda::CudaDriver>(ordinal, libraries);
+std::shared_ptr<Runtime> openCuda(int ordinal, const std::vector<std::string>& libraries) {
+  return std::make_shared<cuda::CudaRuntime>(ordinal, libraries);
 }
 
 }  // namespace hostfence::gpu

@@ -17,9 +17,9 @@ enum class Resource : uint8_t { PinnedMemory, DeviceMemory, Stream, Event, Modul
 // stream, no pageable copy and no blocking call, so nothing orders work behind the checker's back.
 //
 // Any thread may call. A driver's error throws DeviceError with the call and the code.
-class Driver {
+class Runtime {
  public:
-  virtual ~Driver() = default;
+  virtual ~Runtime() = default;
   virtual const DeviceInfo& info() const = 0;
   virtual MemoryInfo memory() const = 0;
 
@@ -57,7 +57,7 @@ class Driver {
 };
 
 // Both load the first of `libraries` that exists.
-std::shared_ptr<Driver> openHip(int ordinal, const std::vector<std::string>& libraries);
-std::shared_ptr<Driver> openCuda(int ordinal, const std::vector<std::string>& libraries);
+std::shared_ptr<Runtime> openHip(int ordinal, const std::vector<std::string>& libraries);
+std::shared_ptr<Runtime> openCuda(int ordinal, const std::vector<std::string>& libraries);
 
 }  // namespace hostfence::gpu

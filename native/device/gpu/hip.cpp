@@ -1,6 +1,6 @@
 #include <array>
 
-#include "device/gpu/bound_driver.h"
+#include "device/gpu/bound_runtime.h"
 #include "device/gpu/hip_api.h"
 #include "device/shared_library.h"
 
@@ -8,9 +8,9 @@ namespace hostfence::gpu {
 namespace hip {
 namespace {
 
-class HipDriver final : public BoundDriver {
+class HipRuntime final : public BoundRuntime {
  public:
-  HipDriver(int ordinal, const std::vector<std::string>& libraries)
+  HipRuntime(int ordinal, const std::vector<std::string>& libraries)
       : library_(libraries), ordinal_(ordinal) {
     library_.bind(errorName_, "hipGetErrorName");
     // A failing call leaves its results untouched, so all start initialized.
@@ -130,8 +130,8 @@ class HipDriver final : public BoundDriver {
 }  // namespace
 }  // namespace hip
 
-std::shared_ptr<Driver> openHip(int ordinal, const std::vector<std::string>& libraries) {
-  return std::make_shared<hip::HipDriver>(ordinal, libraries);
+std::shared_ptr<Runtime> openHip(int ordinal, const std::vector<std::string>& libraries) {
+  return std::make_shared<hip::HipRuntime>(ordinal, libraries);
 }
 
 }  // namespace hostfence::gpu

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "device/gpu/driver.h"
+#include "device/gpu/runtime.h"
 
 // What the HIP and CUDA bindings share: calling a function, and turning its result into an error.
 namespace hostfence::gpu {
@@ -24,7 +24,7 @@ struct EntryPoint {
   const EntryPoint<__VA_ARGS__> name##_{ \
       #name, reinterpret_cast<int (*)(__VA_ARGS__)>(library_.symbol(#name))};
 
-class BoundDriver : public Driver {
+class BoundRuntime : public Runtime {
  protected:
   // Makes this GPU the thread's current one. Needed before every call, because waits run on any
   // thread of a pool and other code in the process may choose another GPU.
