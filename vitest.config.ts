@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { standInEnv } from './test/stand-in/paths.js';
 
 const buildStandIns = { globalSetup: ['test/stand-in/build.ts'] };
-const installLibrary = { globalSetup: ['test/c-library/install.ts'] };
+const installLibrary = { globalSetup: ['test/capi/install.ts'] };
 
 function project(name, include, settings = {}) {
   const common = {
@@ -15,12 +15,14 @@ function project(name, include, settings = {}) {
 
 /** The same tests, on whichever device TEST_DEVICE names. */
 function deviceSuite(name, device, { HOSTFENCE_OPTIONS = '', ...env }, settings = {}) {
-  return project(name, ['test/device/**/*.test.ts'], {
+  return project(name, ['test/**/*.device.test.ts'], {
     env: { TEST_DEVICE: device, TEST_OPTIONS: HOSTFENCE_OPTIONS, ...env },
     ...settings,
   });
 }
 
+/** A file's suffix says what it costs, and so which command runs it. */
+const costly = 'test/**/*.{extra,full,device}.test.ts';
 const slow = { testTimeout: 900_000 };
 const scaled = (scale, env = {}) => ({ ...env, PROPERTY_SCALE: String(scale) });
 
@@ -28,16 +30,22 @@ export default defineConfig({
   test: {
     maxWorkers: '100%',
     projects: [
-      project('quick:core', ['test/{unit,property,repro}/**/*.test.ts']),
+      project('quick:core', ['test/**/*.test.ts'], {
+        exclude: [costly, 'test/engines/**'],
+      }),
       project('quick:examples', ['examples/**/*.test.ts']),
       deviceSuite('quick:virtual', 'virtual', {}),
 
-      project('extra:core', ['test/extra/*.test.ts'], buildStandIns),
-      project('extra:c-library', ['test/c-library/*.test.ts'], installLibrary),
+      project('extra:core', ['test/**/*.extra.test.ts'], {
+        exclude: ['test/capi/**'],
+        ...buildStandIns,
+      }),
+      project('extra:capi', ['test/capi/*.extra.test.ts'], installLibrary),
       deviceSuite('extra:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
       deviceSuite('extra:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
       project('engines', ['test/engines/*.test.ts'], {
+        exclude: [costly],
         globalSetup: ['test/engines/install.ts', ...installLibrary.globalSetup],
         testTimeout: 120_000,
         // ggml's threads spin while they wait, so two engines at once slow each other badly.
@@ -45,24 +53,28 @@ export default defineConfig({
       }),
 
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
-      project('full:engines', ['test/engines/slow/*.test.ts'], {
-        globalSetup: ['test/engines/slow/install.ts'],
+      project('full:engines', ['test/engines/*.full.test.ts'], {
+        globalSetup: ['test/engines/install-full.ts'],
         ...slow,
         fileParallelism: false,
       }),
       ...['address,undefined', 'thread'].map((NATIVE_SANITIZERS) =>
-        project(`full:${NATIVE_SANITIZERS}`, ['test/c-library/{races,manners,ring}.test.ts'], {
+        project(`full:${NATIVE_SANITIZERS}`, ['test/capi/{races,manners,ring}.extra.test.ts'], {
           env: { NATIVE_SANITIZERS },
           ...installLibrary,
           ...slow,
         }),
       ),
-      project('full:failures', ['test/c-library/failures.test.ts'], {
+      project('full:failures', ['test/capi/failures.extra.test.ts'], {
         env: { EVERY_FAILURE: '1' },
         ...installLibrary,
         ...slow,
       }),
-      project('full:fuzz', ['test/full/**/*.test.ts'], { ...slow, fileParallelism: false }),
+      project('full:slow', ['test/**/*.full.test.ts'], {
+        exclude: ['test/engines/**'],
+        ...slow,
+        fileParallelism: false,
+      }),
       deviceSuite('full:virtual', 'virtual', scaled(15), slow),
       deviceSuite('full:hip-stand-in', 'hip', scaled(3, standInEnv('timing=random:1')), {
         ...slow,

@@ -1,14 +1,17 @@
 export type { BufferType, ByteRange, DeviceBuffer } from './device/buffer.js';
 export type { DeviceInfo } from './device/context.js';
+export { createDevice, type DriverOptions } from './device/custom/create.js';
+export type { Address, Driver, DriverOperand, DriverStream } from './device/custom/driver.js';
 export type { Device } from './device/device.js';
-export { createDevice, type DriverOptions } from './device/driver/create.js';
-export type { Address, Driver, DriverOperand, DriverStream } from './device/driver/driver.js';
 export type { ElementArray, ElementType } from './device/elements.js';
 export type { Fence } from './device/fence.js';
 export { FencedRing, type FencedRingOptions } from './device/fenced-ring.js';
 export { type DeviceOptions, openDevice } from './device/open.js';
 export type { OpCall, OperandLayout } from './device/runtime.js';
 export type { CopyRange, Stream } from './device/stream.js';
+export { type ReadOptions, readMachine } from './doctor/collect.js';
+export { type Diagnosis, diagnose } from './doctor/diagnose.js';
+export type { Reading, SavedReading } from './doctor/reading.js';
 export {
   BuildError,
   CompileError,
@@ -26,9 +29,6 @@ export {
   UsageError,
 } from './errors.js';
 export { Allocator, type Placement } from './memory/allocator.js';
-export { type ReadOptions, readMachine } from './memory/doctor/collect.js';
-export { type Diagnosis, diagnose } from './memory/doctor/diagnose.js';
-export type { Reading, SavedReading } from './memory/doctor/reading.js';
 export { findLargestAllocation, type SearchOptions, type SearchResult } from './memory/search.js';
 export type { AllocationPolicy, InputPolicy, Timing } from './sanitize/options.js';
 export { RaceError } from './sanitize/race-error.js';

@@ -1,8 +1,8 @@
-import type { Diagnosis } from '../memory/doctor/diagnose.js';
-import type { Fit } from '../memory/doctor/fit.js';
-import { heapSumOf, isHipInconsistent } from '../memory/doctor/gpu.js';
-import type { GpuReading } from '../memory/doctor/reading.js';
-import { statementNames } from '../memory/doctor/statements.js';
+import type { Diagnosis } from '../doctor/diagnose.js';
+import type { Fit } from '../doctor/fit.js';
+import { heapSumOf, isHipInconsistent } from '../doctor/gpu.js';
+import type { GpuReading } from '../doctor/reading.js';
+import { statementNames } from '../doctor/statements.js';
 import type { SearchResult } from '../memory/search.js';
 import { inBytes, printable } from '../text.js';
 import { table } from './output.js';

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { openDevice } from '../device/open.js';
+import { readMachine, readSavedReading } from '../doctor/collect.js';
+import { type Diagnosis, diagnose } from '../doctor/diagnose.js';
+import { type StatementName, statementNames } from '../doctor/statements.js';
 import { UsageError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
-import { readMachine, readSavedReading } from '../memory/doctor/collect.js';
-import { type Diagnosis, diagnose } from '../memory/doctor/diagnose.js';
-import { type StatementName, statementNames } from '../memory/doctor/statements.js';
 import { findLargestAllocation, type SearchResult } from '../memory/search.js';
 import { openModel } from '../weights/model.js';
 import { wholeNumber } from './arguments.js';

@@ -1,8 +1,8 @@
 // How much more of the host's RAM a device's allocations may take. No driver checks that.
 import type { Device } from '../device/device.js';
-import { diagnoseGpu } from './doctor/gpu.js';
-import { readLinux } from './doctor/linux.js';
-import { gpuReading } from './doctor/reading.js';
+import { diagnoseGpu } from '../doctor/gpu.js';
+import { readLinux } from '../doctor/linux.js';
+import { gpuReading } from '../doctor/reading.js';
 import { leastOf, readHost, roomOn } from './host.js';
 import { numberIn, SystemFiles } from './system-files.js';
 

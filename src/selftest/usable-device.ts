@@ -5,8 +5,8 @@ import type { Device } from '../device/device.js';
 import { compilerFor } from '../device/kernels/compilers.js';
 import type { GpuKind } from '../device/libraries.js';
 import { openDevice } from '../device/open.js';
+import { readLinux } from '../doctor/linux.js';
 import { CompileError, DeviceError, NoDeviceError } from '../errors.js';
-import { readLinux } from '../memory/doctor/linux.js';
 import { SystemFiles } from '../memory/system-files.js';
 
 const vendors = {

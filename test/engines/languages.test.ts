@@ -1,8 +1,8 @@
 // The trap guard inside Python and Rust, whose runtimes have their own uses for SIGSEGV.
 import { execFileSync } from 'node:child_process';
 import { describe, expect, inject, test } from 'vitest';
-import { onlyLinked, overwritesChunk, underRun } from '../c-library/attached.js';
-import { file, prefix } from '../c-library/library.js';
+import { onlyLinked, overwritesChunk, underRun } from '../capi/attached.js';
+import { file, prefix } from '../capi/library.js';
 import { execute } from '../support/processes.js';
 
 const behaviour = ({ status, signal, stdout }) => ({ status, signal, stdout });

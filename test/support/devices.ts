@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
 import { Graph, openDevice, ops, Sanitizer } from '../../src/index.js';
 
-/** What test/device runs on. */
+/** The device that the `.device.test.ts` files run on. */
 export const deviceUnderTest =
   process.env.TEST_OPTIONS === undefined ? 'virtual' : process.env.TEST_DEVICE;
 

@@ -1,6 +1,6 @@
 // The rules for one GPU: what it is, which pool HIP takes from, and how much of that there is.
 // docs/doctor.md gives their sources.
-import { leastOf } from '../host.js';
+import { leastOf } from '../memory/host.js';
 import type { GpuReading, Reading } from './reading.js';
 
 export const gib = 2 ** 30;

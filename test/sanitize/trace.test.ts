@@ -1,4 +1,4 @@
-// Reading traces. test/extra/check.test.ts has the command.
+// Reading traces. test/cli/check.extra.test.ts has the command.
 import { describe, expect, test } from 'vitest';
 import { alloc, checkTrace, jsonLines, overwrite, read, write } from '../support/traces.js';
 

@@ -1,5 +1,5 @@
-import { inBytes } from '../../text.js';
-import { show } from '../../validate.js';
+import { inBytes } from '../text.js';
+import { show } from '../validate.js';
 import {
   apertureOf,
   argumentOf,

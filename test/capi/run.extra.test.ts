@@ -79,7 +79,7 @@ test('it writes SARIF and a page, and names no trace that is gone', () => {
   );
   const [{ locations, relatedLocations }] = readSarif(file('out.sarif')).results;
   expect([...locations, ...relatedLocations].map(placeOf).join(' ')).toMatch(
-    /^test\/c-library\/programs\/races.c:\d+ test\/c-library\/programs\/driver.h:\d+$/,
+    /^test\/capi\/programs\/races.c:\d+ test\/capi\/programs\/driver.h:\d+$/,
   );
   expect(readFileSync(file('out.html'), 'utf8')).toContain('missing wait');
   expect(stderr + JSON.stringify(findings)).not.toMatch(/trace/i);

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { deployedVariables } from '../../support/processes.js';
-import { file } from '../engine.js';
-import { prompts, startServer } from '../llama-server.js';
+import { deployedVariables } from '../support/processes.js';
+import { file } from './engine.js';
+import { prompts, startServer } from './llama-server.js';
 
 function residentKiB(pid) {
   return Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);

@@ -1,11 +1,11 @@
 // ggml's real Vulkan backend, on Mesa's software driver. It is no hardware, and no part of hostfence.
 import { readdirSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
-import { parseGgmlDevices, parseVulkaninfo } from '../../../src/memory/doctor/runtimes.js';
-import { execute } from '../../support/processes.js';
-import { qwen35Model } from '../architectures.js';
-import { compileAgainstEngine, file, passes, perplexity, prefix, reported } from '../engine.js';
-import { denseModel } from '../other-models.js';
+import { parseGgmlDevices, parseVulkaninfo } from '../../src/doctor/runtimes.js';
+import { execute } from '../support/processes.js';
+import { qwen35Model } from './architectures.js';
+import { compileAgainstEngine, file, passes, perplexity, prefix, reported } from './engine.js';
+import { denseModel } from './other-models.js';
 
 const drivers = `${inject('lavapipePrefix')}/share/vulkan/icd.d`;
 const env = {

@@ -1,4 +1,4 @@
-import { lavapipePrefix, llamaPrefix } from '../../../scripts/tools.mjs';
+import { lavapipePrefix, llamaPrefix } from '../../scripts/tools.mjs';
 
 export function setup(project) {
   project.provide('llamaPrefix', llamaPrefix());

@@ -1,4 +1,4 @@
-import { inBytes } from '../../text.js';
+import { inBytes } from '../text.js';
 import {
   apertureOf,
   heapSumOf,

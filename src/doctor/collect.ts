@@ -1,7 +1,7 @@
-import { FileError, UsageError } from '../../errors.js';
-import { readText } from '../../files.js';
-import { requireOptions, requireString } from '../../validate.js';
-import { SystemFiles } from '../system-files.js';
+import { FileError, UsageError } from '../errors.js';
+import { readText } from '../files.js';
+import { SystemFiles } from '../memory/system-files.js';
+import { requireOptions, requireString } from '../validate.js';
 import { readLinux } from './linux.js';
 import { checkedReading, type Reading } from './reading.js';
 import { addRuntimes } from './runtimes.js';

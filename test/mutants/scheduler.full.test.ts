@@ -1,11 +1,12 @@
 // The fuzzer can fail: with any one rule broken, it does so within CI's budget. The faults are made
 // in a copy of the built package, so the shipped code has no switches for them.
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, symlinkSync, writeFileSync } from 'node:fs';
 import ts from 'typescript';
 import { describe, expect, test } from 'vitest';
 import { ciFuzz } from '../support/fuzz-budget.js';
 import { execute, root, scratchFolder } from '../support/processes.js';
-import { ringMutants, safetyMutants } from './mutants.js';
+import { editedSources } from './edits.js';
+import { ringMutants, safetyMutants } from './scheduler.js';
 
 const file = scratchFolder();
 let copies = 0;
@@ -17,13 +18,7 @@ function fuzzWith(edits) {
   for (const linked of ['build', 'node_modules'])
     symlinkSync(`${root}${linked}`, `${copy}/${linked}`);
 
-  const sources = new Map();
-  for (const [path, text, replacement] of edits) {
-    const parts = (sources.get(path) ?? readFileSync(`${root}src/${path}`, 'utf8')).split(text);
-    expect(parts.length - 1, `times that ${path} has ${text}`).toBe(1);
-    sources.set(path, parts.join(replacement));
-  }
-  for (const [path, source] of sources) {
+  for (const [path, source] of editedSources('src', edits)) {
     const compilerOptions = { module: 'esnext', target: 'es2023', verbatimModuleSyntax: true };
     const { outputText } = ts.transpileModule(source, { compilerOptions });
     writeFileSync(`${copy}/dist/${path.replace(/ts$/, 'js')}`, outputText);

@@ -1,5 +1,5 @@
-import { inBytes } from '../../text.js';
-import { leastOf, roomOn } from '../host.js';
+import { leastOf, roomOn } from '../memory/host.js';
+import { inBytes } from '../text.js';
 import type { GpuDiagnosis, GpuPool } from './gpu.js';
 import type { Reading } from './reading.js';
 

@@ -19,7 +19,7 @@ export function compile(source, kind = 'static', ...more) {
   const [compiler, standard] = source.endsWith('.c') ? ['cc', '-std=c11'] : ['c++', '-std=c++17'];
   execFileSync(compiler, [
     ...[standard, '-g', '-O1', '-pthread', ...strict, ...flags, ...more, `-I${prefix}/include`],
-    ...[resolve(join(root, 'test/c-library/programs'), source), '-o', output, ...linking[kind]],
+    ...[resolve(join(root, 'test/capi/programs'), source), '-o', output, ...linking[kind]],
   ]);
   return output;
 }

@@ -1,4 +1,4 @@
-import { requireCount, requireOptions } from '../../validate.js';
+import { requireCount, requireOptions } from '../validate.js';
 import { type Advice, advise } from './advice.js';
 import { type Fit, fitInRam, fitOn } from './fit.js';
 import { diagnoseGpu, type GpuDiagnosis } from './gpu.js';

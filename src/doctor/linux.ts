@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
-import { readHost } from '../host.js';
-import { numberIn, type SystemFiles } from '../system-files.js';
+import { readHost } from '../memory/host.js';
+import { numberIn, type SystemFiles } from '../memory/system-files.js';
 import { type GpuReading, gpuReading, type Reading } from './reading.js';
 
 const drm = 'sys/class/drm';

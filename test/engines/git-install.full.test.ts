@@ -2,9 +2,9 @@
 import { writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { newProject, succeeds } from '../../support/consumer.js';
-import { execute, root } from '../../support/processes.js';
-import { file, prefix } from '../engine.js';
+import { newProject, succeeds } from '../support/consumer.js';
+import { execute, root } from '../support/processes.js';
+import { file, prefix } from './engine.js';
 
 succeeds(execute('git', ['clone', '--quiet', '--bare', root, file('hostfence.git')]));
 const env = {

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
-import { UsageError } from '../../errors.js';
-import { show } from '../../validate.js';
-import type { HostMemory } from '../host.js';
+import { UsageError } from '../errors.js';
+import type { HostMemory } from '../memory/host.js';
+import { show } from '../validate.js';
 
 /** What the layers say of one AMD GPU. Null is unknown. */
 export interface GpuReading {

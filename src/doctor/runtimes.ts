@@ -2,7 +2,7 @@
 // machines that need a doctor, a driver may hang or crash.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { packageRoot } from '../../addon.js';
+import { packageRoot } from '../addon.js';
 import { pciOf } from './linux.js';
 import { type GpuReading, gpuReading, type Reading } from './reading.js';
 
