@@ -32,3 +32,34 @@ test.each(['trap', 'compare'])('8,000 inputs in one scheduler, under the %s guar
     },
   ]);
 });
+
+// Each shape leaves every write unused, so that all of them are remembered at once.
+const awaitings = {
+  'one after another': 'for (const input of inputs) await input.write([1]);',
+  'each after a promise that knows of the first half': `
+    for (const input of inputs.splice(0, inputs.length / 2)) await input.write([1]);
+    const ready = (async () => {})();
+    for (const input of inputs) await ready, await input.write([1]);`,
+  'by one task, though made by many': `
+    const tasks = inputs.map(async (input) => (await null, input.write([1])));
+    for (const task of tasks) await task;`,
+};
+
+test.each(Object.entries(awaitings))('writes that are awaited %s take linear time', (_, writes) => {
+  const secondsFor = (length) => {
+    const source = `
+      import { openDevice, Scheduler } from 'hostfence';
+      const scheduler = new Scheduler(openDevice('virtual'));
+      const inputs = Array.from({ length: ${length} }, () => scheduler.input('x', 'f32', [1]));
+      const last = inputs.at(-1);
+      const start = process.cpuUsage();
+      ${writes}
+      console.log(process.cpuUsage(start).user / 1e6);
+      await Promise.all([scheduler.synchronize(), last.write([2])]);`;
+    const result = runModule(source, { SANITIZE: '1', HOSTFENCE_OPTIONS: 'guard=none' });
+    expect(result).toMatchObject({ status: 0, stderr: '' });
+    return Number(result.stdout);
+  };
+  // Linear growth gives at most 8, and quadratic growth up to 64.
+  expect(secondsFor(16_000) / secondsFor(2000)).toBeLessThan(12);
+});

@@ -1,37 +1,25 @@
 // JavaScript gives a task no identity. What it does show, through promise hooks, is which promise
 // each piece of code was waiting for, and so which earlier calls a caller has awaited.
 import { promiseHooks } from 'node:v8';
-
-/** @internal The calls of one synchronous run of code. To await one is to await them all. */
-export interface Burst {
-  /** Without any, nobody will ask who has awaited it, and it is forgotten. */
-  unusedWrites: number;
-}
-
-type Awaited = ReadonlySet<Burst> | undefined;
+import { type Burst, type Bursts, union } from './bursts.js';
 
 /** @internal What is known of the caller of one call. */
 export interface Turn {
   readonly burst: Burst;
-  readonly awaited: Awaited;
+  readonly awaited: Bursts;
   /** Whether any other call was in flight when it was made. */
   readonly overlaps: boolean;
 }
 
 /** For each `await` or `then`: what it waits for, and what its code had awaited before. */
-const continuations = new WeakMap<object, { parent: object; awaited: Awaited }>();
+const continuations = new WeakMap<object, { parent: object; awaited: Bursts }>();
 /** What had been awaited by the code that made a promise, and by the code that settled it. */
-const behind = new WeakMap<object, Awaited>();
-let awaitedNow: Awaited;
+const behind = new WeakMap<object, Bursts>();
+let awaitedNow: Bursts;
 let burstNow: Burst | undefined;
+let lastSerial = 0;
 let watchers = 0;
 let stopHooks: (() => void) | undefined;
-
-function joined(some: Awaited, others: Awaited): Awaited {
-  if (!others || some === others) return some;
-  const all = [...(some ?? []), ...others].filter(({ unusedWrites }) => unusedWrites > 0);
-  return all.length > 0 ? new Set(all) : undefined;
-}
 
 const hooks = {
   init(promise: object, parent: object | undefined): void {
@@ -41,14 +29,14 @@ const hooks = {
   before(promise: object): void {
     const continuation = continuations.get(promise);
     continuations.delete(promise); // Or a long chain of `then` would keep all its promises alive.
-    awaitedNow = continuation && joined(continuation.awaited, behind.get(continuation.parent));
+    awaitedNow = continuation && union(continuation.awaited, behind.get(continuation.parent));
     burstNow = undefined;
   },
   after(): void {
     awaitedNow = burstNow = undefined;
   },
   settled(promise: object): void {
-    if (awaitedNow) behind.set(promise, joined(awaitedNow, behind.get(promise)));
+    if (awaitedNow) behind.set(promise, union(awaitedNow, behind.get(promise)));
   },
 };
 
@@ -66,14 +54,14 @@ export class Callers {
   begin(overlaps: boolean): Turn {
     // Code that no promise has started, such as a timer's, has its burst ended by this one's hooks.
     if (!burstNow) void Promise.resolve().then(() => {});
-    burstNow ??= { unusedWrites: 0 };
+    burstNow ??= { serial: ++lastSerial, unusedWrites: 0 };
     return { burst: burstNow, awaited: awaitedNow, overlaps };
   }
 
   /** The queue chains the calls of all callers, and none of that may rub off on an answer. */
   answer({ burst }: Turn, settle: () => void): void {
     const ofQueue = awaitedNow;
-    awaitedNow = burst.unusedWrites > 0 ? new Set([burst]) : undefined;
+    awaitedNow = burst.unusedWrites > 0 ? burst : undefined;
     settle();
     awaitedNow = ofQueue;
   }

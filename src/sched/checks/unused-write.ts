@@ -2,7 +2,8 @@ import type { Handle } from '../../addon.js';
 import { asCall } from '../../sanitize/call.js';
 import { declareRace } from '../../sanitize/declared-race.js';
 import { nameOfSpace } from '../backend.js';
-import type { Burst, Turn } from '../calls/callers.js';
+import { type Burst, includes } from '../calls/bursts.js';
+import type { Turn } from '../calls/callers.js';
 import type { Span } from '../layout.js';
 import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';
@@ -34,7 +35,7 @@ export class UnusedWrite {
   reportIfLost(later: Turn): void {
     const { input, storage, bytes } = this;
     const { sanitizer } = storage.space.owner.device;
-    if (!sanitizer || !later.overlaps || later.awaited?.has(this.burst)) return;
+    if (!sanitizer || !later.overlaps || includes(later.awaited, this.burst)) return;
     const side = { on: 'host', access: 'write', label: input.name, op: '' } as const;
     declareRace(sanitizer.session, {
       buffer: nameOfSpace(storage.space),
