@@ -92,7 +92,7 @@ export async function addRuntimes(reading: Reading, llama: string | undefined): 
   const { devices, gaps } = reading;
   const hip = await outputOf(
     'HIP',
-    [process.execPath, `${packageRoot}dist/memory/doctor/ask-hip.js`],
+    [process.execPath, `${packageRoot}dist/doctor/ask-hip.js`],
     gaps,
   );
   // A runtime may log to standard output too.
