@@ -15,6 +15,8 @@ export interface Handle<Kind extends string> {
   readonly handleOf: Kind;
 }
 
+export type GpuKind = 'hip' | 'cuda';
+
 export type OptionOverrides = Record<string, string | number | boolean | undefined>;
 
 export interface NativeLocation {
@@ -82,7 +84,7 @@ interface Addon {
     peer: Handle<'device'> | undefined,
   ): Handle<'device'>;
   openGpu(
-    kind: 'hip' | 'cuda',
+    kind: GpuKind,
     ordinal: number,
     libraries: string[],
     overrides: OptionOverrides,

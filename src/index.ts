@@ -11,7 +11,6 @@ export type { OpCall, OperandLayout } from './device/runtime.js';
 export type { CopyRange, Stream } from './device/stream.js';
 export { type ReadOptions, readMachine } from './doctor/collect.js';
 export { type Diagnosis, diagnose } from './doctor/diagnose.js';
-export type { Reading, SavedReading } from './doctor/reading.js';
 export {
   BuildError,
   CompileError,
@@ -30,6 +29,7 @@ export {
 } from './errors.js';
 export { Allocator, type Placement } from './memory/allocator.js';
 export { findLargestAllocation, type SearchOptions, type SearchResult } from './memory/search.js';
+export type { Reading, SavedReading } from './platform/reading.js';
 export type { AllocationPolicy, InputPolicy, Timing } from './sanitize/options.js';
 export { RaceError } from './sanitize/race-error.js';
 export type { Finding, FindingSide, GuardKind, Report } from './sanitize/report.js';

@@ -33,3 +33,8 @@ export function inBytes(bytes: number): string {
   if (power === 0) return counted(Math.round(bytes), 'byte');
   return `${(bytes / 1024 ** power).toFixed(2)} ${'KMGT'[power - 1]}iB`;
 }
+
+export function pciOf(domain: number, bus: number, device: number, part: number): string {
+  const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, '0');
+  return `${hex(domain, 4)}:${hex(bus, 2)}:${hex(device, 2)}.${part}`;
+}

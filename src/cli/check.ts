@@ -6,6 +6,7 @@ import type { Command } from 'commander';
 import { FileError, UsageError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { fileError, onFile } from '../files.js';
+import { standardInputPath } from '../platform/index.js';
 import { resolveOptions } from '../sanitize/options.js';
 import { suppressionLines } from '../sanitize/render/sentences.js';
 import { mostFindings, TraceChecker } from '../sanitize/trace/check.js';
@@ -97,7 +98,7 @@ async function check(
   const paths = given.length > 0 ? given : ['-'];
   const { suppressions } = resolveOptions({ suppressions: flags.suppressions });
   const { report: reportFile, sarif, html } = flags;
-  const inputs = paths.map((path) => (path === '-' ? '/dev/stdin' : path));
+  const inputs = paths.map((path) => (path === '-' ? standardInputPath : path));
   requireDistinct({ report: reportFile, sarif, html }, [...inputs, suppressions]);
   const checker = new TraceChecker(suppressions);
   await startReports(flags, checker.result().report);

@@ -1,9 +1,9 @@
 import type { Diagnosis } from '../doctor/diagnose.js';
 import type { Fit } from '../doctor/fit.js';
-import { heapSumOf, isHipInconsistent } from '../doctor/gpu.js';
-import type { GpuReading } from '../doctor/reading.js';
 import { statementNames } from '../doctor/statements.js';
+import { heapSumOf, isHipInconsistent } from '../memory/gpu.js';
 import type { SearchResult } from '../memory/search.js';
+import type { GpuReading } from '../platform/reading.js';
 import { inBytes, printable } from '../text.js';
 import { table } from './output.js';
 

@@ -1,8 +1,8 @@
-import { isAbsolute, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
-import { attachingVariables, builtLibrary, preloadSeparators } from '../run/environment.js';
-import { show } from '../validate.js';
+import { checkedPreloadPath, preloadName } from '../platform/index.js';
+import { attachingVariables } from '../run/environment.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
 
 /** What a shell, systemd and Docker all read as itself. */
@@ -14,13 +14,7 @@ function printSettings(flags: AttachFlags & { library?: string }): void {
   if (inputs === 'direct' && !sanitize) {
     throw new UsageError('with inputs direct and checking off, nothing would protect the program');
   }
-  const library = flags.library ?? builtLibrary();
-  if (!isAbsolute(library) || preloadSeparators.test(library)) {
-    throw new UsageError(
-      `LD_PRELOAD needs an absolute path with no space or colon, not ${show(library)}; ` +
-        'copy the library to one, and name that with --library',
-    );
-  }
+  const library = checkedPreloadPath(flags.library);
   const report = flags.report && resolve(flags.report);
   const variables = attachingVariables(library, {
     ...settings,
@@ -47,6 +41,6 @@ export function addCommand(program: Command): void {
       'print the variables that load the ring into a ggml server, with no Node in between',
     );
   addAttachFlags(command, 'ring (default), sync or copy', 'Checking is off unless SANITIZE=1.')
-    .option('--library <path>', 'where the server will find libhostfence_preload.so, if not here')
+    .option('--library <path>', `where the server will find ${preloadName}, if not here`)
     .action(printSettings);
 }

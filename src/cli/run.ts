@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
-import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
+import { endAs } from '../platform/index.js';
 import { type Outcome, runAttached } from '../run/attach.js';
 import { inRunFolder } from '../run/folder.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
@@ -20,14 +20,6 @@ import {
   startReports,
   writeReports,
 } from './report-flags.js';
-
-/** Ends this process as the program ended. */
-function passOn({ code, signal }: Outcome): void {
-  process.exitCode = signal ? 128 + constants.signals[signal] : (code ?? 0);
-  // Node handles some signals itself until a listener has come and gone.
-  if (signal && signal !== 'SIGKILL') process.once(signal, () => {}).removeAllListeners(signal);
-  if (signal) process.kill(process.pid, signal);
-}
 
 /** What kept the run from being checked in full. */
 function problemsOf(outcome: Outcome): string[] {
@@ -108,7 +100,7 @@ async function run(
   });
 
   if (verdict.found) return;
-  if (verdict.outcome.code !== 0) passOn(verdict.outcome);
+  if (verdict.outcome.code !== 0) endAs(verdict.outcome.code, verdict.outcome.signal);
   else if (verdict.isIncomplete) process.exitCode = exitCodes.nothingChecked;
 }
 

@@ -1,5 +1,7 @@
+import type { GpuKind } from '../addon.js';
 import { addon, type Handle, type OptionOverrides } from '../addon.js';
 import { CompileError, NoDeviceError, UsageError } from '../errors.js';
+import { cudaLibraryName, findHipLibraries } from '../platform/index.js';
 import { resolveOptions, type Timing } from '../sanitize/options.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { chosenSanitizer } from '../sanitize/shared.js';
@@ -14,7 +16,6 @@ import {
 import { Context, type DeviceInfo } from './context.js';
 import { Device } from './device.js';
 import { compilerFor } from './kernels/compilers.js';
-import { type GpuKind, librariesFor } from './libraries.js';
 import { NativeRuntime, openHost } from './native-runtime.js';
 import { Pools } from './pools.js';
 
@@ -53,6 +54,13 @@ function describe(
 ): { name: string; info: DeviceInfo } {
   const { name, ...info } = JSON.parse(addon().describeDevice(handle));
   return { name, info: { kind, ...info } };
+}
+
+/** The libraries to try for a kind of GPU, of which the first that exists is loaded. */
+function librariesFor(kind: GpuKind): string[] {
+  const { hipLibrary, cudaLibrary } = resolveOptions();
+  if (kind === 'cuda') return [cudaLibrary || cudaLibraryName];
+  return hipLibrary ? [hipLibrary] : findHipLibraries();
 }
 
 function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined): OpenGpu {

@@ -1,5 +1,3 @@
-import { inBytes } from '../text.js';
-import { show } from '../validate.js';
 import {
   apertureOf,
   argumentOf,
@@ -9,8 +7,10 @@ import {
   isNear,
   kernelOf,
   windowsHipTotals,
-} from './gpu.js';
-import type { GpuReading, Reading } from './reading.js';
+} from '../memory/gpu.js';
+import type { GpuReading, Reading } from '../platform/reading.js';
+import { inBytes } from '../text.js';
+import { show } from '../validate.js';
 
 export interface Advice {
   /** Stays the same, whatever the wording. */

@@ -1,7 +1,7 @@
 // Prints what HIP says of each of its devices, as one line of JSON.
 import { openDevice } from '../device/open.js';
 import { HostfenceError, NoDeviceError } from '../errors.js';
-import type { GpuReading } from './reading.js';
+import type { GpuReading } from '../platform/reading.js';
 
 const views: Partial<GpuReading>[] = [];
 try {

@@ -1,9 +1,8 @@
 import { FileError, UsageError } from '../errors.js';
 import { readText } from '../files.js';
-import { SystemFiles } from '../memory/system-files.js';
+import { readSystem } from '../platform/index.js';
+import { checkedReading, type Reading } from '../platform/reading.js';
 import { requireOptions, requireString } from '../validate.js';
-import { readLinux } from './linux.js';
-import { checkedReading, type Reading } from './reading.js';
 import { addRuntimes } from './runtimes.js';
 
 export interface ReadOptions {
@@ -20,12 +19,9 @@ export async function readMachine(options: ReadOptions = {}): Promise<Reading> {
   if (root !== undefined) {
     if (llama !== undefined)
       throw new UsageError("llama would read this machine, and root another's files");
-    const files = new SystemFiles(requireString('root', root));
-    if (!files.names('sys') && !files.names('proc'))
-      throw new FileError(`${root} has no sys or proc folder`);
-    return readLinux(files);
+    return checkedReading(readSystem(requireString('root', root)));
   }
-  const reading = readLinux(new SystemFiles());
+  const reading = checkedReading(readSystem());
   reading.unifiedMemoryVariable = process.env.GGML_CUDA_ENABLE_UNIFIED_MEMORY ?? null;
   await addRuntimes(reading, llama);
   return reading;

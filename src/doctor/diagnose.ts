@@ -1,8 +1,8 @@
+import { diagnoseGpu, type GpuDiagnosis } from '../memory/gpu.js';
+import { checkedReading, type Reading, type SavedReading } from '../platform/reading.js';
 import { requireCount, requireOptions } from '../validate.js';
 import { type Advice, advise } from './advice.js';
 import { type Fit, fitInRam, fitOn } from './fit.js';
-import { diagnoseGpu, type GpuDiagnosis } from './gpu.js';
-import { checkedReading, type Reading, type SavedReading } from './reading.js';
 import { type Answer, judgeStatements, type StatementName, statementNames } from './statements.js';
 
 /** Null is unknown. */

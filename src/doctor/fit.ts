@@ -1,7 +1,8 @@
-import { leastOf, roomOn } from '../memory/host.js';
+import { leastOf } from '../collections.js';
+import type { GpuDiagnosis, GpuPool } from '../memory/gpu.js';
+import { roomOn } from '../memory/host-room.js';
+import type { Reading } from '../platform/reading.js';
 import { inBytes } from '../text.js';
-import type { GpuDiagnosis, GpuPool } from './gpu.js';
-import type { Reading } from './reading.js';
 
 /** All that the loader takes from the host. */
 const stagingBytes = 32 * 2 ** 20;

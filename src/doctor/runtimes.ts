@@ -3,8 +3,9 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { packageRoot } from '../addon.js';
-import { pciOf } from './linux.js';
-import { type GpuReading, gpuReading, type Reading } from './reading.js';
+import { killedAfter } from '../platform/index.js';
+import { type GpuReading, gpuReading, type Reading } from '../platform/reading.js';
+import { pciOf } from '../text.js';
 
 const timeLimitMs = 20_000;
 
@@ -16,7 +17,7 @@ async function outputOf(
   gaps: string[],
 ): Promise<string> {
   try {
-    const options = { timeout: timeLimitMs, killSignal: 'SIGKILL', maxBuffer: 2 ** 26 } as const;
+    const options = { ...killedAfter(timeLimitMs), maxBuffer: 2 ** 26 };
     return (await promisify(execFile)(program, args, options)).stdout;
   } catch (error) {
     const {

@@ -1,4 +1,3 @@
-import { inBytes } from '../text.js';
 import {
   apertureOf,
   heapSumOf,
@@ -7,8 +6,9 @@ import {
   isNear,
   poolIsCarveOut,
   windowsHipTotals,
-} from './gpu.js';
-import type { GpuReading, Reading } from './reading.js';
+} from '../memory/gpu.js';
+import type { GpuReading, Reading } from '../platform/reading.js';
+import { inBytes } from '../text.js';
 
 export const statementNames = ['overReport', 'sumsHeaps', 'hipIsCarveOutOnly'] as const;
 export type StatementName = (typeof statementNames)[number];

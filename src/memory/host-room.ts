@@ -1,10 +1,10 @@
 // How much more of the host's RAM a device's allocations may take. No driver checks that.
+
+import { leastOf } from '../collections.js';
 import type { Device } from '../device/device.js';
-import { diagnoseGpu } from '../doctor/gpu.js';
-import { readLinux } from '../doctor/linux.js';
-import { gpuReading } from '../doctor/reading.js';
-import { leastOf, readHost, roomOn } from './host.js';
-import { numberIn, SystemFiles } from './system-files.js';
+import { bytesKeptByDriver, readHost, readSystem } from '../platform/index.js';
+import { checkedReading, gpuReading, type HostMemory } from '../platform/reading.js';
+import { diagnoseGpu } from './gpu.js';
 
 export type Pool = 'device' | 'managed';
 
@@ -17,11 +17,25 @@ interface Account {
 
 const accounts = new WeakMap<Device, Account>();
 
+/**
+ * What can still be taken from the host. It keeps back a twentieth, up to 1 GiB: the rest of the
+ * program needs some, and the price of being wrong is the OOM killer.
+ */
+export function roomOn(host: HostMemory): number | null {
+  const { ramBytes, availableBytes, cgroupLimitBytes, cgroupFreeBytes } = host;
+  if (availableBytes === null) return null;
+  const reserve = Math.min(
+    2 ** 30,
+    Math.ceil((leastOf(ramBytes, cgroupLimitBytes) ?? availableBytes) / 20),
+  );
+  return Math.max(0, Math.min(availableBytes, cgroupFreeBytes ?? Infinity) - reserve);
+}
+
 function allocatesFromRam(device: Device): boolean {
   const { kind, integrated, pci } = device.info;
   // NVIDIA's integrated GPUs have no carve-out.
   if (kind !== 'hip') return kind === 'cuda' && integrated;
-  const reading = readLinux(new SystemFiles());
+  const reading = checkedReading(readSystem());
   const gpu = {
     ...(reading.devices.find((known) => known.pci === pci.toLowerCase()) ?? gpuReading({})),
     // HIP before 6.2 calls every GPU discrete, so only its yes counts.
@@ -40,10 +54,8 @@ function accountOf(device: Device): Account {
 function roomNow(pool: Pool): number | null {
   const host = readHost();
   if (pool === 'managed' || host.availableBytes === null) return roomOn(host);
-  // The driver's pages are charged to no control group. It reuses those that it has kept from earlier
-  // frees, which newer kernels show apart from the available memory.
-  const kept = numberIn(new SystemFiles().fields('proc/meminfo').get('GPUReclaim'), 1024) ?? 0;
-  const availableBytes = host.availableBytes + kept;
+  // The GPU driver's pages are charged to no control group, and it reuses those that it has kept.
+  const availableBytes = host.availableBytes + bytesKeptByDriver();
   return roomOn({ ...host, availableBytes, cgroupLimitBytes: null, cgroupFreeBytes: null });
 }
 

@@ -2,8 +2,9 @@ import { setTimeout } from 'node:timers/promises';
 import type { DeviceBuffer } from '../device/buffer.js';
 import { Device } from '../device/device.js';
 import { OutOfMemoryError } from '../errors.js';
+import { readHost } from '../platform/index.js';
 import { requireCount, requireInstance, requireOptions } from '../validate.js';
-import { readHost, roomOn } from './host.js';
+import { roomOn } from './host-room.js';
 
 const chunkBytes = 8 * 2 ** 20;
 /** Sizes are told apart to this fraction of the bound. */

@@ -1,19 +1,10 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { symlinkSync } from 'node:fs';
-import { constants } from 'node:os';
-import { join } from 'node:path';
-import { addon, type OptionOverrides } from '../addon.js';
+import type { OptionOverrides } from '../addon.js';
 import { UsageError } from '../errors.js';
 import { fileError } from '../files.js';
-import { Descendants, sharesOurGroup } from './descendants.js';
-import {
-  attachingVariables,
-  builtLibrary,
-  joined,
-  libraryName,
-  preloadSeparators,
-} from './environment.js';
+import { Descendants, forwardSignals, preloadPath } from '../platform/index.js';
+import { attachingVariables, joined } from './environment.js';
 import type { RunFolder } from './folder.js';
 import type { Unsaved } from './ledger.js';
 import { type ProcessReport, readProcessReports } from './reports.js';
@@ -31,17 +22,6 @@ export interface Outcome {
 /** A harness may signal its server and leave at once. */
 const shutdownMs = 2000;
 
-function preloadPath(folder: string): string {
-  const library = builtLibrary();
-  if (!preloadSeparators.test(library)) return library;
-  const link = join(folder, libraryName);
-  if (preloadSeparators.test(link)) {
-    throw new UsageError('set TMPDIR to a path with no space or colon, which LD_PRELOAD can take');
-  }
-  symlinkSync(library, link);
-  return link;
-}
-
 function environmentFor(settings: OptionOverrides, folder: string): NodeJS.ProcessEnv {
   return {
     ...process.env,
@@ -49,24 +29,6 @@ function environmentFor(settings: OptionOverrides, folder: string): NodeJS.Proce
     ...attachingVariables(preloadPath(folder), { ...settings, report: '', report_dir: folder }),
     // AddressSanitizer otherwise refuses to start behind a preloaded library.
     ASAN_OPTIONS: joined('verify_asan_link_order=0', process.env.ASAN_OPTIONS),
-  };
-}
-
-/** Passes signals on to the program, and returns the function that stops that. */
-function forwardSignals(child: ChildProcess, onSignal: () => void): () => void {
-  const keys: NodeJS.Signals[] = ['SIGINT', 'SIGQUIT'];
-  const signals: NodeJS.Signals[] = [...keys, 'SIGTERM', 'SIGHUP'];
-  const forward = (signal: NodeJS.Signals): void => {
-    onSignal();
-    // The terminal sends a key to the whole group, and servers take a second Ctrl-C as an order to
-    // quit at once.
-    const isKey = keys.includes(signal) && !addon().wasSentByProcess(constants.signals[signal]);
-    if (!isKey || !sharesOurGroup(child.pid)) child.kill(signal);
-  };
-  for (const signal of signals) process.on(signal, forward);
-  for (const signal of keys) addon().watchSenders(constants.signals[signal]);
-  return () => {
-    for (const signal of signals) process.off(signal, forward);
   };
 }
 

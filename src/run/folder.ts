@@ -1,10 +1,10 @@
-import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { chmodSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { packageRoot } from '../addon.js';
 import { fileError } from '../files.js';
+import { letOthers, spareTemporaryFolders, startWatchdog } from '../platform/index.js';
 import { Ledger } from './ledger.js';
 
 /** Where the processes of one run leave their reports. */
@@ -12,24 +12,6 @@ export interface RunFolder {
   path: string;
   ledger: Ledger;
   watchdog: ReturnType<typeof startWatchdog>;
-}
-
-/**
- * SIGKILL cannot be caught, but it does close a pipe. A shell waits on that pipe, and runs the
- * watchdog unless it is dismissed with a second line.
- */
-function startWatchdog(root: string): { watch(pid?: number): void; dismiss(): void } {
-  const script = 'read -r pid && read -r _ || exec "$@" "$pid"';
-  const command = [process.execPath, `${packageRoot}dist/run/watchdog.js`, root];
-  const shell = spawn('/bin/sh', ['-c', script, 'sh', ...command], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  shell.stdin.on('error', () => {}); // A suite may kill every shell that it finds.
-  return {
-    watch: (pid) => shell.stdin.write(`${pid ?? ''}\n`),
-    dismiss: () => shell.stdin.end('\n\n'),
-  };
 }
 
 const remove = (root: string): void =>
@@ -44,8 +26,8 @@ function createIn(parent: string): { root: string; path: string; ledger: Ledger 
   try {
     const path = join(root, randomUUID());
     mkdirSync(path);
-    chmodSync(root, 0o711);
-    chmodSync(path, 0o733);
+    letOthers('pass', root);
+    letOthers('add', path);
     return { root, path, ledger: new Ledger(path) };
   } catch (error) {
     remove(root);
@@ -55,7 +37,7 @@ function createIn(parent: string): { root: string; path: string; ledger: Ledger 
 
 function createWhereThereIsRoom(): ReturnType<typeof createIn> {
   let firstError: unknown;
-  for (const parent of [tmpdir(), '/dev/shm', '/var/tmp']) {
+  for (const parent of [tmpdir(), ...spareTemporaryFolders]) {
     try {
       return createIn(parent);
     } catch (error) {
@@ -70,7 +52,7 @@ function createWhereThereIsRoom(): ReturnType<typeof createIn> {
 /** Removes the folder afterwards, even if this process is killed. */
 export async function inRunFolder<T>(use: (folder: RunFolder) => Promise<T>): Promise<T> {
   const { root, path, ledger } = createWhereThereIsRoom();
-  const watchdog = startWatchdog(root);
+  const watchdog = startWatchdog([process.execPath, `${packageRoot}dist/run/watchdog.js`, root]);
   try {
     return await use({ path, ledger, watchdog });
   } finally {

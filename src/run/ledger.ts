@@ -1,5 +1,6 @@
-import { chmodSync, closeSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { letOthers } from '../platform/index.js';
 
 /** What the processes of a run know of, and have not put into a report. */
 export interface Unsaved {
@@ -22,7 +23,7 @@ export class Ledger {
     const path = join(folder, 'ledger');
     // The bytes are written now, since a store into a hole of a full disk would crash the program.
     writeFileSync(path, Buffer.alloc(ledgerBytes));
-    chmodSync(path, 0o666);
+    letOthers('write', path);
     this.#descriptor = openSync(path, 'r');
   }
 

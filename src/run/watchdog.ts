@@ -1,6 +1,6 @@
 // watchdog FOLDER PID: cleans up after a `hostfence run` that was killed outright.
 import { rmSync } from 'node:fs';
-import { Descendants } from './descendants.js';
+import { Descendants } from '../platform/index.js';
 
 const [folder, pid] = process.argv.slice(2);
 if (folder) {

@@ -1,66 +1,37 @@
 // A pass on the virtual device says nothing of a GPU, so `selftest` must not fall back while the
 // machine has one.
-import { accessSync, constants } from 'node:fs';
+import type { GpuKind } from '../addon.js';
 import type { Device } from '../device/device.js';
 import { compilerFor } from '../device/kernels/compilers.js';
-import type { GpuKind } from '../device/libraries.js';
 import { openDevice } from '../device/open.js';
-import { readLinux } from '../doctor/linux.js';
 import { CompileError, DeviceError, NoDeviceError } from '../errors.js';
-import { SystemFiles } from '../memory/system-files.js';
+import { isGpuPresent, whyGpuIsClosed } from '../platform/index.js';
 
 const vendors = {
   hip: {
     name: 'AMD',
-    pciId: '0x1002',
     hidingVariables: ['ROCR_VISIBLE_DEVICES', 'HIP_VISIBLE_DEVICES', 'CUDA_VISIBLE_DEVICES'],
-    node: '/dev/kfd',
     withoutLibrary:
       'Install ROCm 6 or 7, and set ROCM_PATH to its folder or the option hip_library to its libamdhip64',
-    withoutNode:
-      'Load the amdgpu driver and join the render group; give a container --device /dev/kfd --device /dev/dri',
     otherwise:
       'This ROCm may not know the GPU: set ROCM_PATH to a newer one, or try HSA_OVERRIDE_GFX_VERSION',
   },
   cuda: {
     name: 'NVIDIA',
-    pciId: '0x10de',
     hidingVariables: ['CUDA_VISIBLE_DEVICES'],
-    node: '/dev/nvidiactl',
     withoutLibrary:
       "Install NVIDIA's driver, or set the option cuda_library to its libcuda; give a container --gpus all",
-    withoutNode: "Load NVIDIA's kernel module; give a container --gpus all",
     otherwise:
       "See that nvidia-smi works, and set the option cuda_library to the driver's libcuda, not a toolkit's stub",
   },
 } as const;
-
-/** Whether the kernel knows of such a GPU, whatever its runtime says. */
-function isPresent(kind: GpuKind): boolean {
-  const files = new SystemFiles();
-  const bus = 'sys/bus/pci/devices';
-  // Class 03 is a display controller, and 12 an accelerator such as an MI300.
-  const isOnBus = (files.names(bus) ?? []).some(
-    (address) =>
-      files.text(`${bus}/${address}/vendor`) === vendors[kind].pciId &&
-      /^0x(03|12)/.test(files.text(`${bus}/${address}/class`) ?? ''),
-  );
-  const knownToDriver =
-    kind === 'hip' ? readLinux(files).devices : (files.names('proc/driver/nvidia/gpus') ?? []);
-  return isOnBus || knownToDriver.length > 0;
-}
 
 function adviceFor(kind: GpuKind, { call }: NoDeviceError): string {
   const vendor = vendors[kind];
   if (call === undefined) return vendor.withoutLibrary;
   const hiding = vendor.hidingVariables.find((variable) => process.env[variable] !== undefined);
   if (hiding) return `${hiding} may be hiding it, so unset that`;
-  try {
-    accessSync(vendor.node, constants.R_OK | constants.W_OK);
-    return vendor.otherwise;
-  } catch {
-    return `${vendor.node} cannot be opened. ${vendor.withoutNode}`;
-  }
+  return whyGpuIsClosed(kind) ?? vendor.otherwise;
 }
 
 /** Why a GPU of this kind cannot be used, with what would help. Nothing if there is none, or it can. */
@@ -74,7 +45,7 @@ async function problemWith(kind: GpuKind): Promise<string | undefined> {
   } catch (error) {
     if (error instanceof CompileError) return `${lead}: ${error.message}`;
     if (!(error instanceof NoDeviceError)) throw error;
-    return isPresent(kind) ? `${lead}: ${error.message}. ${adviceFor(kind, error)}` : undefined;
+    return isGpuPresent(kind) ? `${lead}: ${error.message}. ${adviceFor(kind, error)}` : undefined;
   }
 }
 

@@ -3,8 +3,9 @@ import type { DeviceBuffer } from '../device/buffer.js';
 import { Device } from '../device/device.js';
 import { OutOfMemoryError } from '../errors.js';
 import { Allocator, type Placement } from '../memory/allocator.js';
-import { readHost, roomOn } from '../memory/host.js';
 import type { Pool } from '../memory/host-room.js';
+import { roomOn } from '../memory/host-room.js';
+import { readHost } from '../platform/index.js';
 import type { AllocationPolicy } from '../sanitize/options.js';
 import { inBytes } from '../text.js';
 import { requireInstance, requireOptions } from '../validate.js';
@@ -122,7 +123,7 @@ function groupsOf(
   return groups;
 }
 
-/** @internal The virtual device's memory is the host's, which Linux grants whether or not it is there. */
+/** @internal The virtual device's memory is the host's, which the system may grant whether or not it is there. */
 export function requireRamIfVirtual(
   device: Device,
   model: Model,

@@ -1,12 +1,13 @@
-import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
-import { type FileHandle, open } from 'node:fs/promises';
+import { closeSync, fstatSync, readSync } from 'node:fs';
+import type { FileHandle } from 'node:fs/promises';
 import { addon } from '../addon.js';
 import { FileError } from '../errors.js';
 import { fileError, onFile } from '../files.js';
+import { openAtOnce, refusesDirectIo, reopen } from '../platform/index.js';
 
 /** Direct reads start at a multiple of this, in the file and in memory, and ask for one too. */
 export const blockBytes = 4096;
-/** More than Linux reads ahead. */
+/** The operating system reads ahead by less than this. */
 const readAheadBytes = 64 * 2 ** 20;
 
 /** A file that is read by position, and never mapped. */
@@ -15,9 +16,7 @@ export class SourceFile {
   #descriptor: number | undefined;
 
   constructor(readonly path: string) {
-    // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
-    const flags = constants.O_RDONLY | constants.O_NONBLOCK;
-    this.#descriptor = onFile('read', path, () => openSync(path, flags));
+    this.#descriptor = onFile('read', path, () => openAtOnce(path));
     const stats = fstatSync(this.#descriptor);
     this.size = stats.size;
     if (!stats.isFile()) {
@@ -42,12 +41,8 @@ export class SourceFile {
     addon().dropCache(this.#open(), 0, headerBytes + readAheadBytes);
   }
 
-  /** The same file again, even if its name has since gone or become another's. */
   reopen(isDirect: boolean): Promise<FileHandle> {
-    return open(
-      `/proc/self/fd/${this.#open()}`,
-      constants.O_RDONLY | (isDirect ? constants.O_DIRECT : 0),
-    );
+    return reopen(this.#open(), isDirect);
   }
 
   endsEarly(position: number): FileError {
@@ -87,9 +82,7 @@ export class BulkReader {
           this.#direct ??= this.#file.reopen(true);
           return await this.#fill(await this.#direct, target, position, size);
         } catch (error) {
-          // Some file systems have no direct I/O, and some drivers' pinned memory cannot take it.
-          if (!['EINVAL', 'EFAULT'].includes((error as NodeJS.ErrnoException).code ?? ''))
-            throw error;
+          if (!refusesDirectIo(error)) throw error;
         }
       }
       this.#buffered ??= this.#file.reopen(false);

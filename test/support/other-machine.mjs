@@ -1,5 +1,5 @@
 // Imported with --import, this makes hostfence read sys/ and proc/ under the folder TEST_MACHINE.
-import { SystemFiles } from '../../dist/memory/system-files.js';
+import { SystemFiles } from '../../dist/platform/linux/system-files.js';
 
 for (const method of ['text', 'names', 'resolve']) {
   const original = SystemFiles.prototype[method];

@@ -9,11 +9,11 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { CompileError } from '../../errors.js';
 import { onFile } from '../../files.js';
+import { killedAfter, usersCacheFolder } from '../../platform/index.js';
 import { resolveOptions } from '../../sanitize/options.js';
 import { type Compiler, compilerFor, type Target } from './compilers.js';
 import { type CustomKernel, moduleSource } from './source.js';
@@ -21,8 +21,7 @@ import { type CustomKernel, moduleSource } from './source.js';
 const mostMinutes = 5;
 
 function cacheFolder(): string {
-  const usersCache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
-  return resolve(resolveOptions().cacheDir || join(usersCache, 'hostfence'));
+  return resolve(resolveOptions().cacheDir || join(usersCacheFolder(), 'hostfence'));
 }
 
 function cacheKey(compiler: Compiler, source: string): string {
@@ -64,11 +63,7 @@ export async function compileModule(
   try {
     const [input, output] = [join(scratch, 'source'), join(scratch, 'output')];
     onFile('write', input, () => writeFileSync(input, source));
-    const limits = {
-      timeout: mostMinutes * 60_000,
-      killSignal: 'SIGKILL',
-      maxBuffer: Infinity,
-    } as const;
+    const limits = { ...killedAfter(mostMinutes * 60_000), maxBuffer: Infinity };
     await promisify(execFile)(compiler.program, compiler.arguments(input, output), limits).catch(
       (error) => {
         const what = custom ? `op '${custom.name}'` : 'the built-in kernels';

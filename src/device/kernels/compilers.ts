@@ -1,8 +1,8 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename } from 'node:path';
 import which from 'which';
 import { builtFile } from '../../addon.js';
 import { CompileError } from '../../errors.js';
+import { hiprtcBeside, toolchain } from '../../platform/index.js';
 import type { DeviceInfo } from '../context.js';
 import { nvccTargetFlags } from './nvcc.js';
 
@@ -35,15 +35,6 @@ function findProgram(variable: string, candidates: string[]): string {
   );
 }
 
-/** From ROCm 7 on, the runtime's own library no longer has the compiler. */
-function hiprtcBeside(runtime: string): string {
-  const folder = dirname(runtime);
-  const twin = join(folder, basename(runtime).replace('amdhip64', 'hiprtc'));
-  if (existsSync(twin)) return twin;
-  const other = readdirSync(folder).find((name) => name.startsWith('libhiprtc.so'));
-  return other ? join(folder, other) : runtime;
-}
-
 export function compilerFor({ kind, architecture, library }: Target): Compiler {
   if (kind === 'hip') {
     const identity = hiprtcBeside(library);
@@ -58,11 +49,11 @@ export function compilerFor({ kind, architecture, library }: Target): Compiler {
   }
   const isCuda = kind === 'cuda';
   const program = isCuda
-    ? findProgram('CUDACXX', ['nvcc', '/usr/local/cuda/bin/nvcc'])
-    : findProgram('CXX', ['c++']);
+    ? findProgram('CUDACXX', toolchain.nvcc)
+    : findProgram('CXX', toolchain.cxx);
   const flags = isCuda
     ? ['-std=c++17', '--fmad=false', ...nvccTargetFlags(program, architecture), '-x', 'cu']
-    : [...clangFlags, '-shared', '-fPIC', '-Wl,-z,defs', '-x', 'c++'];
+    : [...clangFlags, ...toolchain.moduleFlags, '-x', 'c++'];
   return {
     name: basename(program),
     program,

@@ -1,6 +1,7 @@
 // Choosing what nvcc builds, so that both the toolkit and the driver can deal with it.
 import { spawnSync } from 'node:child_process';
 import { CompileError, DeviceError } from '../../errors.js';
+import { killedAfter } from '../../platform/index.js';
 
 const architecturesByProgram = new Map<string, number[]>();
 
@@ -10,8 +11,7 @@ function architecturesOf(program: string): number[] {
   if (known) return known;
   const { stdout } = spawnSync(program, ['--list-gpu-code'], {
     encoding: 'utf8',
-    timeout: 30_000,
-    killSignal: 'SIGKILL',
+    ...killedAfter(30_000),
   });
   known = Array.from((stdout ?? '').matchAll(/^sm_(\d+)\b/gm), ([, number]) => Number(number));
   if (known.length === 0) {

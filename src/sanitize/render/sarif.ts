@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { isSystemLibrary } from '../../platform/index.js';
 import { printable } from '../../text.js';
 import type { Finding, FindingSide, Report } from '../report.js';
 import { type Frame, parseFrame } from './frames.js';
@@ -59,8 +60,7 @@ function siteOf(root: string, side: FindingSide, trace: string | undefined): obj
   const own = frames.find(({ file, library = '' }) => {
     // A distribution's libraries give relative paths too.
     const isForeign =
-      /^lib(c|m|stdc\+\+|gomp|pthread)\.so/.test(library) ||
-      /(^|\/)(node_modules|site-packages)\//.test(file ?? '');
+      isSystemLibrary(library) || /(^|\/)(node_modules|site-packages)\//.test(file ?? '');
     return file && !isForeign && pathWithin(root, file);
   });
   if (own) return locationOf(root, own);

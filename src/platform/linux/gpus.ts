@@ -1,22 +1,22 @@
+import { accessSync, constants } from 'node:fs';
 import { basename } from 'node:path';
-import { readHost } from '../memory/host.js';
-import { numberIn, type SystemFiles } from '../memory/system-files.js';
-import { type GpuReading, gpuReading, type Reading } from './reading.js';
+import type { GpuKind } from '../../addon.js';
+import { FileError } from '../../errors.js';
+import { pciOf } from '../../text.js';
+import type { GpuReading, SavedReading } from '../reading.js';
+import { readHost } from './host-memory.js';
+import { numberIn, SystemFiles } from './system-files.js';
 
 const drm = 'sys/class/drm';
 const topology = 'sys/class/kfd/kfd/topology/nodes';
-const vendors: Record<string, string> = { '0x10de': 'NVIDIA', '0x8086': 'Intel' };
+const [amd, nvidia] = ['0x1002', '0x10de'];
+const vendors: Record<string, string> = { [nvidia]: 'NVIDIA', '0x8086': 'Intel' };
 const pciAddress = /^[\da-f]{4,}:[\da-f]{2}:[\da-f]{2}\.\d$/;
 
 /** A GPU as one layer knows it, with the identities by which another's view can be joined to it. */
 interface View {
   reading: Partial<GpuReading>;
   renderMinor: number | null;
-}
-
-export function pciOf(domain: number, bus: number, device: number, part: number): string {
-  const hex = (value: number, digits: number): string => value.toString(16).padStart(digits, '0');
-  return `${hex(domain, 4)}:${hex(bus, 2)}:${hex(device, 2)}.${part}`;
 }
 
 function readCard(files: SystemFiles, card: string): View | string {
@@ -27,7 +27,7 @@ function readCard(files: SystemFiles, card: string): View | string {
     .map((name) => name?.toLowerCase())
     .find((name) => pciAddress.test(name ?? ''));
   const vendor = files.text(`${device}/vendor`)?.toLowerCase();
-  const isAmd = vendor ? vendor === '0x1002' : entries.some((name) => name.startsWith('mem_info_'));
+  const isAmd = vendor ? vendor === amd : entries.some((name) => name.startsWith('mem_info_'));
   if (!isAmd) return `${card} (${vendors[vendor ?? ''] ?? `vendor ${vendor ?? 'unknown'}`})`;
 
   const siblings = (files.names(drm) ?? []).filter(
@@ -85,22 +85,22 @@ function areSame(a: View, b: View): boolean | undefined {
 }
 
 /** By identity, never by position: the integrated GPU is often not the first. */
-function joined(cards: View[], nodes: View[]): GpuReading[] {
+function joined(cards: View[], nodes: View[]): Partial<GpuReading>[] {
   const areAlone = cards.length === 1 && nodes.length === 1;
   const left = new Set(nodes);
   const devices = cards.map((card) => {
     const node = [...left].find((other) => areSame(card, other) ?? areAlone);
     if (node) left.delete(node);
-    return gpuReading({
-      ...node?.reading,
-      ...card.reading,
-      pci: card.reading.pci ?? node?.reading.pci ?? null,
-    });
+    return { ...node?.reading, ...card.reading, pci: card.reading.pci ?? node?.reading.pci };
   });
-  return [...devices, ...[...left].map(({ reading }) => gpuReading(reading))];
+  return [...devices, ...[...left].map(({ reading }) => reading)];
 }
 
-export function readLinux(files: SystemFiles): Reading {
+/** What the kernel says of the machine's memory and AMD GPUs, or what a copy of its files under `root` does. */
+export function readSystem(root?: string): SavedReading {
+  const files = new SystemFiles(root);
+  if (root !== undefined && !files.names('sys') && !files.names('proc'))
+    throw new FileError(`${root} has no sys or proc folder`);
   const gaps: string[] = [];
   const cards = (files.names(drm) ?? [])
     .filter((name) => /^card\d+$/.test(name))
@@ -120,7 +120,6 @@ export function readLinux(files: SystemFiles): Reading {
       null,
     ...readHost(files),
     ramIsContainers: /^lxcfs \/proc\/meminfo /m.test(files.text('proc/self/mounts') ?? ''),
-    commitFreeBytes: null,
     pageBytes,
     // The module shows 0 until a driver has started it.
     ttmBytes: (ttmModule && numberIn(pagesOf(ttmModule), pageBytes)) || null,
@@ -128,7 +127,6 @@ export function readLinux(files: SystemFiles): Reading {
     // The rest of a command line can have secrets, and a reading gets passed around.
     kernelArguments: files.text('proc/cmdline')?.match(/(?<!\S)(amdgpu|ttm|amdttm)\.\S+/g) ?? [],
     kfdProcesses: files.names('sys/class/kfd/kfd/proc')?.length ?? null,
-    unifiedMemoryVariable: null,
     devices: joined(
       cards.filter((card) => typeof card !== 'string'),
       nodes,
@@ -136,4 +134,32 @@ export function readLinux(files: SystemFiles): Reading {
     otherGpus: cards.filter((card) => typeof card === 'string'),
     gaps,
   };
+}
+
+/** Whether the kernel knows of such a GPU, whatever its runtime says. */
+export function isGpuPresent(kind: GpuKind): boolean {
+  const files = new SystemFiles();
+  const bus = 'sys/bus/pci/devices';
+  // Class 03 is a display controller, and 12 an accelerator such as an MI300.
+  const isOnBus = (files.names(bus) ?? []).some(
+    (address) =>
+      files.text(`${bus}/${address}/vendor`) === { hip: amd, cuda: nvidia }[kind] &&
+      /^0x(03|12)/.test(files.text(`${bus}/${address}/class`) ?? ''),
+  );
+  const knownToDriver =
+    kind === 'hip' ? readSystem().devices : (files.names('proc/driver/nvidia/gpus') ?? []);
+  return isOnBus || knownToDriver.length > 0;
+}
+
+/** Gives the cause and the remedy if this process cannot reach the GPU's driver. */
+export function whyGpuIsClosed(kind: GpuKind): string | undefined {
+  const node = kind === 'hip' ? '/dev/kfd' : '/dev/nvidiactl';
+  try {
+    accessSync(node, constants.R_OK | constants.W_OK);
+    return undefined;
+  } catch {
+    return kind === 'hip'
+      ? `${node} cannot be opened. Load the amdgpu driver and join the render group; give a container --device /dev/kfd --device /dev/dri`
+      : `${node} cannot be opened. Load NVIDIA's kernel module; give a container --gpus all`;
+  }
 }

@@ -1,20 +1,7 @@
 import { dirname } from 'node:path/posix';
+import { leastOf } from '../../collections.js';
+import type { HostMemory } from '../reading.js';
 import { numberIn, SystemFiles } from './system-files.js';
-
-export interface HostMemory {
-  /** Without any carve-out. */
-  ramBytes: number | null;
-  availableBytes: number | null;
-  /** The smallest limit of this process's control group and those above it. */
-  cgroupLimitBytes: number | null;
-  cgroupFreeBytes: number | null;
-}
-
-/** The least of those that are known. */
-export function leastOf(...values: (number | null)[]): number | null {
-  const known = values.filter((value) => value !== null);
-  return known.length > 0 ? Math.min(...known) : null;
-}
 
 const cgroupVersions = [
   {
@@ -63,20 +50,7 @@ export function readHost(files = new SystemFiles()): HostMemory {
   };
 }
 
-/**
- * What can still be taken from the host. It keeps back a twentieth, up to 1 GiB: the rest of the
- * program needs some, and the price of being wrong is the OOM killer.
- */
-export function roomOn({
-  ramBytes,
-  availableBytes,
-  cgroupLimitBytes,
-  cgroupFreeBytes,
-}: HostMemory): number | null {
-  if (availableBytes === null) return null;
-  const reserve = Math.min(
-    2 ** 30,
-    Math.ceil((leastOf(ramBytes, cgroupLimitBytes) ?? availableBytes) / 20),
-  );
-  return Math.max(0, Math.min(availableBytes, cgroupFreeBytes ?? Infinity) - reserve);
+/** Pages that the GPU driver has kept from earlier frees. Newer kernels do not count them as available. */
+export function bytesKeptByDriver(): number {
+  return numberIn(new SystemFiles().fields('proc/meminfo').get('GPUReclaim'), 1024) ?? 0;
 }

@@ -1,7 +1,7 @@
 // Where ROCm is looked for, on made-up trees.
 import { chmodSync } from 'node:fs';
 import { afterEach, expect, test, vi } from 'vitest';
-import { findHipLibraries } from '../../src/device/libraries.js';
+import { findHipLibraries } from '../../src/platform/linux/libraries.js';
 import { scratchFolder } from '../support/processes.js';
 import { writeTree } from '../support/weights.js';
 

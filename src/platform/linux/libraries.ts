@@ -1,11 +1,17 @@
-// Where the GPU vendors' runtimes are installed.
+// Where the GPU vendors' runtimes and compilers are installed.
 import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import which from 'which';
-import { resolveOptions } from '../sanitize/options.js';
 
-export type GpuKind = 'hip' | 'cuda';
+export const cudaLibraryName = 'libcuda.so.1';
+
+/** Where the compilers are looked for, and what makes the host's build a module that can be loaded. */
+export const toolchain = {
+  nvcc: ['nvcc', '/usr/local/cuda/bin/nvcc'],
+  cxx: ['c++'],
+  moduleFlags: ['-shared', '-fPIC', '-Wl,-z,defs'],
+};
 
 const hipNames = ['libamdhip64.so.7', 'libamdhip64.so.6'];
 const libraryFolders = ['lib', 'lib64', 'lib/x86_64-linux-gnu', 'lib/aarch64-linux-gnu'];
@@ -70,9 +76,14 @@ export function findHipLibraries(root = '/'): string[] {
   return [...new Set([...named, ...hipNames, ...hipLibrariesIn(installed)])];
 }
 
-/** The libraries to try for a kind of GPU, of which the first that exists is loaded. */
-export function librariesFor(kind: GpuKind): string[] {
-  const { hipLibrary, cudaLibrary } = resolveOptions();
-  if (kind === 'cuda') return [cudaLibrary || 'libcuda.so.1'];
-  return hipLibrary ? [hipLibrary] : findHipLibraries();
+/** From ROCm 7 on, the runtime's own library no longer has the compiler. */
+export function hiprtcBeside(runtime: string): string {
+  const folder = dirname(runtime);
+  const twin = join(folder, basename(runtime).replace('amdhip64', 'hiprtc'));
+  if (existsSync(twin)) return twin;
+  const other = readdirSync(folder).find((name) => name.startsWith('libhiprtc.so'));
+  return other ? join(folder, other) : runtime;
 }
+
+export const isSystemLibrary = (name: string): boolean =>
+  /^lib(c|m|stdc\+\+|gomp|pthread)\.so/.test(name);

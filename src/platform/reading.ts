@@ -1,6 +1,5 @@
 import * as v from 'valibot';
 import { UsageError } from '../errors.js';
-import type { HostMemory } from '../memory/host.js';
 import { show } from '../validate.js';
 
 /** What the layers say of one AMD GPU. Null is unknown. */
@@ -30,6 +29,15 @@ export interface GpuReading {
   ggmlTotalBytes: number | null;
   /** The file in sysfs that sets the carve-out, where the firmware allows that. */
   carveOutFile: string | null;
+}
+
+export interface HostMemory {
+  /** Without any carve-out. */
+  ramBytes: number | null;
+  availableBytes: number | null;
+  /** The smallest limit of this process's control group and those above it. */
+  cgroupLimitBytes: number | null;
+  cgroupFreeBytes: number | null;
 }
 
 /** All that the doctor judges. It is plain JSON, so it can be saved and judged elsewhere. */

@@ -1,5 +1,6 @@
-import { closeSync, constants, openSync, readdirSync, readSync, realpathSync } from 'node:fs';
+import { closeSync, readdirSync, readSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import { openAtOnce } from './files.js';
 
 const longestFile = 2 ** 20;
 let scratch: Buffer | undefined;
@@ -25,8 +26,7 @@ export class SystemFiles {
 
   text(path: string): string | null {
     return orNull(() => {
-      // A copied tree may have a pipe or a device in it.
-      const file = openSync(join(this.root, path), constants.O_RDONLY | constants.O_NONBLOCK);
+      const file = openAtOnce(join(this.root, path)); // A copied tree may have a pipe in it.
       try {
         scratch ??= Buffer.allocUnsafe(longestFile);
         let length = 0;
