@@ -1,11 +1,12 @@
-export type { BufferType, ByteRange, DeviceBuffer } from './device/buffer.js';
-export type { DeviceInfo } from './device/context.js';
+export type { ByteRange, DeviceBuffer } from './device/buffer.js';
+export type { BufferType } from './device/buffer-type.js';
 export { createDevice, type DriverOptions } from './device/custom/create.js';
 export type { Address, Driver, DriverOperand, DriverStream } from './device/custom/driver.js';
 export type { Device } from './device/device.js';
 export type { ElementArray, ElementType } from './device/elements.js';
 export type { Fence } from './device/fence.js';
 export { FencedRing, type FencedRingOptions } from './device/fenced-ring.js';
+export type { DeviceInfo } from './device/info.js';
 export { type DeviceOptions, openDevice } from './device/open.js';
 export type { OpCall, OperandLayout } from './device/runtime.js';
 export type { CopyRange, Stream } from './device/stream.js';

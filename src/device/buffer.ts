@@ -9,23 +9,10 @@ import {
   requireSynchronousFill,
   requireWithin,
 } from '../validate.js';
+import { type BufferType, isOnHost, reportName } from './buffer-type.js';
 import type { Context } from './context.js';
+import { reaches, refuseForeign } from './context.js';
 import type { Location, Memory } from './runtime.js';
-
-/** In the order of the native `MemoryKind`. */
-export const bufferTypes = ['host', 'pinned', 'device', 'managed'] as const;
-
-/**
- * `host` is ordinary memory, which the device can only copy. `pinned` is host memory that the
- * device also computes on. `device` memory is hidden from the host, and so is `managed`, which
- * the driver may back with host RAM.
- */
-export type BufferType = (typeof bufferTypes)[number];
-
-/** @internal */
-export function isOnHost(type: BufferType): boolean {
-  return type === 'host' || type === 'pinned';
-}
 
 export interface ByteRange {
   /** @defaultValue 0 */
@@ -50,12 +37,6 @@ function allocate(context: Context, type: BufferType, size: number): Memory {
     error.message = `${context.name} has no room for ${size} bytes of ${type} memory${cause}`;
     throw error;
   }
-}
-
-/** @internal */
-export function reportName(device: string, type: BufferType): string {
-  const pinned = `${device.replace(/\d+$/, '')}_Host`;
-  return { host: 'CPU', pinned, device, managed: `${device}_Managed` }[type];
 }
 
 let lastSerial = 0;
@@ -83,7 +64,7 @@ export class DeviceBuffer {
     this.size = size;
     this.label = label;
     this.#context = context;
-    this.#memory = context.reclaiming(() => allocate(context, type, size));
+    this.#memory = context.pools.reclaiming(() => allocate(context, type, size));
     this.#live = live.add(this);
     this.tracked = context.sanitizer?.buffer(reportName(context.name, type), size);
     if (this.tracked && this.#memory.native)
@@ -99,12 +80,12 @@ export class DeviceBuffer {
   /** Lends `fill` the bytes of `range`, as they are. The array is detached when `fill` returns. */
   write(fill: (bytes: Uint8Array) => void, range: ByteRange = {}): void {
     requireFunction('fill', fill);
-    this.#context.call('DeviceBuffer.write', () => this.lend('writes', range, fill));
+    this.#context.lifetime.call('DeviceBuffer.write', () => this.lend('writes', range, fill));
   }
 
   /** A copy of the bytes of `range`. */
   read(range: ByteRange = {}): Uint8Array {
-    return this.#context.call('DeviceBuffer.read', () =>
+    return this.#context.lifetime.call('DeviceBuffer.read', () =>
       this.lend('reads', range, (bytes) => bytes.slice()),
     );
   }
@@ -114,7 +95,7 @@ export class DeviceBuffer {
    * against the device; with checking on, a guard watches it.
    */
   map(): Uint8Array {
-    return this.#context.call('DeviceBuffer.map', () => {
+    return this.#context.lifetime.call('DeviceBuffer.map', () => {
       const view = this.#view(0, this.size);
       if (this.tracked) mappedFrom.set(view, this.tracked);
       return new Uint8Array(view);
@@ -123,7 +104,7 @@ export class DeviceBuffer {
 
   /** Frees it at once. Wait first for any work that uses it. */
   free(): void {
-    this.#context.call('DeviceBuffer.free', () => this.release());
+    this.#context.lifetime.call('DeviceBuffer.free', () => this.release());
   }
 
   /** @internal Also works while the device is being disposed. */
@@ -146,8 +127,8 @@ export class DeviceBuffer {
   /** @internal Checks that `context`'s device can use these bytes now. */
   locate(context: Context, offset: number, size: number): Location {
     const memory = this.requireLive();
-    if (!context.reaches(this.#context, isOnHost(this.type)))
-      context.refuseForeign(`buffer '${this.label}'`);
+    if (!reaches(context, this.#context, isOnHost(this.type)))
+      refuseForeign(`buffer '${this.label}'`, context);
     requireWithin(`buffer '${this.label}'`, offset, size, this.size);
     return { memory, offset };
   }
@@ -172,7 +153,7 @@ export class DeviceBuffer {
 
   /** @internal Checks a write of the first `size` bytes that is about to be made through `map`. */
   declareWrite(size: number): void {
-    this.#context.call('DeviceBuffer.write', () => this.#declare('writes', 0, size));
+    this.#context.lifetime.call('DeviceBuffer.write', () => this.#declare('writes', 0, size));
   }
 
   #declare(mode: 'reads' | 'writes', offset: number, size: number): void {

@@ -1,10 +1,19 @@
 import { throwFirstRejection } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
-import { type BufferType, bufferTypes, DeviceBuffer } from './buffer.js';
-import type { Context, DeviceInfo } from './context.js';
-import type { DeviceMemory } from './runtime.js';
+import { DeviceBuffer } from './buffer.js';
+import type { BufferType } from './buffer-type.js';
+import { bufferTypes } from './buffer-type.js';
+import type { DeviceInfo } from './info.js';
+import { Lifetime } from './lifetime.js';
+import { Pools } from './pools.js';
+import type { DeviceMemory, Runtime } from './runtime.js';
 import { Stream } from './stream.js';
+
+/** @internal What a device is made from. */
+export interface Parts extends Pick<Device, 'name' | 'info' | 'sanitizer' | 'runtime'> {
+  pools?: Pools;
+}
 
 /** A GPU, real or virtual, from `openDevice`; or a device of your own, from `createDevice`. */
 export class Device {
@@ -17,22 +26,26 @@ export class Device {
   /** What checks it, if checking is on. */
   readonly sanitizer: Sanitizer | undefined;
   /** @internal */
-  readonly context: Context;
-  /** @internal Ends what uses the device's memory from other devices' streams: its schedulers. */
-  readonly dependents: Set<() => Promise<void>> = new Set();
+  readonly runtime: Runtime;
+  /** @internal */
+  readonly pools: Pools;
+  /** @internal */
+  readonly lifetime: Lifetime;
   readonly #buffers = new Set<DeviceBuffer>();
   readonly #streams = new Set<Stream>();
   #streamsMade = 0;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(context: Context, computesOnHost: boolean, passedOver: readonly string[]) {
-    this.name = context.name;
-    this.info = context.info;
+  constructor(parts: Parts, computesOnHost: boolean, passedOver: readonly string[] = []) {
+    this.name = parts.name;
+    this.info = Object.freeze(parts.info);
     this.computesOnHost = computesOnHost;
     this.passedOver = passedOver;
-    this.sanitizer = context.sanitizer;
-    this.context = context;
+    this.sanitizer = parts.sanitizer;
+    this.runtime = parts.runtime;
+    this.pools = parts.pools ?? new Pools();
+    this.lifetime = new Lifetime(parts.name, parts.sanitizer?.session);
   }
 
   /** Zeroed memory. `label` names it in reports. */
@@ -40,16 +53,16 @@ export class Device {
     requireChoice('a buffer type', type, bufferTypes);
     requireCount('a size', size);
     requireString('a label', label);
-    return this.context.call(
+    return this.lifetime.call(
       'Device.allocate',
-      () => new DeviceBuffer(this.context, this.#buffers, { type, size, label }),
+      () => new DeviceBuffer(this, this.#buffers, { type, size, label }),
     );
   }
 
   /** What its runtime says of its own memory. Nothing for a device of your own. */
   memory(): DeviceMemory | undefined {
-    this.context.requireOpen();
-    const { runtime, pools } = this.context;
+    this.lifetime.requireOpen();
+    const { runtime, pools } = this;
     const { carveOut } = pools.sizes;
     return carveOut === undefined
       ? runtime.memory?.()
@@ -58,10 +71,10 @@ export class Device {
 
   /** `name` names it in reports. By default it is the device's, numbered after the first. */
   createStream(name?: string): Stream {
-    return this.context.call('Device.createStream', () => {
+    return this.lifetime.call('Device.createStream', () => {
       this.#streamsMade += 1;
       const numbered = this.#streamsMade === 1 ? this.name : `${this.name}#${this.#streamsMade}`;
-      return new Stream(this.context, this.#streams, requireString('a name', name ?? numbered));
+      return new Stream(this, this.#streams, requireString('a name', name ?? numbered));
     });
   }
 
@@ -70,7 +83,7 @@ export class Device {
    * schedulers included.
    */
   async dispose(): Promise<void> {
-    this.#closing ??= this.context.call('Device.dispose', () => this.#close());
+    this.#closing ??= this.lifetime.call('Device.dispose', () => this.#close());
     await this.#closing;
   }
 
@@ -79,16 +92,16 @@ export class Device {
   }
 
   async #close(): Promise<void> {
-    const { context } = this;
-    context.state = 'closing';
-    const dependents = Promise.allSettled([...this.dependents].map((end) => end()));
-    const earlierCalls = context.callsInFlight.whenAnswered();
+    const { lifetime } = this;
+    lifetime.state = 'closing';
+    const dependents = Promise.allSettled([...lifetime.dependents].map((end) => end()));
+    const earlierCalls = lifetime.callsInFlight.whenAnswered();
     if (earlierCalls) await earlierCalls;
-    context.state = 'disposed';
+    lifetime.state = 'disposed';
     const waits = await dependents;
     waits.push(...(await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()))));
     for (const buffer of this.#buffers) buffer.release();
-    await context.runtime.close();
+    await this.runtime.close();
     throwFirstRejection(waits);
   }
 }

@@ -34,12 +34,12 @@ export class Fence {
 
   /** Resolves once the work before it is done. Rejects with `DeviceError` if that fails or hangs. */
   async wait(): Promise<void> {
-    await this.recording.context.call('Fence.wait', () => this.reach());
+    await this.recording.context.lifetime.call('Fence.wait', () => this.reach());
   }
 
   /** Whether the work before it is done, without waiting for more. Success counts as a wait. */
   async poll(): Promise<boolean> {
-    return this.recording.context.call('Fence.poll', async () => {
+    return this.recording.context.lifetime.call('Fence.poll', async () => {
       if (!(await this.recording.signal.poll())) return false;
       await this.reach();
       return true;

@@ -1,6 +1,7 @@
 import { addon, type Handle, type NativeLocation } from '../addon.js';
 import { Packet } from '../packet.js';
-import { type BufferType, bufferTypes } from './buffer.js';
+import type { BufferType } from './buffer-type.js';
+import { bufferTypes } from './buffer-type.js';
 import type { Target } from './kernels/compilers.js';
 import { Modules } from './kernels/modules.js';
 import type { CustomKernel } from './kernels/source.js';
@@ -49,6 +50,7 @@ class NativeSignal implements Signal {
 
 /** The virtual device, a GPU, or the CPU. */
 export class NativeRuntime implements Runtime<Handle<'program'>> {
+  readonly family: unknown;
   readonly usesAnyHostMemory: boolean;
   readonly hasOwnMemory: boolean;
   readonly #modules: Modules;
@@ -57,8 +59,9 @@ export class NativeRuntime implements Runtime<Handle<'program'>> {
   constructor(
     readonly handle: Handle<'device'>,
     target: Target,
-    { isCpu = false, unsupportedOps = [] as readonly string[] } = {},
+    { isCpu = false, unsupportedOps = [] as readonly string[], family = handle as unknown } = {},
   ) {
+    this.family = family;
     this.usesAnyHostMemory = isCpu;
     this.hasOwnMemory = !isCpu;
     this.#unsupportedOps = unsupportedOps;

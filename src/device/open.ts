@@ -13,8 +13,8 @@ import {
   requireString,
   show,
 } from '../validate.js';
-import { Context, type DeviceInfo } from './context.js';
-import { Device } from './device.js';
+import { Device, type Parts } from './device.js';
+import type { DeviceInfo } from './info.js';
 import { compilerFor } from './kernels/compilers.js';
 import { NativeRuntime, openHost } from './native-runtime.js';
 import { Pools } from './pools.js';
@@ -46,7 +46,7 @@ export interface DeviceOptions {
   peer?: Device;
 }
 
-type OpenGpu = (kind: GpuKind, ordinal: number) => Context;
+type OpenGpu = (kind: GpuKind, ordinal: number) => Parts;
 
 function describe(
   kind: DeviceInfo['kind'],
@@ -68,7 +68,8 @@ function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined)
     try {
       const handle = addon().openGpu(kind, ordinal, librariesFor(kind), overrides);
       const { name, info } = describe(kind, handle);
-      return new Context(name, info, new NativeRuntime(handle, info), sanitizer, info.library);
+      const runtime = new NativeRuntime(handle, info, { family: info.library });
+      return { name, info, runtime, sanitizer };
     } catch (error) {
       if (error instanceof NoDeviceError)
         error.message = `no device ${kind}:${ordinal}: ${error.message}`;
@@ -78,14 +79,14 @@ function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined)
 }
 
 /** The first integrated GPU that can compile kernels, or else the first such GPU at all. */
-function chooseGpu(open: OpenGpu, passedOver: string[]): Context | undefined {
-  const usable: Context[] = [];
+function chooseGpu(open: OpenGpu, passedOver: string[]): Parts | undefined {
+  const usable: Parts[] = [];
   for (const kind of ['hip', 'cuda'] as const) {
     try {
       for (let ordinal = 0; !usable.at(-1)?.info.integrated; ordinal++) {
-        const context = open(kind, ordinal);
-        compilerFor(context.info);
-        usable.push(context);
+        const parts = open(kind, ordinal);
+        compilerFor(parts.info);
+        usable.push(parts);
       }
     } catch (error) {
       if (!(error instanceof NoDeviceError || error instanceof CompileError)) throw error;
@@ -97,22 +98,22 @@ function chooseGpu(open: OpenGpu, passedOver: string[]): Context | undefined {
   return chosen;
 }
 
-function checkedPeer({ peer, timing, sanitizer }: DeviceOptions): Context | undefined {
+function checkedPeer({ peer, timing, sanitizer }: DeviceOptions): Device | undefined {
   if (peer === undefined) return undefined;
   requireInstance('peer', peer, Device);
-  peer.context.requireOpen();
+  peer.lifetime.requireOpen();
   if (peer.info.kind !== 'virtual') throw new UsageError(`peer ${peer.name} is not virtual`);
   if (timing !== undefined || sanitizer !== undefined) {
     throw new UsageError('a device takes its timing and sanitizer from its peer; leave them out');
   }
-  return peer.context;
+  return peer;
 }
 
 function openVirtual(
   ordinal: number,
   options: DeviceOptions,
   sanitizer: Sanitizer | undefined,
-): Context {
+): Parts {
   const { timing, memory, integrated = true, unsupportedOps = [] } = options;
   if (memory !== undefined) requireCount('memory', memory);
   requireChoice('integrated', integrated, [true, false]);
@@ -126,14 +127,16 @@ function openVirtual(
   const peersHandle = (peer?.runtime as NativeRuntime | undefined)?.handle;
   const handle = addon().openVirtualDevice({ timing }, memory, peersHandle);
   const { info } = describe('virtual', handle);
-  return new Context(
-    `Virtual${ordinal}`,
-    integrated ? info : { ...info, integrated, description: 'hostfence virtual discrete GPU' },
-    new NativeRuntime(handle, info, { unsupportedOps: lacked }),
-    peer ? peer.sanitizer : sanitizer,
-    peer?.family,
-    new Pools({ carveOut: sizes.virtualCarveOut, hostMemory: sizes.virtualHostMemory }),
-  );
+  const family = peer?.runtime.family;
+  return {
+    name: `Virtual${ordinal}`,
+    info: integrated
+      ? info
+      : { ...info, integrated, description: 'hostfence virtual discrete GPU' },
+    runtime: new NativeRuntime(handle, info, { unsupportedOps: lacked, family }),
+    sanitizer: peer ? peer.sanitizer : sanitizer,
+    pools: new Pools({ carveOut: sizes.virtualCarveOut, hostMemory: sizes.virtualHostMemory }),
+  };
 }
 
 /**
@@ -172,8 +175,8 @@ export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
   const gpu = kind
     ? kind !== 'virtual' && openGpu(kind as GpuKind, Number(ordinal))
     : chooseGpu(openGpu, passedOver);
-  const context = gpu || openVirtual(Number(ordinal), options, sanitizer);
-  return new Device(context, context.info.integrated || hostCompute, gpu ? [] : passedOver);
+  const parts = gpu || openVirtual(Number(ordinal), options, sanitizer);
+  return new Device(parts, parts.info.integrated || hostCompute, gpu ? [] : passedOver);
 }
 
 /** @internal The host's processor. It runs the virtual device's kernels, on any host memory. */
@@ -181,5 +184,5 @@ export function openCpu(sanitizer: Sanitizer | undefined): Device {
   const handle = openHost();
   const { info } = describe('virtual', handle);
   const runtime = new NativeRuntime(handle, info, { isCpu: true });
-  return new Device(new Context('CPU', info, runtime, sanitizer), true, []);
+  return new Device({ name: 'CPU', info, runtime, sanitizer }, true);
 }

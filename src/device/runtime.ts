@@ -1,5 +1,5 @@
 import type { Handle } from '../addon.js';
-import type { BufferType } from './buffer.js';
+import type { BufferType } from './buffer-type.js';
 import type { ElementType } from './elements.js';
 import type { CustomKernel } from './kernels/source.js';
 
@@ -74,6 +74,8 @@ export interface Queue<Prepared = unknown> {
 
 /** @internal */
 export interface Runtime<Prepared = unknown> {
+  /** Devices can be peers only if their adapters have the same value here. */
+  readonly family: unknown;
   /** Whether its queues can use any device's host memory, and not only a peer's. */
   readonly usesAnyHostMemory: boolean;
   /** Whether it has memory that is not the host's. */

@@ -3,6 +3,7 @@ import type { TrackedBuffer, TrackedStream } from '../sanitize/tracked.js';
 import { requireInstance, requireOptions } from '../validate.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
+import { arePeers, refuseForeign } from './context.js';
 import { Fence, type Recording } from './fence.js';
 import type { Program } from './program.js';
 import { Progress } from './progress.js';
@@ -97,7 +98,7 @@ export class Stream {
     this.#call('Stream.wait', () => {
       requireInstance('the fence', fence, Fence);
       const { context, signal, progress, tick, event, awaited } = fence.recording;
-      if (!this.#context.isPeerOf(context)) this.#context.refuseForeign('the fence');
+      if (!arePeers(this.#context, context)) refuseForeign('the fence', this.#context);
       this.#submit(() => this.#queue.wait(signal));
       this.#noteUpstream(fence.recording);
       this.progress.submitWait(progress, tick);
@@ -180,9 +181,9 @@ export class Stream {
   }
 
   #call<T>(name: string, body: () => T): T {
-    this.#context.requireOpen();
+    this.#context.lifetime.requireOpen();
     if (this.#closing) throw new DisposedError(`stream ${this.name} is disposed`);
     if (this.#failure) throw this.#failure;
-    return this.#context.call(name, body);
+    return this.#context.lifetime.call(name, body);
   }
 }

@@ -114,7 +114,7 @@ export class Allocator {
     const pools = [
       own
         ? `device memory has ${inBytes(own.freeBytes)} free of ${inBytes(own.totalBytes)}`
-        : `${inBytes(device.context.pools.used.device)} of device memory is in use`,
+        : `${inBytes(device.pools.used.device)} of device memory is in use`,
       hostRoom === null
         ? "the host's room for managed memory is unknown"
         : `the host has ${inBytes(hostRoom)} to spare for managed memory`,

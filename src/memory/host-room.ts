@@ -69,7 +69,7 @@ function roomAfter(taken: number, pool: Pool, { before }: Account): number | nul
 
 /** The host's room for one more allocation in a pool. Null if it is unknown, or the pool takes none. */
 export function hostRoomFor(device: Device, pool: Pool): number | null {
-  const { pools } = device.context;
+  const { pools } = device;
   const { used } = pools;
   const account = accountOf(device);
   const room = leastOf(

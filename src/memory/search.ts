@@ -68,7 +68,7 @@ class Search {
     const staged = Math.min(
       chunkBytes,
       (device.memory()?.freeBytes ?? Infinity) / 64,
-      device.context.pools.roomFor('pinned'),
+      device.pools.roomFor('pinned'),
     );
     this.#staging = device.allocate('pinned', Math.max(4096, staged - (staged % 4096)), 'search');
     this.bound = Math.min(most, this.#room());

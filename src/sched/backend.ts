@@ -1,4 +1,6 @@
-import { type BufferType, isOnHost, reportName } from '../device/buffer.js';
+import type { BufferType } from '../device/buffer-type.js';
+import { isOnHost, reportName } from '../device/buffer-type.js';
+import { arePeers, reaches } from '../device/context.js';
 import type { Device } from '../device/device.js';
 import type { Fence } from '../device/fence.js';
 import type { Stream } from '../device/stream.js';
@@ -41,7 +43,7 @@ export class Backend {
     refusesHostBuffers: boolean,
     allocation: AllocationPolicy | undefined,
   ) {
-    const { hasOwnMemory } = device.context.runtime;
+    const { hasOwnMemory } = device.runtime;
     this.name = device.name;
     this.allocator = new Allocator(device, allocation);
     this.stream = device.createStream();
@@ -60,11 +62,11 @@ export class Backend {
   }
 
   isPeerOf(other: Backend): boolean {
-    return this.device.context.isPeerOf(other.device.context);
+    return arePeers(this.device, other.device);
   }
 
   canCopy({ owner, type }: Space): boolean {
-    return this.device.context.reaches(owner.device.context, isOnHost(type));
+    return reaches(this.device, owner.device, isOnHost(type));
   }
 
   computesOn(space: Space): boolean {
@@ -75,7 +77,7 @@ export class Backend {
 
   supports(result: OpResult): boolean {
     const call = () => kernelCallOf(result, (_, layout) => layout);
-    return this.device.context.runtime.supports(result.operation, call);
+    return this.device.runtime.supports(result.operation, call);
   }
 
   /**

@@ -1,4 +1,4 @@
-import { isOnHost } from '../device/buffer.js';
+import { isOnHost } from '../device/buffer-type.js';
 import { GraphError } from '../errors.js';
 import type { Backend } from './backend.js';
 import { GraphChecks } from './checks/graph-checks.js';
@@ -40,7 +40,7 @@ export class Executor {
     this.#last = undefined;
     this.#wasLastAStep = false;
     const planned = this.scheduleOf(graph);
-    for (const [{ device }, kernels] of planned.kernels) await device.context.runtime.load(kernels);
+    for (const [{ device }, kernels] of planned.kernels) await device.runtime.load(kernels);
     for (const [region, size] of planned.sizes) await region.reserve(size);
     return planned;
   }

@@ -1,4 +1,5 @@
-import { type BufferType, bufferTypes, isOnHost } from '../device/buffer.js';
+import type { BufferType } from '../device/buffer-type.js';
+import { bufferTypes, isOnHost } from '../device/buffer-type.js';
 import type { Device } from '../device/device.js';
 import {
   asElements,
@@ -83,7 +84,8 @@ export class Scheduler {
     this.#ringDepth = inputs === 'ring' ? ringDepth : 1;
     this.#first = backends[0] ?? cpu;
     this.#heap = new Heap(new RingBudget(ringCap, sanitizer));
-    this.#calls = new CallQueue([...given, cpu.device], () => this.#heap.sweep());
+    const inFlight = backends.map(({ device }) => device.lifetime.callsInFlight);
+    this.#calls = new CallQueue(sanitizer?.session, inFlight, () => this.#heap.sweep());
     const depths = { exchange: ringDepth, inbox: pipelineCopies };
     const workspaces = createWorkspaces(this.#heap, backends, depths);
     this.#machine = {
@@ -96,8 +98,8 @@ export class Scheduler {
       storageOf: (leaf) => leaf.storageIn(this.#calls),
     };
     this.#executor = new Executor(this.#machine, this.#heap);
-    for (const device of given) device.dependents.add(this.#close);
-    for (const { device } of backends) device.context.reclaimers.add(this.#heap.reclaim);
+    for (const device of given) device.lifetime.dependents.add(this.#close);
+    for (const { device } of backends) device.pools.reclaimers.add(this.#heap.reclaim);
   }
 
   get stats(): SchedulerStats {
@@ -269,9 +271,9 @@ export class Scheduler {
       // All streams end before any memory goes, because each may use another device's.
       const ends = await Promise.allSettled(backends.map(({ stream }) => stream.dispose()));
       this.#heap.freeAll();
-      for (const { device } of backends) device.context.reclaimers.delete(this.#heap.reclaim);
+      for (const { device } of backends) device.pools.reclaimers.delete(this.#heap.reclaim);
       await cpu.device.dispose();
-      for (const { device } of backends) device.dependents.delete(this.#close);
+      for (const { device } of backends) device.lifetime.dependents.delete(this.#close);
       throwFirstRejection(ends);
     });
 

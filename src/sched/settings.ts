@@ -34,7 +34,7 @@ export function checkedDevices(given: Device | readonly Device[]): Device[] {
   }
   for (const [i, device] of devices.entries()) {
     requireInstance('the device', device, Device);
-    device.context.requireNotClosing();
+    device.lifetime.requireNotClosing();
     if (devices.indexOf(device) < i) throw new UsageError(`${device.name} is given twice`);
     if (device.sanitizer !== devices[0]?.sanitizer) {
       throw new UsageError(`${device.name} and ${devices[0]?.name} must have the same sanitizer`);
@@ -56,7 +56,7 @@ export function settingsFor(
     'pipelineCopies',
     'offloadRows',
   ] as const;
-  const hasPeers = new Set(devices.map(({ context }) => context.family)).size < devices.length;
+  const hasPeers = new Set(devices.map(({ runtime }) => runtime.family)).size < devices.length;
   const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(
     'the options',
     options,

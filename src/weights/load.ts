@@ -62,7 +62,7 @@ export class LoadedModel {
 
   /** Each tensor's SHA-256, in hex, of the bytes that the device has now. */
   checksums(): Promise<Map<string, string>> {
-    return this.#device.context.callToTheEnd(() => this.#checksums());
+    return this.#device.lifetime.callToTheEnd(() => this.#checksums());
   }
 
   async #checksums(): Promise<Map<string, string>> {
@@ -172,7 +172,7 @@ export async function loadModel(
   checkTransferOptions(
     requireOptions('the options', options, ['only', 'signal', 'onProgress', 'allocation']),
   );
-  return device.context.callToTheEnd(() => {
+  return device.lifetime.callToTheEnd(() => {
     if (source instanceof Model) return load(source, device, options);
     const model = openModel(source);
     return load(model, device, options).finally(() => model.close());

@@ -70,10 +70,7 @@ export function checkTransferOptions({ signal, onProgress }: TransferOptions): v
 /** @internal A staging slot's size. It is smaller only where memory is nearly out, or small. */
 export function slotBytesFor(device: Device): number {
   // On some runtimes pinned memory comes out of the device's own pool.
-  const room = Math.min(
-    device.context.pools.roomFor('pinned'),
-    device.memory()?.totalBytes ?? Infinity,
-  );
+  const room = Math.min(device.pools.roomFor('pinned'), device.memory()?.totalBytes ?? Infinity);
   const share = Math.min(slotBytes, room / (2 * depth));
   return Math.max(blockBytes, share - (share % blockBytes));
 }

@@ -159,7 +159,7 @@ describe('loading, as users reported it', () => {
       name: 'OutOfMemoryError',
       message: expect.stringMatching(cause),
     });
-    expect(device.context.pools.used).toEqual({ host: 0, pinned: 0, device: 0, managed: 0 });
+    expect(device.pools.used).toEqual({ host: 0, pinned: 0, device: 0, managed: 0 });
   });
 
   test('the virtual device refuses a model that the real host cannot hold', async () => {
@@ -181,7 +181,7 @@ describe('the search for the largest allocation', () => {
       true,
       true,
     ]);
-    expect(device.context.pools.used).toEqual({ host: 0, pinned: 0, device: 0, managed: 0 });
+    expect(device.pools.used).toEqual({ host: 0, pinned: 0, device: 0, managed: 0 });
   });
 
   test('never tries more than the host has now, and stops in time', async () => {
@@ -202,7 +202,7 @@ describe('the search for the largest allocation', () => {
 
   test('does not count memory that is granted, and aliases other memory', async () => {
     const device = checkedDevice({ carveOut: 4 * mib });
-    const { runtime } = device.context;
+    const { runtime } = device;
     const createQueue = runtime.createQueue.bind(runtime);
     const wrapped = ({ memory, offset }) => ({ memory, offset: offset % mib });
     runtime.createQueue = () => {

@@ -154,7 +154,7 @@ export const safetyMutants = [
   ]),
   race("disposing of a device waits for other devices' work on its memory", [
     scheduler,
-    'device.dependents.add(this.#close);',
+    'device.lifetime.dependents.add(this.#close);',
     ';',
   ]),
 ];

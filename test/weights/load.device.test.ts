@@ -12,13 +12,12 @@ const file = scratchFolder();
 // More than the ring's four slots hold, with nothing aligned.
 const tensors = { odd: noise(3), large: noise(41_000_001), empty: noise(0), last: noise(5000) };
 const path = file('model.safetensors', safetensors(tensors));
-const usedOn = (device) => Object.values(device.context.pools.used).reduce((a, b) => a + b);
+const usedOn = (device) => Object.values(device.pools.used).reduce((a, b) => a + b);
 
 test('every tensor arrives, through little staging, and progress adds up', async () => {
   const device = checkedDevice();
   const steps = [];
-  const onProgress = (progress) =>
-    steps.push({ ...progress, staging: device.context.pools.used.pinned });
+  const onProgress = (progress) => steps.push({ ...progress, staging: device.pools.used.pinned });
   const loaded = await loadModel(path, device, { onProgress });
   expect(await loaded.checksums()).toEqual(sumsOf(tensors));
   expect(steps.map(({ loadedBytes }) => loadedBytes)).toEqual(

@@ -9,7 +9,6 @@ import {
   requireOptions,
   requireString,
 } from '../../validate.js';
-import { Context } from '../context.js';
 import { Device } from '../device.js';
 import { elementTypes } from '../elements.js';
 import type { DeviceOptions } from '../open.js';
@@ -55,6 +54,6 @@ export function createDevice<Memory, Stream extends DriverStream<Memory>>(
     integrated: computesOnHost,
     pci: '',
   } as const;
-  const context = new Context(name, info, new DriverRuntime(anyDriver, waitTimeoutMs), sanitizer);
-  return new Device(context, computesOnHost, []);
+  const runtime = new DriverRuntime(anyDriver, waitTimeoutMs);
+  return new Device({ name, info, runtime, sanitizer }, computesOnHost);
 }

@@ -1,7 +1,8 @@
 import { addon } from '../../addon.js';
 import { OutOfMemoryError, UsageError } from '../../errors.js';
 import { isThenable, requireFunction, show } from '../../validate.js';
-import { type BufferType, isOnHost } from '../buffer.js';
+import type { BufferType } from '../buffer-type.js';
+import { isOnHost } from '../buffer-type.js';
 import type { ElementType } from '../elements.js';
 import { allocateNative, openHost } from '../native-runtime.js';
 import type {
@@ -22,6 +23,7 @@ const usualTypes: readonly ElementType[] = ['f32', 'f16', 'i32'];
 
 /** Runs work through a user's driver. */
 export class DriverRuntime implements Runtime<DriverWork> {
+  readonly family: unknown = this;
   readonly usesAnyHostMemory = true;
   readonly hasOwnMemory: boolean;
   readonly #driver: Driver<unknown>;

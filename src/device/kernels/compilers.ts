@@ -3,7 +3,7 @@ import which from 'which';
 import { builtFile } from '../../addon.js';
 import { CompileError } from '../../errors.js';
 import { hiprtcBeside, toolchain } from '../../platform/index.js';
-import type { DeviceInfo } from '../context.js';
+import type { DeviceInfo } from '../info.js';
 import { nvccTargetFlags } from './nvcc.js';
 
 export interface Target {

@@ -1,5 +1,4 @@
 import { CallsInFlight } from '../../device/calls-in-flight.js';
-import type { Device } from '../../device/device.js';
 import { DisposedError } from '../../errors.js';
 import { during, type Session } from '../../sanitize/session.js';
 import { CallSite } from './call-site.js';
@@ -23,11 +22,11 @@ export class CallQueue {
   #lastTask: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
 
-  constructor(devices: readonly Device[], beforeEach: () => void) {
-    this.#session = devices[0]?.sanitizer?.session;
+  constructor(session: Session | undefined, ofDevices: CallsInFlight[], beforeEach: () => void) {
+    this.#session = session;
     this.#beforeEach = beforeEach;
-    this.#counts = [this.#inFlight, ...devices.map(({ context }) => context.callsInFlight)];
-    this.#callers = this.#session && new Callers();
+    this.#counts = [this.#inFlight, ...ofDevices];
+    this.#callers = session && new Callers();
   }
 
   /** Whether every call so far has taken effect. */

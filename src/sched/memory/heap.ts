@@ -1,4 +1,4 @@
-import { isOnHost } from '../../device/buffer.js';
+import { isOnHost } from '../../device/buffer-type.js';
 import { Ring, type RingBudget } from '../../device/ring.js';
 import { OutOfMemoryError } from '../../errors.js';
 import type { Space } from '../backend.js';
@@ -28,7 +28,7 @@ export class Heap {
           : 'device';
     const buffer = isOnHost(type)
       ? owner.device.allocate(type, size, label)
-      : owner.device.context.reclaiming(() => allocator.allocateAs(policy, size, label));
+      : owner.device.pools.reclaiming(() => allocator.allocateAs(policy, size, label));
     const memory = new FencedBuffer(buffer, space);
     this.#live.add(memory);
     return memory;

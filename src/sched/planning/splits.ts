@@ -1,4 +1,4 @@
-import { isOnHost } from '../../device/buffer.js';
+import { isOnHost } from '../../device/buffer-type.js';
 import type { Backend } from '../backend.js';
 import type { Op, Operand, Root } from '../graph.js';
 import type { Region, Workspace } from '../memory/region.js';

@@ -111,7 +111,7 @@ export function launchStep({ backend, nodes }: Split): Step {
       let program = programs.get(key);
       if (!program) {
         if (programs.size === programsKept) programs.clear();
-        program = new Program(backend.device.context, nodes.filter(hasWork).map(launchOf));
+        program = new Program(backend.device, nodes.filter(hasWork).map(launchOf));
         programs.set(key, program);
       }
       return backend.stream.launch(program);
