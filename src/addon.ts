@@ -48,6 +48,10 @@ interface Addon {
   noteView(session: Session, buffer: number, label: string, call: Call, fix: string): void;
   /** Takes a `DeclaredRace`. */
   declareRace(session: Session, race: object, call: Call): void;
+  /** Gives the `sentences` of a report's finding, which must also have `begin` and `end`. */
+  wordFinding(finding: object): string;
+  /** Gives a plain sentence, not JSON. */
+  wordSuppression(rule: string, line: number, hits: number): string;
   forgetBuffer(session: Session, buffer: number): void;
   addStream(session: Session, name: string): number;
   closeStream(session: Session, stream: number): void;

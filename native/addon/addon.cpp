@@ -38,17 +38,15 @@ Napi::Error errorFrom(Napi::Env env, const std::exception& error) {
 namespace {
 
 Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
-  define(exports, "release", [](const Napi::CallbackInfo& info) {
-    info[0].As<Napi::External<Handle>>().Data()->object.reset();
-  });
+  define(exports, "release",
+         [](const Info& info) { info[0].As<Napi::External<Handle>>().Data()->object.reset(); });
   // Node has none of these three.
-  define(exports, "dropCache", [](const Napi::CallbackInfo& info) {
+  define(exports, "dropCache", [](const Info& info) {
     File::dropFromCache(static_cast<int>(toCount(info[0])), toCount(info[1]), toCount(info[2]));
   });
-  define(exports, "watchSenders",
-         [](const Napi::CallbackInfo& info) { watchSenders(toCount(info[0])); });
+  define(exports, "watchSenders", [](const Info& info) { watchSenders(toCount(info[0])); });
   define(exports, "wasSentByProcess",
-         [](const Napi::CallbackInfo& info) { return wasSentByProcess(toCount(info[0])); });
+         [](const Info& info) { return wasSentByProcess(toCount(info[0])); });
   exportOptions(exports);
   exportSanitizer(exports);
   exportReplay(exports);

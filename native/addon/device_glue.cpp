@@ -6,8 +6,6 @@
 namespace hostfence::addon {
 namespace {
 
-using Info = Napi::CallbackInfo;
-
 // The array keeps the pages mapped, so no array can ever point at nothing.
 Napi::Value viewMemory(const Info& info) {
   using Owner = std::shared_ptr<std::byte>;

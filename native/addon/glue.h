@@ -12,6 +12,8 @@
 
 namespace hostfence::addon {
 
+using Info = Napi::CallbackInfo;
+
 void exportOptions(Napi::Object exports);
 void exportSanitizer(Napi::Object exports);
 void exportReplay(Napi::Object exports);
@@ -30,7 +32,7 @@ Napi::Error errorFrom(Napi::Env env, const std::exception& error);
 // Exports a function, and keeps every C++ exception on this side of it.
 template <typename Function>
 void define(Napi::Object exports, const char* name, Function function) {
-  const auto guarded = [function](const Napi::CallbackInfo& info) -> Napi::Value {
+  const auto guarded = [function](const Info& info) -> Napi::Value {
     try {
       if constexpr (std::is_void_v<decltype(function(info))>) {
         function(info);

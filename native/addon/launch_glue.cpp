@@ -6,8 +6,6 @@
 namespace hostfence::addon {
 namespace {
 
-using Info = Napi::CallbackInfo;
-
 // TypeScript checks every range first. This second check is what stands between a slip there and
 // a wild pointer here.
 void requireWithin(uint64_t offset, uint64_t size, uint64_t available) {

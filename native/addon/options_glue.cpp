@@ -17,7 +17,7 @@ Environment environmentOf(Napi::Env env) {
           optionalString(variables.Get("HOSTFENCE_OPTIONS"))};
 }
 
-std::string resolveOptions(const Napi::CallbackInfo& info) {
+std::string resolveOptions(const Info& info) {
   const Options options = optionsWith(info[0]);
   json::Object result;
   if (options.sanitize) result.flag("sanitize", *options.sanitize);
@@ -45,7 +45,7 @@ std::string resolveOptions(const Napi::CallbackInfo& info) {
       .str();
 }
 
-std::string describeOptions(const Napi::CallbackInfo& /*info*/) {
+std::string describeOptions(const Info& /*info*/) {
   std::vector<std::string> rows;
   for (const OptionSpec& spec : optionTable()) {
     rows.push_back(json::Object()

@@ -6,8 +6,6 @@
 namespace hostfence::addon {
 namespace {
 
-using Info = Napi::CallbackInfo;
-
 // src/sanitize/trace/batch.ts writes these, and has their layout.
 enum class Code : uint8_t { Alloc, Forget, Stream, Access, Free, Record, Wait, Sync, SyncAll };
 

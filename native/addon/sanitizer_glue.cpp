@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "addon/packet.h"
@@ -8,7 +9,6 @@
 namespace hostfence::addon {
 namespace {
 
-using Info = Napi::CallbackInfo;
 using Accesses = std::vector<Access>;
 
 // Findings surface only inside calls from JavaScript, so `hits` needs no lock.
@@ -108,38 +108,50 @@ void noteView(const Info& info) {
   note.rawFix = toString(info[4]);
 }
 
-Range rangeIn(const Napi::Object& object) {
-  return {toCount(object.Get("begin")), toCount(object.Get("end"))};
+Kind kindOf(Mode earlier, Mode later) {
+  if (earlier == Mode::Free) return Kind::UseAfterFree;
+  if (later == Mode::Free) return Kind::FreeInFlight;
+  if (earlier == Mode::Read) return Kind::WriteAfterRead;
+  return later == Mode::Read ? Kind::ReadAfterWrite : Kind::WriteAfterWrite;
 }
 
-Side toDeclaredSide(Napi::Value value, const CallRef& call) {
-  const auto side = value.As<Napi::Object>();
-  const std::string on = toString(side.Get("on"));
-  return {.on = on,
-          .onHost = on == "host",
-          .mode = toString(side.Get("access")) == "read" ? Mode::Read : Mode::Write,
-          .label = toString(side.Get("label")),
-          .op = toString(side.Get("op")),
-          .range = rangeIn(side),
-          .call = side.Has("call") ? unwrap<Call>(side.Get("call")) : call};
-}
-
-// As src/sanitize/declared-race.ts describes it.
-void declareRace(const Info& info) {
-  const auto race = info[1].As<Napi::Object>();
-  const CallRef call = unwrap<Call>(info[2]);
+// Takes a `DeclaredRace`, or a finding of a JSON report with `begin` and `end` added.
+Finding toFinding(Napi::Value value, const CallRef& call) {
+  const auto countIn = [](const Napi::Object& object, const char* key) {
+    return object.Get(key).IsNumber() ? toCount(object.Get(key)) : 0;
+  };
+  const auto textIn = [](const Napi::Object& object, const char* key) {
+    return object.Get(key).IsString() ? toString(object.Get(key)) : "";
+  };
+  const auto toSide = [&](const Napi::Object& side) -> Side {
+    const std::string access = textIn(side, "access");
+    return {.on = textIn(side, "on"),
+            .onHost = textIn(side, "on") == "host",
+            .mode = access == "read" ? Mode::Read : (access == "free" ? Mode::Free : Mode::Write),
+            .label = textIn(side, "label"),
+            .op = textIn(side, "op"),
+            .range = {countIn(side, "begin"), countIn(side, "end")},
+            .call = side.Get("call").IsExternal() ? unwrap<Call>(side.Get("call")) : call};
+  };
+  const auto race = value.As<Napi::Object>();
+  const auto earlier = race.Get("earlier").As<Napi::Object>();
+  const auto later = race.Get("later").As<Napi::Object>();
   Finding finding;
-  finding.earlier = toDeclaredSide(race.Get("earlier"), call);
-  finding.later = toDeclaredSide(race.Get("later"), call);
-  finding.kind = finding.earlier.mode == Mode::Read ? Kind::WriteAfterRead
-                 : finding.later.mode == Mode::Read ? Kind::ReadAfterWrite
-                                                    : Kind::WriteAfterWrite;
-  finding.buffer = toString(race.Get("buffer"));
-  finding.overlap = rangeIn(race);
+  finding.earlier = toSide(earlier);
+  finding.later = toSide(later);
+  finding.kind = kindOf(finding.earlier.mode, finding.later.mode);
+  finding.buffer = textIn(race, "buffer");
+  finding.overlap = {countIn(race, "begin"), countIn(race, "end")};
   finding.approximate = race.Get("approximate").ToBoolean();
-  finding.cause = toString(race.Get("cause"));
-  finding.fix = toString(race.Get("fix"));
-  sanitizerOf(info).declare(std::move(finding));
+  finding.submit = countIn(earlier, "submit");
+  finding.waitedFor = countIn(later, "waitedFor");
+  finding.raw = race.Get("raw").ToBoolean();
+  finding.count = std::max<uint64_t>(1, countIn(race, "count"));
+  if (later.Get("view").IsObject())
+    finding.view = View{textIn(later.Get("view").As<Napi::Object>(), "label"), call};
+  finding.cause = textIn(race, "cause");
+  finding.fix = textIn(race, "fix");
+  return finding;
 }
 
 std::string takeHits(const Info& info) {
@@ -174,7 +186,14 @@ void exportSanitizer(Napi::Object exports) {
   define(exports, "guardArray", guardArray);
   define(exports, "noteFix", noteFix);
   define(exports, "noteView", noteView);
-  define(exports, "declareRace", declareRace);
+  define(exports, "declareRace", [](const Info& info) {
+    sanitizerOf(info).declare(toFinding(info[1], unwrap<Call>(info[2])));
+  });
+  define(exports, "wordFinding",
+         [](const Info& info) { return sentencesOf(toFinding(info[0], nullptr)).str(); });
+  define(exports, "wordSuppression", [](const Info& info) {
+    return sentenceOf(toString(info[0]), toCount(info[1]), toCount(info[2]));
+  });
   define(exports, "forgetBuffer",
          [](const Info& info) { sanitizerOf(info).forgetBuffer(toBuffer(info[1])); });
   define(exports, "addStream", [](const Info& info) {

@@ -8,7 +8,7 @@ import { exitCodes } from '../exit-codes.js';
 import { fileError, onFile } from '../files.js';
 import { standardInputPath } from '../platform/index.js';
 import { resolveOptions } from '../sanitize/options.js';
-import { suppressionLines } from '../sanitize/render/sentences.js';
+import { suppressionLines } from '../sanitize/report.js';
 import { mostFindings, TraceChecker } from '../sanitize/trace/check.js';
 import { type TraceSource, traceAt } from '../sanitize/trace/lines.js';
 import { counted } from '../text.js';

@@ -8,7 +8,7 @@ import { inRunFolder } from '../run/folder.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
 import { hostComputeLines, summarize } from '../run/summary.js';
 import type { Options } from '../sanitize/options.js';
-import { gapsIn } from '../sanitize/render/sentences.js';
+import { gapsIn } from '../sanitize/report.js';
 import { TraceChecker } from '../sanitize/trace/check.js';
 import { traceAt } from '../sanitize/trace/lines.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';

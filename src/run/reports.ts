@@ -1,5 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { addon } from '../addon.js';
+import { entryOf, mostOf, sumOf } from '../collections.js';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
 import type { Unsaved } from './ledger.js';
@@ -52,13 +54,28 @@ export function readProcessReports(folder: string): ProcessReport[] {
   return names.sort().map((name) => JSON.parse(readFileSync(join(folder, name), 'utf8')));
 }
 
-function mergeFallbacks(fallbacks: readonly Fallback[]): Fallback[] {
-  const merged = new Map<string, Fallback>();
-  for (const fallback of fallbacks) {
-    const before = merged.get(fallback.reason)?.count ?? 0;
-    merged.set(fallback.reason, { ...fallback, count: before + fallback.count });
-  }
+/** Items with one key become the first of them, with the sum of their counts. */
+function tallied<T extends { count: number }>(
+  items: readonly T[],
+  keyOf: (item: T) => string,
+): T[] {
+  const merged = new Map<string, T>();
+  for (const item of items)
+    entryOf(merged, keyOf(item), () => ({ ...item, count: 0 })).count += item.count;
   return [...merged.values()];
+}
+
+function keyOf({ kind, buffer, earlier, later }: Finding): string {
+  const sides = [earlier, later].map(({ on, label, stack }) => [on, label, stack]);
+  return JSON.stringify([kind, buffer, sides]);
+}
+
+/** A program linked with an older hostfence reports no sentences, and a sum outdates the headline. */
+function worded(finding: Finding): Finding {
+  const { offset, size, count, sentences } = finding;
+  if (sentences && count === 1) return finding;
+  const json = addon().wordFinding({ ...finding, begin: offset, end: offset + size });
+  return { ...finding, sentences: JSON.parse(json) };
 }
 
 /** A built-in rule has line 0, and is listed only by the processes in which it had a hit. */
@@ -67,10 +84,13 @@ function mergeSuppressions(
   rules: Report['suppressions'] = [],
 ): Report['suppressions'] {
   const merged = new Map(rules.map((rule) => [`${rule.line} ${rule.rule}`, rule]));
-  for (const { rule, line, hits } of reports.flatMap(({ suppressions = [] }) => suppressions)) {
+  for (const { rule, line, hits: own } of reports.flatMap(
+    ({ suppressions = [] }) => suppressions,
+  )) {
     const key = `${line} ${rule}`;
-    const before = merged.get(key);
-    if (before || line === 0) merged.set(key, { rule, line, hits: hits + (before?.hits ?? 0) });
+    if (!merged.has(key) && line !== 0) continue;
+    const hits = own + (merged.get(key)?.hits ?? 0);
+    merged.set(key, { rule, line, hits, sentence: addon().wordSuppression(rule, line, hits) });
   }
   return merged.size > 0 ? [...merged.values()] : undefined;
 }
@@ -79,7 +99,8 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
   return [...new Set(backends.map(({ name }) => name))].sort().map((name) => {
     const same = backends.filter((backend) => backend.name === name);
     const sum = (count: 'graphs' | 'graphsOnHost' | 'graphsAhead' | 'graphsInRing'): number =>
-      same.reduce((total, backend) => total + backend[count], 0);
+      sumOf(same, (backend) => backend[count]);
+    const fallbacks = same.flatMap((backend) => backend.fallbacks);
     const guards = same.flatMap((backend) => backend.guards);
     return {
       name,
@@ -88,7 +109,7 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
       graphsOnHost: sum('graphsOnHost'),
       graphsAhead: sum('graphsAhead'),
       graphsInRing: sum('graphsInRing'),
-      fallbacks: mergeFallbacks(same.flatMap(({ fallbacks }) => fallbacks)),
+      fallbacks: tallied(fallbacks, ({ reason }) => reason),
       hostComputeUnchanged: same[0]?.hostComputeUnchanged,
       guards: [...new Map(guards.map((entry) => [JSON.stringify(entry), entry])).values()],
     };
@@ -96,14 +117,9 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
 }
 
 function mergeDropped(reports: readonly ProcessReport[], unsaved: number): Report['dropped'] {
-  const merged = new Map<string, NonNullable<Report['dropped']>[number]>();
   const lost = { call: 'a call', cause: 'its details were lost', count: unsaved, stack: [] };
-  for (const each of [...reports.flatMap(({ dropped = [] }) => dropped), lost]) {
-    const first = merged.get(each.call);
-    if (each.count > 0)
-      merged.set(each.call, { ...(first ?? each), count: (first?.count ?? 0) + each.count });
-  }
-  return merged.size > 0 ? [...merged.values()] : undefined;
+  const all = [...reports.flatMap(({ dropped = [] }) => dropped), ...(unsaved > 0 ? [lost] : [])];
+  return all.length > 0 ? tallied(all, ({ call }) => call) : undefined;
 }
 
 /** Counts add up, and peaks are those of the largest process. `rules` are the run's suppressions. */
@@ -112,29 +128,14 @@ export function mergeReports(
   rules?: Report['suppressions'],
   unsaved: Unsaved = { findings: 0, droppedCalls: 0 },
 ): RunReport {
-  const findings = new Map<string, Finding>();
-  for (const finding of reports.flatMap((report) => report.findings)) {
-    const sides = [finding.earlier, finding.later].map(({ on, label, stack }) => [
-      on,
-      label,
-      stack,
-    ]);
-    const key = JSON.stringify([finding.kind, finding.buffer, sides]);
-    const first = findings.get(key);
-    findings.set(key, { ...(first ?? finding), count: (first?.count ?? 0) + finding.count });
-  }
+  const findings = reports.flatMap((report) => report.findings);
   type Stat = keyof Report['stats'];
-  const sum = (stat: Stat): number =>
-    reports.reduce((total, { stats }) => total + (stats[stat] ?? 0), 0);
-  const peak = (stat: Stat): number =>
-    reports.reduce((most, { stats }) => Math.max(most, stats[stat] ?? 0), 0);
-  const lost = reports.reduce(
-    (total, { lostFindings = 0 }) => total + lostFindings,
-    unsaved.findings,
-  );
+  const sum = (stat: Stat): number => sumOf(reports, ({ stats }) => stats[stat] ?? 0);
+  const peak = (stat: Stat): number => mostOf(reports, ({ stats }) => stats[stat] ?? 0);
+  const lost = unsaved.findings + sumOf(reports, ({ lostFindings = 0 }) => lostFindings);
   return {
     version: 1,
-    findings: [...findings.values()],
+    findings: tallied(findings, keyOf).map(worded),
     stats: {
       submits: sum('submits'),
       waits: sum('waits'),

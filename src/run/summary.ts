@@ -1,5 +1,5 @@
-import { describeSide, headlineOf, suppressionLines } from '../sanitize/render/sentences.js';
 import type { Finding } from '../sanitize/report.js';
+import { suppressionLines } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import type { BackendReport, RunReport } from './reports.js';
 
@@ -48,13 +48,12 @@ export function hostComputeLines({ backends }: RunReport): string[] {
 }
 
 /** A harness may have kept the process's own report to itself. */
-function recapOf(finding: Finding): string[] {
-  const { earlier, later, raw } = finding;
+function recapOf({ earlier, later, sentences }: Finding): string[] {
   const at = ([frame]: string[]): string => (frame ? `, in ${frame}` : '');
   return [
-    `found ${headlineOf(finding)}`,
-    `  later: ${describeSide(later, raw)}${at(later.stack)}`,
-    `  earlier: ${describeSide(earlier)}${at(earlier.stack)}`,
+    `found ${sentences.headline}`,
+    `  later: ${sentences.later}${at(later.stack)}`,
+    `  earlier: ${sentences.earlier}${at(earlier.stack)}`,
   ];
 }
 

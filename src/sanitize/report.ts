@@ -1,3 +1,5 @@
+import { counted } from '../text.js';
+
 /** @internal In the order of the addon's numbers. */
 export const guardKinds = ['none', 'compare', 'trap'] as const;
 
@@ -55,6 +57,8 @@ export interface Finding {
   fix?: string;
   /** The trace that has its first occurrence, if one was written or read. */
   trace?: string;
+  /** Parts of the text report. Users' names in them are printable, but escaped for no format. */
+  sentences: Record<'headline' | 'later' | 'earlier' | 'order' | 'fix' | 'approximate', string>;
 }
 
 export interface Report {
@@ -77,7 +81,7 @@ export interface Report {
   /** The functions of which some calls could not be checked, each with the cause and stack of the first. */
   dropped?: { call: string; cause: string; count: number; stack: string[] }[];
   /** Each line of the suppressions file, and with `line` 0 each built-in rule that had a hit. */
-  suppressions?: { rule: string; line: number; hits: number }[];
+  suppressions?: { rule: string; line: number; hits: number; sentence: string }[];
 }
 
 /** A finding with its text form, as the addon hands it over. */
@@ -88,7 +92,7 @@ export interface Hit {
   text: string;
 }
 
-// Only the addon renders text, and a finding's JSON keys are a contract with no room for it.
+// The whole text repeats every stack, so it stays out of a finding's JSON.
 const texts = new WeakMap<Finding, string>();
 
 export function parseHits(json: string): Hit[] {
@@ -100,4 +104,17 @@ export function parseHits(json: string): Hit[] {
 /** The text report of a finding that was thrown or claimed. */
 export function formatFinding(finding: Finding): string {
   return texts.get(finding) ?? JSON.stringify(finding);
+}
+
+export const suppressionLines = ({ suppressions = [] }: Report): string[] =>
+  suppressions.map(({ sentence }) => sentence);
+
+/** What a report admits to be missing from it, one sentence each. */
+export function gapsIn({ lostFindings, dropped = [] }: Report): string[] {
+  const lost = lostFindings ? [`the details of ${counted(lostFindings, 'finding')} were lost`] : [];
+  const ignored = dropped.map(
+    ({ call, cause, count, stack: [frame] }) =>
+      `the check is incomplete: ${call} was ignored ${counted(count, 'time')}${frame ? `, first in ${frame}` : ''}: ${cause}`,
+  );
+  return [...lost, ...ignored];
 }

@@ -4,7 +4,7 @@ import { addon } from '../addon.js';
 import { onFile } from '../files.js';
 import { requireInstance } from '../validate.js';
 import { type Options, resolveOptions } from './options.js';
-import { suppressionLines } from './render/sentences.js';
+import { suppressionLines } from './report.js';
 import { Sanitizer } from './sanitizer.js';
 import { isUnderVitest } from './test-runner.js';
 

@@ -36,7 +36,12 @@ describe("the warm-up's clear", () => {
   const run = (flags, args = '', env = {}) =>
     perplexity(model, ['--virtual-igpu', ...flags], `-ub 512 ${args}`, { env });
   const strict = { HOSTFENCE_OPTIONS: 'check_llama_clears=1' };
-  const builtIn = { rule: 'race:^common_init_from_params$', line: 0, hits: 2 };
+  const builtIn = {
+    rule: 'race:^common_init_from_params$',
+    line: 0,
+    hits: 2,
+    sentence: expect.stringMatching(/warm-up\) had 2 hits$/),
+  };
 
   test('is a built-in suppression that shows its hits, live and in the trace', () => {
     const trace = file('warm-up.jsonl');
@@ -56,7 +61,15 @@ describe("the warm-up's clear", () => {
 
   test("is listed after the user's own suppressions", () => {
     const { suppressions } = run(['--suppressions', file('rules', 'race:nothing')]);
-    expect(suppressions).toEqual([{ rule: 'race:nothing', line: 1, hits: 0 }, builtIn]);
+    expect(suppressions).toEqual([
+      {
+        rule: 'race:nothing',
+        line: 1,
+        hits: 0,
+        sentence: 'unused suppression race:nothing (line 1)',
+      },
+      builtIn,
+    ]);
   });
 
   test('is a finding with check_llama_clears', () => {

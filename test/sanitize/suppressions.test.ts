@@ -32,7 +32,7 @@ test.each([
   const { findings, suppressions } = await under(rule);
   expect([findings.length, suppressions]).toEqual([
     Number(!suppresses),
-    [{ rule, line: 1, hits: Number(suppresses) }],
+    [{ rule, line: 1, hits: Number(suppresses), sentence: expect.stringContaining(rule) }],
   ]);
 });
 
@@ -41,7 +41,14 @@ test.each([
   ['CRLF and a byte-order mark', '\ufeff# why\r\n\r\n\r\nrace:tokens\r\n'],
   ['old line ends, blanks and capitals', '\r\r\r\tRACE : tokens  '],
 ])('a file with %s reads as the clean one', async (_, content) => {
-  expect((await under(content)).suppressions).toEqual([{ rule: 'race:tokens', line: 4, hits: 1 }]);
+  expect((await under(content)).suppressions).toEqual([
+    {
+      rule: 'race:tokens',
+      line: 4,
+      hits: 1,
+      sentence: 'suppression race:tokens (line 4) had 1 hit',
+    },
+  ]);
 });
 
 test.each([

@@ -32,6 +32,22 @@ json::Object toJson(const Dropped& dropped) {
   return addCall(object, {dropped.function, dropped.call ? dropped.call->stack : Stack()});
 }
 
+json::Object toJson(const Suppression& rule) {
+  return json::Object()
+      .text("rule", textOf(rule))
+      .number("line", rule.line)
+      .number("hits", rule.hits)
+      .text("sentence", sentenceOf(textOf(rule), rule.line, rule.hits));
+}
+
+template <typename Item>
+std::string arrayOf(const std::vector<Item>& items) {
+  std::vector<std::string> elements;
+  elements.reserve(items.size());
+  for (const Item& item : items) elements.push_back(toJson(item).str());
+  return json::array(elements);
+}
+
 }  // namespace
 
 json::Object& addCall(json::Object& object, const Call& call) {
@@ -67,7 +83,8 @@ json::Object toJson(const Finding& finding) {
       .flag("raw", finding.raw)
       .flag("approximate", finding.approximate)
       .nested("earlier", earlier.str())
-      .nested("later", later.str());
+      .nested("later", later.str())
+      .nested("sentences", sentencesOf(finding).str());
   if (!finding.cause.empty()) object.text("cause", finding.cause);
   if (!finding.fix.empty()) object.text("fix", finding.fix);
   if (!finding.trace.empty()) object.text("trace", finding.trace);
@@ -75,28 +92,13 @@ json::Object toJson(const Finding& finding) {
 }
 
 json::Object toJson(const Report& report) {
-  std::vector<std::string> findings;
-  findings.reserve(report.findings.size());
-  for (const Finding& finding : report.findings) findings.push_back(toJson(finding).str());
   json::Object object;
   object.number("version", kReportVersion)
-      .nested("findings", json::array(findings))
+      .nested("findings", arrayOf(report.findings))
       .nested("stats", toJson(report.stats).str());
-  std::vector<std::string> rules;
-  rules.reserve(report.suppressions.size());
-  for (const Suppression& rule : report.suppressions) {
-    rules.push_back(json::Object()
-                        .text("rule", textOf(rule))
-                        .number("line", rule.line)
-                        .number("hits", rule.hits)
-                        .str());
-  }
-  if (!rules.empty()) object.nested("suppressions", json::array(rules));
+  if (!report.suppressions.empty()) object.nested("suppressions", arrayOf(report.suppressions));
   if (report.lostFindings > 0) object.number("lostFindings", report.lostFindings);
-  std::vector<std::string> dropped;
-  dropped.reserve(report.dropped.size());
-  for (const Dropped& calls : report.dropped) dropped.push_back(toJson(calls).str());
-  if (!dropped.empty()) object.nested("dropped", json::array(dropped));
+  if (!report.dropped.empty()) object.nested("dropped", arrayOf(report.dropped));
   return object;
 }
 

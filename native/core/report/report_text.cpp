@@ -11,6 +11,9 @@ namespace {
 
 using std::to_string;
 
+constexpr const char* kApproximate =
+    "one side counts as its enclosing span, so the bytes may not meet.";
+
 std::string describe(Range range) {
   return "bytes [" + to_string(range.begin) + ", " + to_string(range.end) + ")";
 }
@@ -41,43 +44,51 @@ std::string inCall(const Side& side) {
   return text + (frames.empty() ? "\n" : ":\n") + frames;
 }
 
+std::string describeLater(const Finding& finding) {
+  if (!finding.raw) return describe(finding.later);
+  return std::string("raw ") + nameOf(finding.later.mode) + " on the host";
+}
+
 std::string laterSide(const Finding& finding) {
   const Side& later = finding.later;
-  if (!finding.raw) return "  Later: " + describe(later) + inCall(later);
-
-  const std::string text = std::string("  Later: raw ") + nameOf(later.mode) + " on the host";
-  if (!finding.previousCall) return text + inCall(later);
+  const std::string text = "  Later: " + describeLater(finding);
+  if (!finding.raw || !finding.previousCall) return text + inCall(later);
   return text + ", after " + printable(finding.previousCall->name) + ":\n" +
          framesOf(*finding.previousCall) + "  and before " + printable(later.call->name) + ":\n" +
          framesOf(*later.call);
 }
 
+std::string describe(const View& view) { return "the view of '" + printable(view.label) + "'"; }
+
 std::string viewOf(const Finding& finding) {
   if (!finding.view) return "";
   const Call& call = *finding.view->call;
-  return "  Through: the view of '" + printable(finding.view->label) + "' from " +
-         printable(call.name) + ":\n" + framesOf(call);
+  return "  Through: " + describe(*finding.view) + " from " + printable(call.name) + ":\n" +
+         framesOf(call);
 }
 
-std::string advice(const Finding& finding) {
-  if (finding.kind == Kind::UseAfterFree) return "  Fix: free the buffer after its last use.\n";
-  const std::string ownFix = "  Fix: " + printable(finding.fix) + ".\n";
-  if (!finding.cause.empty()) return "  Order: " + printable(finding.cause) + ".\n" + ownFix;
+// Says how far the later side had synchronized, which makes no difference to a use after free.
+std::string orderOf(const Finding& finding) {
+  if (finding.kind == Kind::UseAfterFree) return "";
+  if (!finding.cause.empty()) return printable(finding.cause) + ".";
+  return "the " + std::string(nameOf(finding.earlier.mode)) + " is in submit " +
+         to_string(finding.submit) + " of " + actorOf(finding.earlier) + ", and " +
+         actorOf(finding.later) + " had waited for " +
+         (finding.waitedFor == 0 ? "none of its submits."
+                                 : "submit " + to_string(finding.waitedFor) + " only.");
+}
 
-  const std::string stream = actorOf(finding.earlier);
-  const std::string waiter = actorOf(finding.later);
-  const std::string submit = "submit " + to_string(finding.submit);
-  std::string text = "  Order: the " + std::string(nameOf(finding.earlier.mode)) + " is in " +
-                     submit + " of " + stream + ", and " + waiter + " had waited for ";
-  text += finding.waitedFor == 0 ? "none of its submits.\n"
-                                 : "submit " + to_string(finding.waitedFor) + " only.\n";
-  if (!finding.fix.empty()) return text + ownFix;
-  text += "  Fix: before the " + std::string(nameOf(finding.later.mode)) + ", make " + waiter +
-          " wait for an event recorded on " + stream + " after " + submit + ".\n";
-  if (finding.ringWouldMend) {
-    text += "       If the device reads this input in place, the 'ring' input policy fences it.\n";
-  }
-  return text;
+std::string fixOf(const Finding& finding) {
+  if (finding.kind == Kind::UseAfterFree) return "free the buffer after its last use.";
+  if (!finding.fix.empty()) return printable(finding.fix) + ".";
+  return "before the " + std::string(nameOf(finding.later.mode)) + ", make " +
+         actorOf(finding.later) + " wait for an event recorded on " + actorOf(finding.earlier) +
+         " after submit " + to_string(finding.submit) + ".";
+}
+
+std::string capitalized(std::string sentence) {
+  if (!sentence.empty() && sentence[0] >= 'a' && sentence[0] <= 'z') sentence[0] -= 'a' - 'A';
+  return sentence;
 }
 
 std::string headline(const Finding& finding) {
@@ -117,13 +128,35 @@ Style styleOfStandardError() {
 std::string toText(const Finding& finding, Style style) {
   std::string text = headline(finding) + "\n" + laterSide(finding) + viewOf(finding);
   text += "  Earlier: " + describe(finding.earlier) + inCall(finding.earlier);
-  text += advice(finding);
-  if (finding.approximate) {
-    text += "  Approximate: one side counts as its enclosing span, so the bytes may not meet.\n";
+  if (const std::string order = orderOf(finding); !order.empty())
+    text += "  Order: " + order + "\n";
+  text += "  Fix: " + fixOf(finding) + "\n";
+  if (finding.ringWouldMend && finding.fix.empty()) {
+    text += "       If the device reads this input in place, the 'ring' input policy fences it.\n";
   }
+  if (finding.approximate) text += std::string("  Approximate: ") + kApproximate + "\n";
   text += std::string("  Guard: ") + nameOf(finding.guard) + "\n";
   if (!finding.trace.empty()) text += "  Trace: " + printable(finding.trace) + "\n";
   return style == Style::Colour ? coloured(text) : text;
+}
+
+json::Object sentencesOf(const Finding& finding) {
+  const std::string through = finding.view ? ", through " + describe(*finding.view) : "";
+  return json::Object()
+      .text("headline", headline(finding))
+      .text("later", describeLater(finding) + through)
+      .text("earlier", describe(finding.earlier))
+      .text("order", capitalized(orderOf(finding)))
+      .text("fix", capitalized(fixOf(finding)))
+      .text("approximate", finding.approximate ? capitalized(kApproximate) : "");
+}
+
+std::string sentenceOf(std::string_view rule, uint64_t line, uint64_t hits) {
+  const std::string origin =
+      line == 0 ? "built in, for llama.cpp's warm-up" : "line " + to_string(line);
+  const std::string name = "suppression " + printable(rule) + " (" + origin + ")";
+  if (hits == 0) return "unused " + name;
+  return name + " had " + to_string(hits) + (hits == 1 ? " hit" : " hits");
 }
 
 std::string toText(const Dropped& dropped) {
@@ -138,14 +171,8 @@ std::vector<std::string> closingLines(const Report& report) {
   for (const Finding& finding : report.findings) {
     if (finding.count > 1) lines.push_back(headline(finding));
   }
-  for (const Suppression& rule : report.suppressions) {
-    const std::string origin =
-        rule.isBuiltIn() ? "built in, for llama.cpp's warm-up" : "line " + to_string(rule.line);
-    const std::string name = printable(textOf(rule)) + " (" + origin + ")";
-    lines.push_back(rule.hits == 0 ? "unused suppression " + name
-                                   : "suppression " + name + " had " + to_string(rule.hits) +
-                                         (rule.hits == 1 ? " hit" : " hits"));
-  }
+  for (const Suppression& rule : report.suppressions)
+    lines.push_back(sentenceOf(textOf(rule), rule.line, rule.hits));
   return lines;
 }
 

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { counted, printable } from '../../text.js';
 import type { Finding, FindingSide, Report } from '../report.js';
+import { suppressionLines } from '../report.js';
 import { around, type Excerpt, readExcerpt } from '../trace/excerpts.js';
 import type { TraceSource } from '../trace/lines.js';
 import { html, Markup } from './markup.js';
 import { script, style } from './page-assets.js';
-import { describeSide, fixOf, headlineOf, orderOf, suppressionLines } from './sentences.js';
 import { drawTimeline } from './timeline.js';
 
 const mostTimelines = 100;
@@ -17,26 +17,25 @@ function picture(excerpt: Excerpt, finding?: Finding): Markup {
     <pre class="details" aria-live="polite">Click an event for its details.</pre></div>`;
 }
 
-function sideOf(side: FindingSide, isRaw = false): Markup {
-  const { call, stack, after } = side;
+function sideOf({ call, stack, after }: FindingSide, described: string): Markup {
   const frames = (list: string[]): string[] => list.map((frame, i) => `#${i} ${frame}`);
   const lines = after
     ? [`after ${after.call}`, ...frames(after.stack), `and before ${call}`, ...frames(stack)]
     : frames(stack);
-  const text = `${describeSide(side, isRaw)}${call && !after ? `, in ${printable(call)}` : ''}`;
+  const text = `${described}${call && !after ? `, in ${printable(call)}` : ''}`;
   if (lines.length === 0) return html`${text}`;
   return html`<details><summary>${text}</summary><pre>${lines.map(printable).join('\n')}</pre></details>`;
 }
 
 function sectionOf(finding: Finding, position: number, excerpt: Excerpt | undefined): Markup {
-  const order = orderOf(finding);
+  const { headline, later, earlier, order, fix, approximate } = finding.sentences;
   const window = excerpt && around(excerpt, linesOf(finding));
-  return html`<section id="finding-${position + 1}"><h2>${headlineOf(finding)}</h2><dl>
-    <dt>Later</dt><dd>${sideOf(finding.later, finding.raw)}</dd>
-    <dt>Earlier</dt><dd>${sideOf(finding.earlier)}</dd>
+  return html`<section id="finding-${position + 1}"><h2>${headline}</h2><dl>
+    <dt>Later</dt><dd>${sideOf(finding.later, later)}</dd>
+    <dt>Earlier</dt><dd>${sideOf(finding.earlier, earlier)}</dd>
     ${order && html`<dt>Order</dt><dd>${order}</dd>`}
-    <dt>Fix</dt><dd>${fixOf(finding)}</dd>
-    ${finding.approximate && html`<dt>Approximate</dt><dd>One side counts as its enclosing span, so the bytes may not meet.</dd>`}
+    <dt>Fix</dt><dd>${fix}</dd>
+    ${approximate && html`<dt>Approximate</dt><dd>${approximate}</dd>`}
     </dl>${window?.steps.length ? picture(window, finding) : html`<p class="note">No timeline is drawn for this finding.</p>`}</section>`;
 }
 
@@ -86,8 +85,8 @@ export async function toHtml(
   if (findings.length > drawn.length)
     notes.push(`Only the first ${mostTimelines} findings have a timeline.`);
   const contents = findings.map(
-    (finding, i) =>
-      html`<li><a href="#finding-${i + 1}">${headlineOf(finding)}</a>: after the ${describeSide(finding.earlier)}</li>`,
+    ({ sentences }, i) =>
+      html`<li><a href="#finding-${i + 1}">${sentences.headline}</a>: after the ${sentences.earlier}</li>`,
   );
   const [start] = excerpts.values();
   const isIncomplete = problems.length > 0 && findings.length === 0;

@@ -5,7 +5,6 @@ import { isSystemLibrary } from '../../platform/index.js';
 import { printable } from '../../text.js';
 import type { Finding, FindingSide, Report } from '../report.js';
 import { type Frame, parseFrame } from './frames.js';
-import { describeSide, fixOf, headlineOf, orderOf } from './sentences.js';
 
 const rules: Record<Finding['kind'], string> = {
   'write-after-read': 'Memory is written while pending work has yet to read it.',
@@ -86,14 +85,11 @@ function fingerprintOf({ kind, buffer, earlier, later }: Finding): string {
 }
 
 function resultOf(root: string, finding: Finding): object {
-  const { kind, earlier, later, raw, trace } = finding;
-  const [first, second] = [describeSide(earlier), describeSide(later, raw)];
+  const { kind, earlier, later, trace } = finding;
+  const { headline, earlier: first, later: second, order, fix, approximate } = finding.sentences;
   const sentences = [
-    `${headlineOf(finding)}: the ${second} is not ordered against the earlier ${first}.`,
+    `${headline}: the ${second} is not ordered against the earlier ${first}.`,
     later.after && `It happened after ${later.after.call}, and before this call.`,
-    orderOf(finding),
-    fixOf(finding),
-    finding.approximate && 'One side counts as its enclosing span, so the bytes may not meet.',
   ];
   const stackOf = (title: string, { stack }: FindingSide): object => ({
     message: messageOf(title),
@@ -105,7 +101,7 @@ function resultOf(root: string, finding: Finding): object {
     ruleId: kind,
     ruleIndex: Object.keys(rules).indexOf(kind),
     level: 'error',
-    message: messageOf(sentences.filter(Boolean).join(' ')),
+    message: messageOf([...sentences, order, fix, approximate].filter(Boolean).join(' ')),
     locations: [siteOf(root, later, trace)],
     relatedLocations: [
       { id: 1, ...siteOf(root, earlier, trace), message: messageOf(`The earlier ${first}`) },

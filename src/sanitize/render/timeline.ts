@@ -3,7 +3,6 @@ import { counted, printable } from '../../text.js';
 import type { Finding } from '../report.js';
 import type { Excerpt, Step } from '../trace/excerpts.js';
 import { html, type Markup } from './markup.js';
-import { describeSide, fixOf } from './sentences.js';
 import { detailsOf, titleOf } from './step-text.js';
 
 const [margin, laneWidth, boxWidth, rowHeight, boxHeight, top] = [64, 300, 220, 30, 22, 44];
@@ -23,7 +22,7 @@ type Row = Box | number;
 function rowsOf({ steps, total }: Excerpt, finding: Finding | undefined): Row[] {
   const rows: Row[] = [];
   // Only a use after free has no wait that would mend it.
-  const fix = finding?.earlier.submit && fixOf(finding);
+  const fix = finding?.earlier.submit && finding.sentences.fix;
   let next = 0;
   for (const step of steps) {
     if (step.index > next) rows.push(step.index - next);
@@ -45,7 +44,7 @@ function rowsOf({ steps, total }: Excerpt, finding: Finding | undefined): Row[] 
         : isRaw
           ? `raw ${side.access}`
           : printable(`${side.access} ${side.label || finding?.buffer}`),
-      details: `${side ? `${isLater ? 'Later' : 'Earlier'}: ${describeSide(side, isRaw)}\n\n` : ''}${detailsOf(step)}`,
+      details: `${side ? `${isLater ? `Later: ${finding.sentences.later}` : `Earlier: ${finding?.sentences.earlier}`}\n\n` : ''}${detailsOf(step)}`,
     });
     if (!isLater) missing('record an event here');
   }
