@@ -1,3 +1,4 @@
+export type { OpCall, OperandLayout } from './device/adapter.js';
 export type { ByteRange, DeviceBuffer } from './device/buffer.js';
 export type { BufferType } from './device/buffer-type.js';
 export { createDevice, type DriverOptions } from './device/custom/create.js';
@@ -8,7 +9,6 @@ export type { Fence } from './device/fence.js';
 export { FencedRing, type FencedRingOptions } from './device/fenced-ring.js';
 export type { DeviceInfo } from './device/info.js';
 export { type DeviceOptions, openDevice } from './device/open.js';
-export type { OpCall, OperandLayout } from './device/runtime.js';
 export type { CopyRange, Stream } from './device/stream.js';
 export { type ReadOptions, readMachine } from './doctor/collect.js';
 export { type Diagnosis, diagnose } from './doctor/diagnose.js';

@@ -9,10 +9,10 @@ import {
   requireSynchronousFill,
   requireWithin,
 } from '../validate.js';
+import type { Location, Memory } from './adapter.js';
 import { type BufferType, isOnHost, reportName } from './buffer-type.js';
 import type { Context } from './context.js';
 import { reaches, refuseForeign } from './context.js';
-import type { Location, Memory } from './runtime.js';
 
 export interface ByteRange {
   /** @defaultValue 0 */
@@ -28,7 +28,7 @@ function allocate(context: Context, type: BufferType, size: number): Memory {
   const trappable = context.sanitizer?.session.options.guard === 'trap';
   try {
     context.pools.requireRoom(type, size);
-    const memory = context.runtime.allocate(type, size, trappable);
+    const memory = context.adapter.allocate(type, size, trappable);
     context.pools.used[type] += size;
     return memory;
   } catch (error) {

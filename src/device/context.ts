@@ -1,14 +1,14 @@
 import { UsageError } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
+import type { Adapter } from './adapter.js';
 import type { Lifetime } from './lifetime.js';
 import type { Pools } from './pools.js';
-import type { Runtime } from './runtime.js';
 
 /** @internal What buffers, streams and fences need of the device that makes them. */
 export interface Context {
   readonly name: string;
   readonly sanitizer: Sanitizer | undefined;
-  readonly runtime: Runtime;
+  readonly adapter: Adapter;
   readonly pools: Pools;
   readonly lifetime: Lifetime;
 }
@@ -20,12 +20,12 @@ export interface Context {
  * @internal
  */
 export function arePeers(one: Context, other: Context): boolean {
-  return one.runtime.family === other.runtime.family && one.sanitizer === other.sanitizer;
+  return one.adapter.family === other.adapter.family && one.sanitizer === other.sanitizer;
 }
 
 /** @internal Whether the streams of `user` can copy memory that `owner` allocated. */
 export function reaches(user: Context, owner: Context, onHost: boolean): boolean {
-  const shared = onHost && user.runtime.usesAnyHostMemory && user.sanitizer === owner.sanitizer;
+  const shared = onHost && user.adapter.usesAnyHostMemory && user.sanitizer === owner.sanitizer;
   return shared || arePeers(user, owner);
 }
 

@@ -1,17 +1,17 @@
 import { throwFirstRejection } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
+import type { Adapter, DeviceMemory } from './adapter.js';
 import { DeviceBuffer } from './buffer.js';
 import type { BufferType } from './buffer-type.js';
 import { bufferTypes } from './buffer-type.js';
 import type { DeviceInfo } from './info.js';
 import { Lifetime } from './lifetime.js';
 import { Pools } from './pools.js';
-import type { DeviceMemory, Runtime } from './runtime.js';
 import { Stream } from './stream.js';
 
 /** @internal What a device is made from. */
-export interface Parts extends Pick<Device, 'name' | 'info' | 'sanitizer' | 'runtime'> {
+export interface Parts extends Pick<Device, 'name' | 'info' | 'sanitizer' | 'adapter'> {
   pools?: Pools;
 }
 
@@ -26,7 +26,7 @@ export class Device {
   /** What checks it, if checking is on. */
   readonly sanitizer: Sanitizer | undefined;
   /** @internal */
-  readonly runtime: Runtime;
+  readonly adapter: Adapter;
   /** @internal */
   readonly pools: Pools;
   /** @internal */
@@ -43,7 +43,7 @@ export class Device {
     this.computesOnHost = computesOnHost;
     this.passedOver = passedOver;
     this.sanitizer = parts.sanitizer;
-    this.runtime = parts.runtime;
+    this.adapter = parts.adapter;
     this.pools = parts.pools ?? new Pools();
     this.lifetime = new Lifetime(parts.name, parts.sanitizer?.session);
   }
@@ -62,10 +62,10 @@ export class Device {
   /** What its runtime says of its own memory. Nothing for a device of your own. */
   memory(): DeviceMemory | undefined {
     this.lifetime.requireOpen();
-    const { runtime, pools } = this;
+    const { adapter, pools } = this;
     const { carveOut } = pools.sizes;
     return carveOut === undefined
-      ? runtime.memory?.()
+      ? adapter.memory?.()
       : { freeBytes: pools.roomFor('device'), totalBytes: carveOut };
   }
 
@@ -101,7 +101,7 @@ export class Device {
     const waits = await dependents;
     waits.push(...(await Promise.allSettled([...this.#streams].map((stream) => stream.dispose()))));
     for (const buffer of this.#buffers) buffer.release();
-    await this.runtime.close();
+    await this.adapter.close();
     throwFirstRejection(waits);
   }
 }

@@ -1,18 +1,18 @@
 import { DeviceTimeoutError } from '../errors.js';
 import type { TrackedEvent } from '../sanitize/tracked.js';
+import type { AdapterEvent } from './adapter.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
-import type { Signal } from './runtime.js';
 
 /** @internal */
-export interface Recording {
+export interface RecordedEvent {
   context: Context;
-  signal: Signal;
+  ofAdapter: AdapterEvent;
   /** The latest fence of each other stream that its work had waited for. */
-  upstream: ReadonlyMap<Progress, Recording>;
+  upstream: ReadonlyMap<Progress, RecordedEvent>;
   progress: Progress;
   tick: number;
-  event: TrackedEvent | undefined;
+  tracked: TrackedEvent | undefined;
   /** The work before it, in words. */
   awaited: string;
 }
@@ -20,27 +20,27 @@ export interface Recording {
 /** An event: a point in a stream, from `Stream.record`. */
 export class Fence {
   /** @internal The latest. A wait keeps the one that it started with. */
-  recording: Recording;
+  event: RecordedEvent;
 
   /** @internal */
-  constructor(recording: Recording) {
-    this.recording = recording;
+  constructor(event: RecordedEvent) {
+    this.event = event;
   }
 
   /** Whether the host has yet to wait for the work before it. That work may well have run. */
   get pending(): boolean {
-    return this.recording.progress.isPending(this.recording.tick);
+    return this.event.progress.isPending(this.event.tick);
   }
 
   /** Resolves once the work before it is done. Rejects with `DeviceError` if that fails or hangs. */
   async wait(): Promise<void> {
-    await this.recording.context.lifetime.call('Fence.wait', () => this.reach());
+    await this.event.context.lifetime.call('Fence.wait', () => this.reach());
   }
 
   /** Whether the work before it is done, without waiting for more. Success counts as a wait. */
   async poll(): Promise<boolean> {
-    return this.recording.context.lifetime.call('Fence.poll', async () => {
-      if (!(await this.recording.signal.poll())) return false;
+    return this.event.context.lifetime.call('Fence.poll', async () => {
+      if (!(await this.event.ofAdapter.poll())) return false;
       await this.reach();
       return true;
     });
@@ -48,16 +48,16 @@ export class Fence {
 
   /** @internal Also works while the device is being disposed. */
   async reach(): Promise<void> {
-    const { recording } = this;
-    const { context, signal, upstream, progress, tick, event, awaited } = recording;
+    const { event } = this;
+    const { context, ofAdapter, upstream, progress, tick, tracked, awaited } = event;
     const holdWait = context.sanitizer?.session.holdWait;
     const credit = (): void => {
-      if (event) context.sanitizer?.host.wait(event);
+      if (tracked) context.sanitizer?.host.wait(tracked);
     };
     try {
-      await (holdWait ? holdWait(() => signal.wait()) : signal.wait());
+      await (holdWait ? holdWait(() => ofAdapter.wait()) : ofAdapter.wait());
       // These are reached already, but a GPU's failure is known only to its own fences.
-      for (const other of upstream.values()) await other.signal.wait();
+      for (const other of upstream.values()) await other.ofAdapter.wait();
     } catch (error) {
       if (error instanceof DeviceTimeoutError) {
         throw new DeviceTimeoutError(`${awaited} is ${error.message}; see wait_timeout_ms`);
@@ -66,7 +66,7 @@ export class Fence {
       credit(); // Work that failed is over too.
       throw error;
     }
-    for (const other of [recording, ...upstream.values()])
+    for (const other of [event, ...upstream.values()])
       other.progress.requireNotAbandoned(other.tick);
     progress.settle(tick);
     credit();

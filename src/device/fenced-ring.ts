@@ -18,7 +18,7 @@ export interface FencedRingOptions<Slot> {
 
 function waitableOf(fence: Fence | PromiseLike<unknown>): Waitable {
   // A copy, because the caller may record that fence again.
-  if (fence instanceof Fence) return new Fence(fence.recording);
+  if (fence instanceof Fence) return new Fence(fence.event);
   if (typeof fence?.then !== 'function') {
     throw new UsageError(`a fence is a Fence or a promise, not ${show(fence)}`);
   }

@@ -16,7 +16,7 @@ import {
 import { Device, type Parts } from './device.js';
 import type { DeviceInfo } from './info.js';
 import { compilerFor } from './kernels/compilers.js';
-import { NativeRuntime, openHost } from './native-runtime.js';
+import { NativeAdapter, openHost } from './native-adapter.js';
 import { Pools } from './pools.js';
 
 /** Where `HOSTFENCE_OPTIONS` has a key for one of these, it gives the default. */
@@ -68,8 +68,8 @@ function gpuOpener(overrides: OptionOverrides, sanitizer: Sanitizer | undefined)
     try {
       const handle = addon().openGpu(kind, ordinal, librariesFor(kind), overrides);
       const { name, info } = describe(kind, handle);
-      const runtime = new NativeRuntime(handle, info, { family: info.library });
-      return { name, info, runtime, sanitizer };
+      const adapter = new NativeAdapter(handle, info, { family: info.library });
+      return { name, info, adapter, sanitizer };
     } catch (error) {
       if (error instanceof NoDeviceError)
         error.message = `no device ${kind}:${ordinal}: ${error.message}`;
@@ -94,7 +94,7 @@ function chooseGpu(open: OpenGpu, passedOver: string[]): Parts | undefined {
     }
   }
   const chosen = usable.find(({ info }) => info.integrated) ?? usable[0];
-  for (const other of usable) if (other !== chosen) void other.runtime.close();
+  for (const other of usable) if (other !== chosen) void other.adapter.close();
   return chosen;
 }
 
@@ -124,16 +124,16 @@ function openVirtual(
     virtual_host_memory: options.hostMemory,
   });
   const peer = checkedPeer(options);
-  const peersHandle = (peer?.runtime as NativeRuntime | undefined)?.handle;
+  const peersHandle = (peer?.adapter as NativeAdapter | undefined)?.handle;
   const handle = addon().openVirtualDevice({ timing }, memory, peersHandle);
   const { info } = describe('virtual', handle);
-  const family = peer?.runtime.family;
+  const family = peer?.adapter.family;
   return {
     name: `Virtual${ordinal}`,
     info: integrated
       ? info
       : { ...info, integrated, description: 'hostfence virtual discrete GPU' },
-    runtime: new NativeRuntime(handle, info, { unsupportedOps: lacked, family }),
+    adapter: new NativeAdapter(handle, info, { unsupportedOps: lacked, family }),
     sanitizer: peer ? peer.sanitizer : sanitizer,
     pools: new Pools({ carveOut: sizes.virtualCarveOut, hostMemory: sizes.virtualHostMemory }),
   };
@@ -183,6 +183,6 @@ export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
 export function openCpu(sanitizer: Sanitizer | undefined): Device {
   const handle = openHost();
   const { info } = describe('virtual', handle);
-  const runtime = new NativeRuntime(handle, info, { isCpu: true });
-  return new Device({ name: 'CPU', info, runtime, sanitizer }, true);
+  const adapter = new NativeAdapter(handle, info, { isCpu: true });
+  return new Device({ name: 'CPU', info, adapter, sanitizer }, true);
 }

@@ -1,6 +1,6 @@
 import type { Packet } from '../packet.js';
+import type { KernelCall, OperandLayout } from './adapter.js';
 import { elementTypes } from './elements.js';
-import type { KernelCall, OperandLayout } from './runtime.js';
 
 /** @internal For `readLaunch` in native/addon/launch_glue.cpp. */
 export function putLaunch<Memory>(

@@ -1,9 +1,9 @@
 import type { Handle } from '../addon.js';
 import { type Footprint, prepareAccesses, type TrackedBuffer } from '../sanitize/tracked.js';
+import type { KernelCall, Location, OperandLayout } from './adapter.js';
 import type { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
 import { elementSize } from './elements.js';
-import type { KernelCall, Location, OperandLayout } from './runtime.js';
 
 /** @internal A tensor with an address. */
 export interface Operand extends OperandLayout {
@@ -48,7 +48,7 @@ export class Program {
       buffers.add(buffer);
       return { memory: buffer.locate(context, offset, 0).memory, offset, type, shape, strides };
     };
-    this.prepared = context.runtime.prepare(
+    this.prepared = context.adapter.prepare(
       launches.map(({ kernel, custom, params, items, inputs, output }) => ({
         kernel,
         custom,

@@ -1,13 +1,13 @@
 import { DisposedError, UsageError } from '../errors.js';
 import type { TrackedBuffer, TrackedStream } from '../sanitize/tracked.js';
 import { requireInstance, requireOptions } from '../validate.js';
+import type { AdapterEvent, AdapterStream } from './adapter.js';
 import { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
 import { arePeers, refuseForeign } from './context.js';
-import { Fence, type Recording } from './fence.js';
+import { Fence, type RecordedEvent } from './fence.js';
 import type { Program } from './program.js';
 import { Progress } from './progress.js';
-import type { Queue, Signal } from './runtime.js';
 
 export interface CopyRange {
   /** @defaultValue 0 */
@@ -25,10 +25,10 @@ export class Stream {
   readonly progress: Progress = new Progress();
   readonly #context: Context;
   readonly #live: Set<Stream>;
-  readonly #queue: Queue;
+  readonly #stream: AdapterStream;
   readonly #tracked: TrackedStream | undefined;
   /** Replaced, never changed: fences share it. */
-  #upstream: ReadonlyMap<Progress, Recording> = new Map();
+  #upstream: ReadonlyMap<Progress, RecordedEvent> = new Map();
   #lastWork = 'the start';
   #failure: unknown;
   #closing: Promise<void> | undefined;
@@ -37,7 +37,7 @@ export class Stream {
   constructor(context: Context, live: Set<Stream>, name: string) {
     this.name = name;
     this.#context = context;
-    this.#queue = context.runtime.createQueue();
+    this.#stream = context.adapter.createStream();
     this.#tracked = context.sanitizer?.stream(name);
     this.#live = live.add(this);
   }
@@ -59,7 +59,7 @@ export class Stream {
         reads: part(from, fromOffset),
         writes: part(to, toOffset),
       });
-      this.#submit(() => this.#queue.copy(source, target, size));
+      this.#submit(() => this.#stream.copy(source, target, size));
       this.progress.submit();
       this.#lastWork = `the copy of '${from.label}'`;
     });
@@ -70,10 +70,10 @@ export class Stream {
     return this.#call('Stream.launch', () => {
       for (const buffer of program.buffers) buffer.requireLive();
       if (program.accesses) this.#tracked?.accessPrepared(program.accesses);
-      const signal = this.#submit(() => this.#queue.launch(program.prepared));
+      const ofAdapter = this.#submit(() => this.#stream.launch(program.prepared));
       this.progress.submit();
       this.#lastWork = program.description;
-      return this.#fenceAt(signal);
+      return this.#fenceAt(ofAdapter);
     });
   }
 
@@ -85,10 +85,10 @@ export class Stream {
     return this.#call('Stream.record', () => {
       if (fence === undefined) return this.#record();
       requireInstance('the fence', fence, Fence);
-      if (fence.recording.context !== this.#context) {
+      if (fence.event.context !== this.#context) {
         throw new UsageError('the fence belongs to another device');
       }
-      fence.recording = this.#record().recording;
+      fence.event = this.#record().event;
       return fence;
     });
   }
@@ -97,14 +97,14 @@ export class Stream {
   wait(fence: Fence): void {
     this.#call('Stream.wait', () => {
       requireInstance('the fence', fence, Fence);
-      const { context, signal, progress, tick, event, awaited } = fence.recording;
+      const { context, ofAdapter, progress, tick, tracked, awaited } = fence.event;
       if (!arePeers(this.#context, context)) refuseForeign('the fence', this.#context);
-      this.#submit(() => this.#queue.wait(signal));
-      this.#noteUpstream(fence.recording);
+      this.#submit(() => this.#stream.wait(ofAdapter));
+      this.#noteUpstream(fence.event);
       this.progress.submitWait(progress, tick);
       // Only the nearest wait is named, or a long chain of them would make a long string.
       this.#lastWork = `a wait for ${awaited.replace(/^a wait for /, '').slice(0, 200)}, queued`;
-      if (event) this.#tracked?.wait(event);
+      if (tracked) this.#tracked?.wait(tracked);
     });
   }
 
@@ -127,7 +127,7 @@ export class Stream {
       throw error;
     } finally {
       this.#tracked?.close();
-      this.#queue.close();
+      this.#stream.close();
       this.#live.delete(this);
     }
   }
@@ -152,8 +152,9 @@ export class Stream {
     if (this.#tracked) this.#context.sanitizer?.host.wait(this.#tracked.record());
   }
 
-  #noteUpstream(awaited: Recording): void {
-    const matters = ({ progress, tick }: Recording) => progress.isPending(tick) || progress.failure;
+  #noteUpstream(awaited: RecordedEvent): void {
+    const matters = ({ progress, tick }: RecordedEvent) =>
+      progress.isPending(tick) || progress.failure;
     const upstream = new Map([...this.#upstream].filter(([, other]) => matters(other)));
     for (const other of [awaited, ...awaited.upstream.values()]) {
       const isLater = other.tick > (upstream.get(other.progress)?.tick ?? 0);
@@ -165,17 +166,17 @@ export class Stream {
   }
 
   #record(): Fence {
-    return this.#fenceAt(this.#submit(() => this.#queue.record()));
+    return this.#fenceAt(this.#submit(() => this.#stream.record()));
   }
 
-  #fenceAt(signal: Signal): Fence {
+  #fenceAt(ofAdapter: AdapterEvent): Fence {
     return new Fence({
       context: this.#context,
-      signal,
+      ofAdapter,
       upstream: this.#upstream,
       progress: this.progress,
       tick: this.progress.submitted,
-      event: this.#tracked?.record(),
+      tracked: this.#tracked?.record(),
       awaited: `${this.#lastWork} on ${this.name}`,
     });
   }

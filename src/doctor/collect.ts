@@ -3,7 +3,7 @@ import { readText } from '../files.js';
 import { readSystem } from '../platform/index.js';
 import { checkedReading, type Reading } from '../platform/reading.js';
 import { requireOptions, requireString } from '../validate.js';
-import { addRuntimes } from './runtimes.js';
+import { addProbes } from './probes.js';
 
 export interface ReadOptions {
   /** Reads `sys/` and `proc/` under this folder, and nothing of this machine. */
@@ -23,7 +23,7 @@ export async function readMachine(options: ReadOptions = {}): Promise<Reading> {
   }
   const reading = checkedReading(readSystem());
   reading.unifiedMemoryVariable = process.env.GGML_CUDA_ENABLE_UNIFIED_MEMORY ?? null;
-  await addRuntimes(reading, llama);
+  await addProbes(reading, llama);
   return reading;
 }
 

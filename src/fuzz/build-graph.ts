@@ -32,7 +32,7 @@ interface Operands {
 
 function canRun(site: BackendChoice, op: Tensor): boolean {
   if (site === 'cpu' || !isOpResult(op)) return true;
-  return site.runtime.supports(op.operation, () => kernelCallOf(op, (_, layout) => layout));
+  return site.adapter.supports(op.operation, () => kernelCallOf(op, (_, layout) => layout));
 }
 
 const dense = (x: Tensor): Tensor => (isDense(x.layout) ? x : ops.contiguous(x));

@@ -20,7 +20,7 @@ import { runKernel } from './sequential.js';
 const deviceMemory = 2 ** 22;
 
 /** Runs each piece of work a turn of the event loop after the one before. */
-class TurnQueue implements DriverStream<Uint8Array> {
+class TurnStream implements DriverStream<Uint8Array> {
   #tail: Promise<unknown> = Promise.resolve();
 
   enqueue(work: () => unknown): void {
@@ -43,13 +43,13 @@ class TurnQueue implements DriverStream<Uint8Array> {
   }
 }
 
-function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8Array, TurnQueue> {
+function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8Array, TurnStream> {
   const op =
-    (kernel: string): Driver<Uint8Array, TurnQueue>['ops'][string] =>
-    (queue, call) => {
+    (kernel: string): Driver<Uint8Array, TurnStream>['ops'][string] =>
+    (stream, call) => {
       const byRowsOf = kernel === 'set_rows' || kernel === 'argmax' ? call.inputs[0] : call.output;
       const items = product(byRowsOf?.shape.slice(1) ?? []);
-      queue.enqueue(() => runKernel({ ...call, kernel, items }));
+      stream.enqueue(() => runKernel({ ...call, kernel, items }));
     };
   const kernels = builtInOps.filter((kernel) => !lacks.includes(kernel));
   return {
@@ -57,7 +57,7 @@ function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8
     allocate: kind === 'promises' ? (size) => new Uint8Array(size) : undefined,
     // The other kind leaves bf16 to the CPU.
     types: kind === 'promises' ? elementTypes : undefined,
-    createStream: () => new TurnQueue(),
+    createStream: () => new TurnStream(),
     ops: Object.fromEntries(kernels.map((kernel) => [kernel, op(kernel)])),
   };
 }

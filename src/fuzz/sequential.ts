@@ -1,6 +1,6 @@
 import { addon } from '../addon.js';
+import type { KernelCall } from '../device/adapter.js';
 import { putLaunch } from '../device/packed-launch.js';
-import type { KernelCall } from '../device/runtime.js';
 import type { DriverOperand, Graph, Tensor } from '../index.js';
 import { Packet } from '../packet.js';
 import { kernelCallOf } from '../sched/kernel-call.js';

@@ -92,7 +92,7 @@ export class Workload {
 
   #createWeight({ on, buffer, type }: WeightRecipe, index: number): Leaf {
     const choice = pick(this.#sites, on);
-    const hasIt = buffer === 'host' || (choice !== 'cpu' && choice.runtime.hasOwnMemory);
+    const hasIt = buffer === 'host' || (choice !== 'cpu' && choice.adapter.hasOwnMemory);
     const shape = [this.#case.width, this.#weightRows];
     const options = { on: choice, buffer: hasIt ? buffer : undefined };
     return this.#scheduler.tensor(`weight ${index}`, type, shape, options);

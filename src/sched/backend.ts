@@ -43,7 +43,7 @@ export class Backend {
     refusesHostBuffers: boolean,
     allocation: AllocationPolicy | undefined,
   ) {
-    const { hasOwnMemory } = device.runtime;
+    const { hasOwnMemory } = device.adapter;
     this.name = device.name;
     this.allocator = new Allocator(device, allocation);
     this.stream = device.createStream();
@@ -77,7 +77,7 @@ export class Backend {
 
   supports(result: OpResult): boolean {
     const call = () => kernelCallOf(result, (_, layout) => layout);
-    return this.device.runtime.supports(result.operation, call);
+    return this.device.adapter.supports(result.operation, call);
   }
 
   /**
@@ -87,7 +87,7 @@ export class Backend {
   follow(other: Backend, fence: Fence): Promise<void> | undefined {
     if (!fence.pending) return undefined;
     if (!this.isPeerOf(other)) return fence.wait();
-    const { tick } = fence.recording;
+    const { tick } = fence.event;
     if (tick > (this.#followed.get(other) ?? 0)) {
       this.stream.wait(fence);
       this.#followed.set(other, tick);

@@ -40,7 +40,7 @@ export class Executor {
     this.#last = undefined;
     this.#wasLastAStep = false;
     const planned = this.scheduleOf(graph);
-    for (const [{ device }, kernels] of planned.kernels) await device.runtime.load(kernels);
+    for (const [{ device }, kernels] of planned.kernels) await device.adapter.load(kernels);
     for (const [region, size] of planned.sizes) await region.reserve(size);
     return planned;
   }

@@ -1,5 +1,5 @@
+import type { KernelCall, OperandLayout } from '../device/adapter.js';
 import { elementSize } from '../device/elements.js';
-import type { KernelCall, OperandLayout } from '../device/runtime.js';
 import { type Layout, product } from './layout.js';
 import type { OpResult, Tensor } from './tensor.js';
 

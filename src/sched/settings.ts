@@ -56,7 +56,7 @@ export function settingsFor(
     'pipelineCopies',
     'offloadRows',
   ] as const;
-  const hasPeers = new Set(devices.map(({ runtime }) => runtime.family)).size < devices.length;
+  const hasPeers = new Set(devices.map(({ adapter }) => adapter.family)).size < devices.length;
   const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(
     'the options',
     options,

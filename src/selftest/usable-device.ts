@@ -77,7 +77,7 @@ export async function probeDevice(name: string): Promise<Device> {
 /** A fault of the toolchain would fail every check alike. Any other is for the checks to report. */
 async function loadKernels(device: Device): Promise<void> {
   try {
-    await device.runtime.load([undefined]);
+    await device.adapter.load([undefined]);
   } catch (error) {
     if (!(error instanceof DeviceError)) throw error;
   }

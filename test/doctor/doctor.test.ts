@@ -1,7 +1,7 @@
 // Reading a machine. test/repro/machines.test.ts has the published ones.
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { parseGgmlDevices, parseVulkaninfo } from '../../src/doctor/runtimes.js';
+import { parseGgmlDevices, parseVulkaninfo } from '../../src/doctor/probes.js';
 import { diagnose, readMachine } from '../../src/index.js';
 import { gib, linuxFiles, mib } from '../support/machines.js';
 import { scratchFolder } from '../support/processes.js';

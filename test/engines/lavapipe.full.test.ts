@@ -1,7 +1,7 @@
 // ggml's real Vulkan backend, on Mesa's software driver. It is no hardware, and no part of hostfence.
 import { readdirSync } from 'node:fs';
 import { expect, inject, test } from 'vitest';
-import { parseGgmlDevices, parseVulkaninfo } from '../../src/doctor/runtimes.js';
+import { parseGgmlDevices, parseVulkaninfo } from '../../src/doctor/probes.js';
 import { execute } from '../support/processes.js';
 import { qwen35Model } from './architectures.js';
 import { compileAgainstEngine, file, passes, perplexity, prefix, reported } from './engine.js';

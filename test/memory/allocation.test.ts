@@ -202,12 +202,12 @@ describe('the search for the largest allocation', () => {
 
   test('does not count memory that is granted, and aliases other memory', async () => {
     const device = checkedDevice({ carveOut: 4 * mib });
-    const { runtime } = device;
-    const createQueue = runtime.createQueue.bind(runtime);
+    const { adapter } = device;
+    const createStream = adapter.createStream.bind(adapter);
     const wrapped = ({ memory, offset }) => ({ memory, offset: offset % mib });
-    runtime.createQueue = () => {
-      const queue = createQueue();
-      return { ...queue, copy: (from, to, size) => queue.copy(wrapped(from), wrapped(to), size) };
+    adapter.createStream = () => {
+      const stream = createStream();
+      return { ...stream, copy: (from, to, size) => stream.copy(wrapped(from), wrapped(to), size) };
     };
     const { bytes, limitedBy } = await findLargestAllocation(device);
     expect([limitedBy, bytes <= mib, bytes > 0.98 * mib]).toEqual(['corruption', true, true]);

@@ -4,7 +4,7 @@
 const fenced = 'sched/memory/fenced-buffer.ts';
 const hostStorage = 'sched/memory/host-storage.ts';
 const executor = 'sched/executor.ts';
-const steps = 'sched/planning/steps.ts';
+const jobs = 'sched/planning/jobs.ts';
 const splits = 'sched/planning/splits.ts';
 const lifetimes = 'sched/planning/lifetimes.ts';
 const placement = 'sched/planning/placement.ts';
@@ -22,7 +22,7 @@ const overtakesReads = (condition) => [
 /** Where `condition` holds of an operand or a result, its launch leaves no fence on it. */
 const unfenced = (condition) => [
   [
-    steps,
+    jobs,
     'const uses = new Uses();\n  for',
     `const [all, fenced] = [new Uses(), new Uses()];
     const uses = { list: all.list, add(mode, value, span) {
@@ -31,7 +31,7 @@ const unfenced = (condition) => [
     } };
     for`,
   ],
-  [steps, 'backend,\n    uses: uses.list,', 'backend, uses: fenced.list,'],
+  [jobs, 'backend,\n    uses: uses.list,', 'backend, uses: fenced.list,'],
 ];
 
 const writesIntoCopy = [
@@ -63,7 +63,7 @@ export const safetyMutants = [
   race(
     'an input that is reached only through a view is fenced',
     [
-      steps,
+      jobs,
       '(operands[i] as GraphOperand).tensor.span',
       '{ ...operands[i].tensor.span, isView: operands[i].root.tensor !== operands[i].tensor }',
     ],
@@ -79,19 +79,19 @@ export const safetyMutants = [
     '[]',
   ]),
   race('the CPU waits for the copy of a result that it needs', [
-    steps,
+    jobs,
     "uses.add('writes', to, to);",
     "if (to.home.role !== 'exchange') uses.add('writes', to, to);",
   ]),
   race(
     "the allocator's reuse of memory waits for its upload",
     [
-      steps,
+      jobs,
       'const range = {',
       'const isUpload = by === to.home.space.owner && !by.isCpu;\n  const range = {',
     ],
     [
-      steps,
+      jobs,
       "uses.add('reads', from, to);",
       "if (!isUpload || from.home.role !== 'exchange') uses.add('reads', from, to);",
     ],
@@ -179,7 +179,7 @@ export const ringMutants = [
     '',
   ]),
   wrong('no cached graph replays an old address', [
-    steps,
+    jobs,
     'current.buffer.serial',
     '(current.space.type === "pinned" && !current.buffer.label.startsWith("compute") ? 0 : current.buffer.serial)',
   ]),

@@ -12,8 +12,8 @@ import {
 import { Device } from '../device.js';
 import { elementTypes } from '../elements.js';
 import type { DeviceOptions } from '../open.js';
+import { CustomAdapter } from './adapter.js';
 import type { Driver, DriverStream } from './driver.js';
-import { DriverRuntime } from './runtime.js';
 
 export type DriverOptions = Pick<DeviceOptions, 'sanitizer' | 'waitTimeoutMs'>;
 
@@ -54,6 +54,6 @@ export function createDevice<Memory, Stream extends DriverStream<Memory>>(
     integrated: computesOnHost,
     pci: '',
   } as const;
-  const runtime = new DriverRuntime(anyDriver, waitTimeoutMs);
-  return new Device({ name, info, runtime, sanitizer }, computesOnHost);
+  const adapter = new CustomAdapter(anyDriver, waitTimeoutMs);
+  return new Device({ name, info, adapter, sanitizer }, computesOnHost);
 }

@@ -1,5 +1,5 @@
+import type { OpCall, OperandLayout } from '../adapter.js';
 import type { ElementType } from '../elements.js';
-import type { OpCall, OperandLayout } from '../runtime.js';
 
 /** A place in memory. */
 export interface Address<Memory> {

@@ -1,6 +1,6 @@
 import { addon } from '../../addon.js';
-import { toNative } from '../native-runtime.js';
-import type { Memory } from '../runtime.js';
+import type { Memory } from '../adapter.js';
+import { toNative } from '../native-adapter.js';
 
 export interface Borrower {
   /** Settles once the queue's work up to `tick` is over. Nothing if it is known to be. */
@@ -28,12 +28,12 @@ export class Loan {
     return memory.loan as Loan;
   }
 
-  usedBy(queue: Borrower, tick: number): void {
-    this.#lastUses.set(queue, tick);
+  usedBy(stream: Borrower, tick: number): void {
+    this.#lastUses.set(stream, tick);
   }
 
   end(): void {
-    const running = [...this.#lastUses].flatMap(([queue, tick]) => queue.whenOver(tick) ?? []);
+    const running = [...this.#lastUses].flatMap(([stream, tick]) => stream.whenOver(tick) ?? []);
     if (running.length === 0) this.#giveBack();
     else void Promise.allSettled(running).then(this.#giveBack);
   }

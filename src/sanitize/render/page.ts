@@ -36,7 +36,7 @@ function sectionOf(finding: Finding, position: number, excerpt: Excerpt | undefi
     ${order && html`<dt>Order</dt><dd>${order}</dd>`}
     <dt>Fix</dt><dd>${fix}</dd>
     ${approximate && html`<dt>Approximate</dt><dd>${approximate}</dd>`}
-    </dl>${window?.steps.length ? picture(window, finding) : html`<p class="note">No timeline is drawn for this finding.</p>`}</section>`;
+    </dl>${window?.entries.length ? picture(window, finding) : html`<p class="note">No timeline is drawn for this finding.</p>`}</section>`;
 }
 
 function documentOf(title: string, body: Markup): string {

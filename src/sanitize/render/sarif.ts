@@ -113,7 +113,7 @@ function resultOf(root: string, finding: Finding): object {
 }
 
 export function toSarif({ findings }: Report, { version, root, problems }: SarifContext): object {
-  const driver = {
+  const component = {
     name: 'hostfence',
     semanticVersion: version,
     rules: Object.entries(rules).map(([id, text]) => ({
@@ -138,7 +138,7 @@ export function toSarif({ findings }: Report, { version, root, problems }: Sarif
     version: '2.1.0',
     runs: [
       {
-        tool: { driver },
+        tool: { driver: component },
         originalUriBaseIds: { '%SRCROOT%': { uri: pathToFileURL(`${root}/`).href } },
         invocations: [invocation],
         results: findings.map((finding) => resultOf(root, finding)),

@@ -1,9 +1,9 @@
 // An excerpt of a trace as a picture. Each lane is a column, and the host's calls run downwards.
 import { counted, printable } from '../../text.js';
 import type { Finding } from '../report.js';
-import type { Excerpt, Step } from '../trace/excerpts.js';
+import type { Entry, Excerpt } from '../trace/excerpts.js';
+import { detailsOf, titleOf } from './entry-text.js';
 import { html, type Markup } from './markup.js';
-import { detailsOf, titleOf } from './step-text.js';
 
 const [margin, laneWidth, boxWidth, rowHeight, boxHeight, top] = [64, 300, 220, 30, 22, 44];
 const longestTitle = 30;
@@ -13,21 +13,21 @@ interface Box {
   kind: 'access' | 'order' | 'racing' | 'missing';
   title: string;
   details: string;
-  step?: Step;
+  entry?: Entry;
 }
 
-/** A box, or a number of steps that are left out. */
+/** A box, or a number of entries that are left out. */
 type Row = Box | number;
 
-function rowsOf({ steps, total }: Excerpt, finding: Finding | undefined): Row[] {
+function rowsOf({ entries, total }: Excerpt, finding: Finding | undefined): Row[] {
   const rows: Row[] = [];
   // Only a use after free has no wait that would mend it.
   const fix = finding?.earlier.submit && finding.sentences.fix;
   let next = 0;
-  for (const step of steps) {
-    if (step.index > next) rows.push(step.index - next);
-    next = step.index + 1;
-    const { lane, line, event } = step;
+  for (const entry of entries) {
+    if (entry.index > next) rows.push(entry.index - next);
+    next = entry.index + 1;
+    const { lane, line, event } = entry;
     const side = [finding?.earlier, finding?.later].find((candidate) => candidate?.line === line);
     const isLater = side !== undefined && side === finding?.later;
     const missing = (title: string): void => {
@@ -37,14 +37,14 @@ function rowsOf({ steps, total }: Excerpt, finding: Finding | undefined): Row[] 
     const isRaw = isLater && finding.raw;
     rows.push({
       lane,
-      step,
-      kind: side ? 'racing' : 'touch' in event ? 'access' : 'order',
+      entry,
+      kind: side ? 'racing' : 'notes' in event ? 'access' : 'order',
       title: !side
-        ? titleOf(step)
+        ? titleOf(entry)
         : isRaw
           ? `raw ${side.access}`
           : printable(`${side.access} ${side.label || finding?.buffer}`),
-      details: `${side ? `${isLater ? `Later: ${finding.sentences.later}` : `Earlier: ${finding?.sentences.earlier}`}\n\n` : ''}${detailsOf(step)}`,
+      details: `${side ? `${isLater ? `Later: ${finding.sentences.later}` : `Earlier: ${finding?.sentences.earlier}`}\n\n` : ''}${detailsOf(entry)}`,
     });
     if (!isLater) missing('record an event here');
   }
@@ -66,7 +66,7 @@ class Drawing {
   constructor(excerpt: Excerpt, finding: Finding | undefined) {
     this.#rows = rowsOf(excerpt, finding);
     this.#boxes = this.#rows.filter((row) => typeof row !== 'number');
-    for (const { lane, laneName } of excerpt.steps) this.#lanes.set(lane, laneName);
+    for (const { lane, laneName } of excerpt.entries) this.#lanes.set(lane, laneName);
   }
 
   toMarkup(): Markup {
@@ -96,15 +96,15 @@ class Drawing {
       <text x="${x}" y="20">${shortened(printable(name))}</text></g>`;
   }
 
-  #gap(steps: number, row: number, width: number): Markup {
+  #gap(entries: number, row: number, width: number): Markup {
     const y = this.#y(row);
     return html`<g class="gap"><rect x="0" y="${y - 10}" width="${width}" height="20"/>
-      <text x="${width / 2}" y="${y}">${counted(steps, 'event')} not shown</text></g>`;
+      <text x="${width / 2}" y="${y}">${counted(entries, 'event')} not shown</text></g>`;
   }
 
   #box(box: Box): Markup {
     const [x, y] = [this.#x(box.lane), this.#y(box)];
-    return html`<text class="line" x="${margin - 12}" y="${y}">${box.step?.line}</text>
+    return html`<text class="line" x="${margin - 12}" y="${y}">${box.entry?.line}</text>
       <g class="box ${box.kind}" tabindex="0" role="button" data-details="${box.details}">
       <rect x="${x - boxWidth / 2}" y="${y - boxHeight / 2}" width="${boxWidth}" height="${boxHeight}" rx="${box.kind === 'order' || box.kind === 'missing' ? 11 : 3}"/>
       <text x="${x}" y="${y}">${shortened(box.title)}</text></g>`;
@@ -126,14 +126,14 @@ class Drawing {
   }
 
   #waits(box: Box): Markup[] {
-    const { event, record } = box.step ?? {};
+    const { event, record } = box.entry ?? {};
     if (event?.op === 'sync') {
       const lanes = [...this.#lanes.keys()].filter(
         (lane) => lane !== 'host' && lane === (event.stream ?? lane),
       );
       return lanes.map((lane) => this.#arrow('wait', lane, box));
     }
-    const recorded = record && this.#boxes.find(({ step }) => step === record);
+    const recorded = record && this.#boxes.find(({ entry }) => entry === record);
     return recorded ? [this.#arrow('wait', recorded, box)] : [];
   }
 

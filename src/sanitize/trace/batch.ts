@@ -2,7 +2,7 @@ import { addon, type Handle } from '../../addon.js';
 import { Packet } from '../../packet.js';
 import { type CheckedRange, putRange } from '../packed-range.js';
 import { type GuardKind, guardKinds } from '../report.js';
-import type { Touch, TraceCall, TraceRange } from './events.js';
+import type { AccessNotes, TraceCall, TraceRange } from './events.js';
 
 /** As in native/addon/replay_glue.cpp, which reads what this file writes. */
 const codes = {
@@ -42,8 +42,8 @@ export class Batch {
   }
 
   /** `range` must follow for each. */
-  access(on: number, touch: Touch, ranges: number): void {
-    this.#start(codes.access).#touch(touch).#put(on).#put(ranges);
+  access(on: number, notes: AccessNotes, ranges: number): void {
+    this.#start(codes.access).#notes(notes).#put(on).#put(ranges);
   }
 
   range(buffer: number, range: TraceRange): void {
@@ -51,8 +51,8 @@ export class Batch {
     putRange(this.#packet, range as CheckedRange);
   }
 
-  free(buffer: number, guard: GuardKind, touch: Touch): void {
-    this.#start(codes.free).#touch(touch).#buffer(buffer, guard);
+  free(buffer: number, guard: GuardKind, notes: AccessNotes): void {
+    this.#start(codes.free).#notes(notes).#buffer(buffer, guard);
   }
 
   order(op: 'record' | 'wait', on: number, event: string): void {
@@ -100,8 +100,8 @@ export class Batch {
     return this.#put(number);
   }
 
-  #touch(touch: Touch): this {
-    this.#call(touch).#call(touch.after);
-    return this.#put(Number(touch.refused)).#put(Number(touch.raw));
+  #notes(notes: AccessNotes): this {
+    this.#call(notes).#call(notes.after);
+    return this.#put(Number(notes.refused)).#put(Number(notes.raw));
   }
 }

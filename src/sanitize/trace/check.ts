@@ -62,7 +62,7 @@ class TraceReader {
     }
     this.#names.pass(event);
     this.outcome.events += 1;
-    this.outcome.hasStreamWork ||= event.op === 'access' && event.lane.on !== 'host';
+    this.outcome.hasStreamWork ||= event.op === 'access' && event.actor.on !== 'host';
   }
 }
 

@@ -28,14 +28,14 @@ export interface TraceRange {
   guard: GuardKind;
 }
 
-export interface Touch extends TraceCall {
+export interface AccessNotes extends TraceCall {
   refused: boolean;
   raw: boolean;
   after: TraceCall | undefined;
 }
 
 /** The host, or a stream. */
-export interface Lane {
+export interface TraceActor {
   on: string;
   onName: string | undefined;
 }
@@ -43,9 +43,9 @@ export interface Lane {
 export type TraceEvent =
   | { op: 'header' }
   | { op: 'alloc'; buffer: string; size: number; name: string }
-  | { op: 'access'; lane: Lane; ranges: TraceRange[]; label: string; touch: Touch }
-  | { op: 'free'; buffer: string; guard: GuardKind; touch: Touch }
-  | { op: 'record' | 'wait'; lane: Lane; event: string }
+  | { op: 'access'; actor: TraceActor; ranges: TraceRange[]; label: string; notes: AccessNotes }
+  | { op: 'free'; buffer: string; guard: GuardKind; notes: AccessNotes }
+  | { op: 'record' | 'wait'; actor: TraceActor; event: string }
   | { op: 'sync'; stream: string | undefined };
 
 /** A line that stops before its JSON does. */
@@ -105,14 +105,14 @@ function guardOf({ guard }: Fields): GuardKind {
   return guard == null ? 'none' : requireChoice('"guard"', guard as GuardKind, guardKinds);
 }
 
-function actorAt(fields: Fields, key: string): string {
+function actorNameAt(fields: Fields, key: string): string {
   const name = nameAt(fields, key);
   return name.length === 4 && name.toLowerCase() === 'host' ? 'host' : name;
 }
 
-function laneOf(fields: Fields): Lane {
+function actorOf(fields: Fields): TraceActor {
   const onName = fields.onName == null ? undefined : nameAt(fields, 'onName');
-  return { on: actorAt(fields, 'on'), onName };
+  return { on: actorNameAt(fields, 'on'), onName };
 }
 
 function callOf(fields: Fields): TraceCall {
@@ -122,7 +122,7 @@ function callOf(fields: Fields): TraceCall {
   return { call: textAt(fields, 'call', ''), stack: kept };
 }
 
-function touchOf(fields: Fields): Touch {
+function notesOf(fields: Fields): AccessNotes {
   const { call, stack } = callOf(fields);
   const after = fields.after == null ? undefined : callOf(fieldsOf('"after"', fields.after));
   return { call, stack, refused: flagAt(fields, 'refused'), raw: flagAt(fields, 'raw'), after };
@@ -175,9 +175,9 @@ function rangesOf(fields: Fields, label: string): TraceRange[] {
 }
 
 function syncedStream(fields: Fields): string | undefined {
-  if (fields.stream != null) return actorAt(fields, 'stream');
+  if (fields.stream != null) return actorNameAt(fields, 'stream');
   // Taken for a wait on every stream, it would hide races.
-  if (fields.on != null && actorAt(fields, 'on') !== 'host') {
+  if (fields.on != null && actorNameAt(fields, 'on') !== 'host') {
     throw new UsageError('a sync names its stream in "stream", not in "on"');
   }
   return undefined;
@@ -219,11 +219,11 @@ export function parseEvent(line: string): TraceEvent | undefined {
     case 'access': {
       const label = textAt(fields, 'label', '');
       const ranges = rangesOf(fields, label);
-      return { op, lane: laneOf(fields), ranges, label, touch: touchOf(fields) };
+      return { op, actor: actorOf(fields), ranges, label, notes: notesOf(fields) };
     }
     case 'record':
     case 'wait':
-      return { op, lane: laneOf(fields), event: nameAt(fields, 'event') };
+      return { op, actor: actorOf(fields), event: nameAt(fields, 'event') };
     case 'sync':
       return { op, stream: syncedStream(fields) };
     case 'alloc': {
@@ -235,7 +235,7 @@ export function parseEvent(line: string): TraceEvent | undefined {
         op,
         buffer: nameAt(fields, 'buffer'),
         guard: guardOf(fields),
-        touch: touchOf(fields),
+        notes: notesOf(fields),
       };
     case 'header':
       if (countAt(fields, 'version') === 1) return { op };

@@ -5,32 +5,32 @@ import { linesOf, TraceError, type TraceSource } from './lines.js';
 /** How many events are kept on each side of a line of interest. */
 const reach = 6;
 
-/** One step can be in each of a page's timelines, and one label on each of its ranges. */
+/** One entry can be in each of a page's timelines, and one label on each of its ranges. */
 const [longestText, mostFrames] = [500, 100];
 
 const clipped = (text: string): string =>
   text.length > longestText ? `${text.slice(0, longestText)}…` : text;
 
-function clipTexts(step: Step): Step {
-  const { event } = step;
-  step.laneName = clipped(step.laneName);
+function clipTexts(entry: Entry): Entry {
+  const { event } = entry;
+  entry.laneName = clipped(entry.laneName);
   if (event.op === 'free') event.buffer = clipped(event.buffer);
   if (event.op === 'access') {
     event.label = clipped(event.label);
     for (const range of event.ranges)
       for (const key of ['buffer', 'label', 'by'] as const) range[key] = clipped(range[key]);
   }
-  if ('touch' in event) {
-    event.touch.call = clipped(event.touch.call);
-    event.touch.stack = event.touch.stack.slice(0, mostFrames).map(clipped);
+  if ('notes' in event) {
+    event.notes.call = clipped(event.notes.call);
+    event.notes.stack = event.notes.stack.slice(0, mostFrames).map(clipped);
   }
-  return step;
+  return entry;
 }
 
 /** An event that has a place on a timeline. */
-export interface Step {
+export interface Entry {
   line: number;
-  /** Its number among the trace's steps, by which a gap is measured. */
+  /** Its number among the trace's entries, by which a gap is measured. */
   index: number;
   /** Tells lanes apart, and is `host` for the host's. */
   lane: string;
@@ -39,12 +39,12 @@ export interface Step {
   /** For an access on a stream: which of its submits it is, from 1. */
   submit?: number;
   /** For a wait: the record that it binds to, if that is kept too. */
-  record?: Step;
+  record?: Entry;
 }
 
 /** Steps in the order of the trace. */
 export interface Excerpt {
-  steps: Step[];
+  entries: Entry[];
   /** How many the whole trace has. */
   total: number;
 }
@@ -54,9 +54,9 @@ class Collector {
   readonly #bufferNames = new Map<string, string>();
   readonly #submits = new Map<string, number>();
   /** Only records that are kept, or may yet be. */
-  readonly #records = new Map<string, Step>();
-  readonly #recent: Step[] = [];
-  readonly excerpt: Excerpt = { steps: [], total: 0 };
+  readonly #records = new Map<string, Entry>();
+  readonly #recent: Entry[] = [];
+  readonly excerpt: Excerpt = { entries: [], total: 0 };
   #toKeep: number;
 
   constructor(anchors: ReadonlySet<number>) {
@@ -71,37 +71,37 @@ class Collector {
       else this.#bufferNames.set(event.buffer, event.name);
       return;
     }
-    const step = this.#stepOf(line, event);
-    this.#recent.push(step);
+    const entry = this.#entryOf(line, event);
+    this.#recent.push(entry);
     if (this.#anchors.has(line)) this.#toKeep = Math.max(this.#toKeep, reach + 1);
     if (this.#toKeep > 0) {
       this.#toKeep -= 1;
-      this.excerpt.steps.push(...this.#recent.splice(0).map(clipTexts));
+      this.excerpt.entries.push(...this.#recent.splice(0).map(clipTexts));
     } else if (this.#recent.length > reach) {
-      const { event: old } = this.#recent[0] as Step;
+      const { event: old } = this.#recent[0] as Entry;
       const dropped = this.#recent.shift();
       if (old.op === 'record' && this.#records.get(old.event) === dropped)
         this.#records.delete(old.event);
     }
   }
 
-  #stepOf(line: number, event: Step['event']): Step {
-    const { on = 'host', onName = on } = 'lane' in event ? event.lane : {};
-    const step: Step = { line, index: this.excerpt.total++, lane: on, laneName: onName, event };
+  #entryOf(line: number, event: Entry['event']): Entry {
+    const { on = 'host', onName = on } = 'actor' in event ? event.actor : {};
+    const entry: Entry = { line, index: this.excerpt.total++, lane: on, laneName: onName, event };
     const named = event.op === 'access' ? event.ranges : event.op === 'free' ? [event] : [];
     for (const part of named) part.buffer = this.#bufferNames.get(part.buffer) ?? part.buffer;
-    if (event.op === 'record') this.#records.set(event.event, step);
-    if (event.op === 'wait') step.record = this.#records.get(event.event);
+    if (event.op === 'record') this.#records.set(event.event, entry);
+    if (event.op === 'wait') entry.record = this.#records.get(event.event);
     if (event.op === 'access' && on !== 'host') {
-      step.submit = (this.#submits.get(on) ?? 0) + 1;
-      if (!event.touch.refused) this.#submits.set(on, step.submit);
+      entry.submit = (this.#submits.get(on) ?? 0) + 1;
+      if (!event.notes.refused) this.#submits.set(on, entry.submit);
     }
-    return step;
+    return entry;
   }
 }
 
 /**
- * The steps around each of the `anchors`, which are lines, or with none the trace's first steps. It
+ * The entries around each of the `anchors`, which are lines, or with none the trace's first entries. It
  * ends quietly at bad input, which checking has reported.
  */
 export async function readExcerpt(
@@ -123,9 +123,12 @@ export async function readExcerpt(
 }
 
 /** The part of an excerpt around some of its anchors. */
-export function around({ steps, total }: Excerpt, lines: readonly (number | undefined)[]): Excerpt {
-  const centres = steps.filter(({ line }) => lines.includes(line));
-  const isNear = (step: Step): boolean =>
-    centres.some(({ index }) => Math.abs(step.index - index) <= reach);
-  return { steps: steps.filter(isNear), total };
+export function around(
+  { entries, total }: Excerpt,
+  lines: readonly (number | undefined)[],
+): Excerpt {
+  const centres = entries.filter(({ line }) => lines.includes(line));
+  const isNear = (entry: Entry): boolean =>
+    centres.some(({ index }) => Math.abs(entry.index - index) <= reach);
+  return { entries: entries.filter(isNear), total };
 }

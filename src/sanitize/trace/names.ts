@@ -33,17 +33,17 @@ export class Names {
     const batch = this.#batch;
     if (event.op === 'access') {
       const ids = event.ranges.map((range) => this.#place(range));
-      batch.access(this.#stream(event.lane.on, event.lane.onName), event.touch, ids.length);
+      batch.access(this.#stream(event.actor.on, event.actor.onName), event.notes, ids.length);
       for (let i = 0; i < ids.length; i++)
         batch.range(ids[i] as number, event.ranges[i] as TraceRange);
     } else if (event.op === 'alloc') {
       this.#alloc(event.buffer, event.size, event.name);
     } else if (event.op === 'free') {
       const buffer = this.#buffer(event.buffer);
-      batch.free(buffer.id, event.guard, event.touch);
-      if (!event.touch.refused && !buffer.isFreed) this.#noteFreed(buffer);
+      batch.free(buffer.id, event.guard, event.notes);
+      if (!event.notes.refused && !buffer.isFreed) this.#noteFreed(buffer);
     } else if (event.op !== 'sync') {
-      batch.order(event.op, this.#stream(event.lane.on, event.lane.onName), event.event);
+      batch.order(event.op, this.#stream(event.actor.on, event.actor.onName), event.event);
     } else if (event.stream !== 'host') {
       batch.sync(event.stream === undefined ? undefined : this.#stream(event.stream));
     }

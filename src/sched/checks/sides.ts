@@ -1,8 +1,8 @@
 import { elementSize } from '../../device/elements.js';
 import type { DeclaredSide } from '../../sanitize/declared-race.js';
 import { type Layout, spanOf } from '../layout.js';
+import { labelOf } from '../planning/jobs.js';
 import type { Node } from '../planning/splits.js';
-import { labelOf } from '../planning/steps.js';
 import type { Tensor } from '../tensor.js';
 
 /** @internal An op's access to a part of `tensor`, for a report. Bytes count from its root's first. */

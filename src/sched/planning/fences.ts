@@ -1,12 +1,12 @@
 import type { Backend } from '../backend.js';
 import type { Home } from '../memory/storage.js';
 import { conflict, type Touch } from '../memory/touch.js';
+import type { PlannedJob } from './jobs.js';
 import type { Stage } from './schedule.js';
-import type { Step } from './steps.js';
 
 type Waiter = Backend | 'host';
 
-/** A step that has been submitted, with the last step of each backend that it comes after. */
+/** A job that has been submitted, with the last job of each backend that it comes after. */
 interface Submitted {
   readonly on: Backend;
   readonly split: number;
@@ -25,7 +25,7 @@ export interface Wait {
 
 /** Follows the rule of `submit` with no device, and with every ring held on one slot. */
 class DryRun {
-  readonly #uses = new Map<Home, { touch: Touch; step: Submitted }[]>();
+  readonly #uses = new Map<Home, { touch: Touch; job: Submitted }[]>();
   readonly #waited = new Map<Waiter, Map<Backend, number>>();
   #tick = 0;
   #start = 0;
@@ -33,24 +33,24 @@ class DryRun {
   compute(stages: readonly Stage[]): Wait[][] {
     this.#start = this.#tick;
     return stages.map(({ copies, blocking, launch }, i) =>
-      [...copies, launch].flatMap((step) => this.#submit(step, i + 1, step === blocking)),
+      [...copies, launch].flatMap((job) => this.#submit(job, i + 1, job === blocking)),
     );
   }
 
-  #submit({ backend, uses: own }: Step, split: number, blocks: boolean): Wait[] {
+  #submit({ backend, uses: own }: PlannedJob, split: number, blocks: boolean): Wait[] {
     const waits = own
       .flatMap(({ home: memory, touch }) =>
         (this.#uses.get(memory) ?? [])
-          .filter((use) => use.step.on !== backend && conflict(use.touch, touch))
-          .map(({ step }) => ({ step, memory })),
+          .filter((use) => use.job.on !== backend && conflict(use.touch, touch))
+          .map(({ job }) => ({ job, memory })),
       )
-      .sort((a, b) => b.step.tick - a.step.tick)
-      .flatMap(({ step, memory }) =>
-        this.#wait(backend.isPeerOf(step.on) ? backend : 'host', step, memory),
+      .sort((a, b) => b.job.tick - a.job.tick)
+      .flatMap(({ job, memory }) =>
+        this.#wait(backend.isPeerOf(job.on) ? backend : 'host', job, memory),
       );
 
     const tick = ++this.#tick;
-    const step = {
+    const job = {
       on: backend,
       split,
       tick,
@@ -58,11 +58,11 @@ class DryRun {
     };
     for (const { home: memory, touch } of own) {
       const uses = this.#uses.get(memory) ?? [];
-      if (!backend.isCpu) uses.push({ touch, step });
+      if (!backend.isCpu) uses.push({ touch, job });
       this.#uses.set(memory, uses);
     }
     const source = own[0]?.home;
-    return blocks && source ? [...waits, ...this.#wait('host', step, source)] : waits;
+    return blocks && source ? [...waits, ...this.#wait('host', job, source)] : waits;
   }
 
   #wait(waiter: Waiter, { on, split, tick, after }: Submitted, memory: Home): Wait[] {

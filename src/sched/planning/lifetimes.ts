@@ -1,6 +1,6 @@
 import { Region } from '../memory/region.js';
 import { haveSameShape } from '../ops/checks.js';
-import { Allocator } from './allocator.js';
+import { OffsetPlanner } from './offset-planner.js';
 import type { Copy, Node, Split, Value } from './splits.js';
 
 const sizeOf = ({ begin, end }: Value): number => end - begin;
@@ -25,7 +25,7 @@ function noteLastUsers({ copies, nodes }: Split): void {
 }
 
 class Offsets {
-  readonly allocators = new Map<Region, Allocator>();
+  readonly planners = new Map<Region, OffsetPlanner>();
 
   addCopy(copy: Copy): void {
     this.#allocate(copy.to);
@@ -47,23 +47,23 @@ class Offsets {
 
   #allocate(value: Value): void {
     const region = value.home as Region;
-    let allocator = this.allocators.get(region);
-    if (!allocator) {
-      allocator = new Allocator();
-      this.allocators.set(region, allocator);
+    let planner = this.planners.get(region);
+    if (!planner) {
+      planner = new OffsetPlanner();
+      this.planners.set(region, planner);
     }
-    value.offset = allocator.allocate(sizeOf(value));
+    value.offset = planner.allocate(sizeOf(value));
   }
 
-  #releaseAfter(step: Copy | Node, value: Value): void {
-    if (value.lastUser !== step || !(value.home instanceof Region)) return;
-    value.lastUser = undefined; // A step can have one value twice.
-    this.allocators.get(value.home)?.release(value.offset, sizeOf(value));
+  #releaseAfter(job: Copy | Node, value: Value): void {
+    if (value.lastUser !== job || !(value.home instanceof Region)) return;
+    value.lastUser = undefined; // A job can have one value twice.
+    this.planners.get(value.home)?.release(value.offset, sizeOf(value));
   }
 }
 
 /**
- * Gives every result and copy its offset, reusing memory as though the steps ran one by one. Where
+ * Gives every result and copy its offset, reusing memory as though the jobs ran one by one. Where
  * two backends would then meet on the same bytes, `submit` orders them. Returns each region's size.
  *
  * @internal
@@ -80,5 +80,5 @@ export function assignOffsets(
     for (const copy of copies) offsets.addCopy(copy);
     for (const node of nodes) offsets.addNode(node);
   }
-  return new Map([...offsets.allocators].map(([region, { peak }]) => [region, peak]));
+  return new Map([...offsets.planners].map(([region, { peak }]) => [region, peak]));
 }

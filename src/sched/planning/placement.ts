@@ -44,7 +44,7 @@ function assign(unit: Unit, backend: Backend | undefined, cause: Cause): void {
 }
 
 /** ggml's passes, in its order. Views need none: they are no ops, and share their root's memory. */
-class Placement {
+class Placer {
   readonly #machine: Machine;
   readonly #storages: Storages;
   readonly #units: Unit[] = [];
@@ -174,5 +174,5 @@ class Placement {
 
 /** @internal Where each of the ops runs. */
 export function place(machine: Machine, storages: Storages, ops: readonly Op[]): Placed[] {
-  return new Placement(machine, storages).run(ops);
+  return new Placer(machine, storages).run(ops);
 }

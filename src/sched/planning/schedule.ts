@@ -5,19 +5,19 @@ import { Leaf } from '../leaf.js';
 import type { Region } from '../memory/region.js';
 import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';
+import { copyJob, launchJob, type PlannedJob } from './jobs.js';
 import { assignOffsets } from './lifetimes.js';
 import type { Machine } from './machine.js';
 import { place } from './placement.js';
 import { type Split, split, type Value } from './splits.js';
-import { copyStep, launchStep, type Step } from './steps.js';
 
 /** @internal A split, ready to submit. */
 export interface Stage {
   readonly split: Split;
-  readonly copies: readonly Step[];
+  readonly copies: readonly PlannedJob[];
   /** The one of `copies` that the host waits for before the launch, if any. */
-  readonly blocking: Step | undefined;
-  readonly launch: Step;
+  readonly blocking: PlannedJob | undefined;
+  readonly launch: PlannedJob;
 }
 
 /** @internal All that a graph needs in order to run, worked out once. */
@@ -32,10 +32,10 @@ export interface Schedule {
 }
 
 function stageOf(machine: Machine, cut: Split): Stage {
-  const copies = cut.copies.map(copyStep);
+  const copies = cut.copies.map(copyJob);
   const lastUpload = copies.findLast(({ backend }) => backend === cut.backend);
   const blocking = machine.uploadsBlock ? lastUpload : undefined;
-  return { split: cut, copies, blocking, launch: launchStep(cut) };
+  return { split: cut, copies, blocking, launch: launchJob(cut) };
 }
 
 /** @internal */

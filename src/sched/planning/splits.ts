@@ -14,11 +14,11 @@ export interface Value {
   /** The part of the root that it holds. */
   begin: number;
   end: number;
-  /** Where `begin` is in its home. The allocator sets it. */
+  /** Where `begin` is in its home. `assignOffsets` sets it. */
   offset: number;
   /** Its copies that are still up to date. */
   copies: Map<Region, Value> | undefined;
-  /** The last step that needs it. Nothing for an output. */
+  /** The last job that needs it. Nothing for an output. */
   lastUser: Copy | Node | undefined;
 }
 
@@ -115,7 +115,7 @@ class Splitter {
   }
 
   /**
-   * Who copies a value one step closer to `target`, and where to. Device memory is copied by its own
+   * Who copies a value one job closer to `target`, and where to. Device memory is copied by its own
    * stream, so that reusing it afterwards needs no fence.
    */
   #nextHop({ home: { space } }: Value, target: Backend): [Backend, Region] {

@@ -1,28 +1,28 @@
 import { addon } from '../../addon.js';
 import { OutOfMemoryError, UsageError } from '../../errors.js';
 import { isThenable, requireFunction, show } from '../../validate.js';
-import type { BufferType } from '../buffer-type.js';
-import { isOnHost } from '../buffer-type.js';
-import type { ElementType } from '../elements.js';
-import { allocateNative, openHost } from '../native-runtime.js';
 import type {
+  Adapter,
   Kernel,
   KernelCall,
   Location,
   Memory,
   OpCall,
   OperandLayout,
-  Runtime,
-} from '../runtime.js';
+} from '../adapter.js';
+import type { BufferType } from '../buffer-type.js';
+import { isOnHost } from '../buffer-type.js';
+import type { ElementType } from '../elements.js';
+import { allocateNative, openHost } from '../native-adapter.js';
 import type { Driver, DriverOperand } from './driver.js';
 import { Loan } from './loan.js';
-import { addressOf, DriverQueue, type DriverWork, reasonOf } from './queue.js';
+import { addressOf, CustomStream, type CustomWork, reasonOf } from './stream.js';
 
 /** A driver that names no types would take any other for one of these. */
 const usualTypes: readonly ElementType[] = ['f32', 'f16', 'i32'];
 
 /** Runs work through a user's driver. */
-export class DriverRuntime implements Runtime<DriverWork> {
+export class CustomAdapter implements Adapter<CustomWork> {
   readonly family: unknown = this;
   readonly usesAnyHostMemory = true;
   readonly hasOwnMemory: boolean;
@@ -53,12 +53,12 @@ export class DriverRuntime implements Runtime<DriverWork> {
     return { size, loan: new Loan(value, () => driver.free?.(value)) };
   }
 
-  createQueue(): DriverQueue {
+  createStream(): CustomStream {
     const { name } = this.#driver;
     const stream = this.#driver.createStream();
     for (const method of ['copy', 'record', 'wait'] as const)
       requireFunction(`the ${method} of a stream of ${name}`, stream?.[method]);
-    return new DriverQueue(name, stream, this.#timeoutMs);
+    return new CustomStream(name, stream, this.#timeoutMs);
   }
 
   supports({ kernel, custom }: Kernel, describeCall: () => OpCall): boolean {
@@ -72,13 +72,13 @@ export class DriverRuntime implements Runtime<DriverWork> {
 
   load(): undefined {}
 
-  prepare(calls: readonly KernelCall<OperandLayout & Location>[]): DriverWork {
+  prepare(calls: readonly KernelCall<OperandLayout & Location>[]): CustomWork {
     const loans = new Set<Loan>();
     const operand = (located: OperandLayout & Location): DriverOperand<unknown> => {
       loans.add(Loan.of(located.memory));
       return Object.freeze({ ...located, ...addressOf(located) });
     };
-    const prepared: DriverWork['calls'] = calls.map(({ kernel, inputs, output, params }) => {
+    const prepared: CustomWork['calls'] = calls.map(({ kernel, inputs, output, params }) => {
       const call = Object.freeze({ inputs: inputs.map(operand), output: operand(output), params });
       return { name: kernel, queueOn: (stream) => this.#driver.ops[kernel]?.(stream, call) };
     });

@@ -1,7 +1,7 @@
 const alignment = 128;
 
 /** Plans offsets in one block of memory, reusing what has been released. */
-export class Allocator {
+export class OffsetPlanner {
   // The first `#holes` of each, oldest first. No hole touches another or the tail. An array that
   // shrank would give up its memory, and allocating that again was a tenth of planning.
   readonly #offsets: number[] = [];

@@ -12,10 +12,10 @@ import type { Copy, Node, Split, Value } from './splits.js';
 /** Enough for a few rings that turn at different rates. */
 const programsKept = 16;
 
-/** @internal One submit. It queues its work on the slots that are current. */
-export type Step = Job<Home>;
+/** @internal One submit of a plan. It queues its work on the slots that are current. */
+export type PlannedJob = Job<Home>;
 
-/** The bytes that one step touches, in each home. */
+/** The bytes that one job touches, in each home. */
 class Uses {
   readonly list: { home: Home; touch: Record<keyof Touch, Span[]> }[] = [];
   readonly #touches = new Map<Home, Record<keyof Touch, Span[]>>();
@@ -37,7 +37,7 @@ class Uses {
 }
 
 /** @internal */
-export function copyStep({ by, from, to }: Copy): Step {
+export function copyJob({ by, from, to }: Copy): PlannedJob {
   const range = {
     fromOffset: from.offset + to.begin - from.begin,
     toOffset: to.offset,
@@ -93,7 +93,7 @@ export function hasWork({ result }: Node): boolean {
 }
 
 /** @internal */
-export function launchStep({ backend, nodes }: Split): Step {
+export function launchJob({ backend, nodes }: Split): PlannedJob {
   const uses = new Uses();
   for (const { result, operands, inputs, output } of nodes) {
     for (let i = 0; i < inputs.length; i++)

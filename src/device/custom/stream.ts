@@ -2,11 +2,11 @@ import { setImmediate } from 'node:timers/promises';
 import { DeviceError, DeviceTimeoutError } from '../../errors.js';
 import { outsideCall } from '../../sanitize/call.js';
 import { show } from '../../validate.js';
-import type { Location, Queue, Signal } from '../runtime.js';
+import type { AdapterEvent, AdapterStream, Location } from '../adapter.js';
 import type { Address, DriverStream } from './driver.js';
 import { type Borrower, Loan } from './loan.js';
 
-export interface DriverWork {
+export interface CustomWork {
   readonly loans: readonly Loan[];
   readonly calls: readonly { name: string; queueOn(stream: DriverStream<unknown>): void }[];
 }
@@ -19,7 +19,7 @@ export function addressOf({ memory, offset }: Location): Address<unknown> {
   return { memory: Loan.of(memory).value, offset };
 }
 
-class PromisedSignal implements Signal {
+class PromisedEvent implements AdapterEvent {
   #settled = false;
 
   constructor(
@@ -49,7 +49,7 @@ class PromisedSignal implements Signal {
 }
 
 /** A driver's stream, with the rules that every device keeps added: a failure is named and sticky. */
-export class DriverQueue implements Queue<DriverWork>, Borrower {
+export class CustomStream implements AdapterStream<CustomWork>, Borrower {
   readonly #device: string;
   readonly #stream: DriverStream<unknown>;
   readonly #timeoutMs: number;
@@ -74,18 +74,18 @@ export class DriverQueue implements Queue<DriverWork>, Borrower {
     });
   }
 
-  launch(work: DriverWork): PromisedSignal {
+  launch(work: CustomWork): PromisedEvent {
     this.#queue(work);
     return this.record();
   }
 
-  #queue({ loans, calls }: DriverWork): void {
+  #queue({ loans, calls }: CustomWork): void {
     this.#submitted += 1;
     for (const loan of loans) loan.usedBy(this, this.#submitted);
     for (const { name, queueOn } of calls) this.#ask(name, () => queueOn(this.#stream));
   }
 
-  record(): PromisedSignal {
+  record(): PromisedEvent {
     const tick = this.#submitted;
     const fence = this.#ask('record', () => {
       const promise = this.#stream.record();
@@ -99,10 +99,10 @@ export class DriverQueue implements Queue<DriverWork>, Borrower {
       if (own.status === 'rejected') throw this.#failure('work', own.reason);
     });
     this.#soFar = reached;
-    return new PromisedSignal(reached, this.#timeoutMs);
+    return new PromisedEvent(reached, this.#timeoutMs);
   }
 
-  wait({ reached }: PromisedSignal): void {
+  wait({ reached }: PromisedEvent): void {
     // The host learns of a failure from the awaited fence itself, so the driver need not handle it.
     this.#ask('wait', () => this.#stream.wait(reached.catch(() => {})));
   }

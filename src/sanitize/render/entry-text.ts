@@ -1,6 +1,6 @@
 import { printable } from '../../text.js';
 import type { TraceRange } from '../trace/events.js';
-import type { Step } from '../trace/excerpts.js';
+import type { Entry } from '../trace/excerpts.js';
 
 const mostRangesListed = 24;
 
@@ -15,9 +15,9 @@ function titleOfAccess(ranges: readonly TraceRange[], label: string, isRaw: bool
 }
 
 /** A few words, for its box. */
-export function titleOf({ event }: Step): string {
+export function titleOf({ event }: Entry): string {
   if (event.op === 'access')
-    return printable(titleOfAccess(event.ranges, event.label, event.touch.raw));
+    return printable(titleOfAccess(event.ranges, event.label, event.notes.raw));
   if (event.op === 'free') return printable(`free ${event.buffer}`);
   if (event.op === 'sync') return printable(`sync ${event.stream ?? 'all streams'}`);
   return printable(`${event.op === 'wait' ? 'wait for' : 'record'} ${event.event}`);
@@ -30,10 +30,10 @@ function describeRange({ write, buffer, offset, size, strides, label, by }: Trac
 }
 
 /** All that the trace says of it, in lines. */
-export function detailsOf(step: Step): string {
-  const { event, line, laneName, submit, record } = step;
+export function detailsOf(entry: Entry): string {
+  const { event, line, laneName, submit, record } = entry;
   const lines = [
-    titleOf(step),
+    titleOf(entry),
     `on ${laneName}${submit ? `, submit ${submit}` : ''}, at trace line ${line}`,
   ];
   if (record) lines.push(`recorded on ${record.laneName}, at trace line ${record.line}`);
@@ -42,8 +42,8 @@ export function detailsOf(step: Step): string {
     lines.push('', ...event.ranges.slice(0, mostRangesListed).map(describeRange));
     if (more > 0) lines.push(`and ${more} more`);
   }
-  if ('touch' in event) {
-    const { call, stack } = event.touch;
+  if ('notes' in event) {
+    const { call, stack } = event.notes;
     lines.push('', ...(call ? [`in ${call}`] : []), ...stack.map((frame, i) => `#${i} ${frame}`));
   }
   return lines.map(printable).join('\n').trimEnd();

@@ -1,22 +1,22 @@
 import { addon, type Handle, type NativeLocation } from '../addon.js';
 import { Packet } from '../packet.js';
-import type { BufferType } from './buffer-type.js';
-import { bufferTypes } from './buffer-type.js';
-import type { Target } from './kernels/compilers.js';
-import { Modules } from './kernels/modules.js';
-import type { CustomKernel } from './kernels/source.js';
-import { putLaunch } from './packed-launch.js';
 import type {
+  Adapter,
+  AdapterEvent,
+  AdapterStream,
   DeviceMemory,
   Kernel,
   KernelCall,
   Location,
   Memory,
   OperandLayout,
-  Queue,
-  Runtime,
-  Signal,
-} from './runtime.js';
+} from './adapter.js';
+import type { BufferType } from './buffer-type.js';
+import { bufferTypes } from './buffer-type.js';
+import type { Target } from './kernels/compilers.js';
+import { Modules } from './kernels/modules.js';
+import type { CustomKernel } from './kernels/source.js';
+import { putLaunch } from './packed-launch.js';
 
 export function toNative({ memory, offset }: Location): NativeLocation {
   return { memory: memory.native as Handle<'memory'>, offset };
@@ -36,7 +36,7 @@ export function openHost(): Handle<'device'> {
   return addon().openVirtualDevice({ timing: 'threaded' }, undefined, undefined);
 }
 
-class NativeSignal implements Signal {
+class NativeEvent implements AdapterEvent {
   constructor(readonly handle: Handle<'fence'>) {}
 
   poll(): boolean {
@@ -49,7 +49,7 @@ class NativeSignal implements Signal {
 }
 
 /** The virtual device, a GPU, or the CPU. */
-export class NativeRuntime implements Runtime<Handle<'program'>> {
+export class NativeAdapter implements Adapter<Handle<'program'>> {
   readonly family: unknown;
   readonly usesAnyHostMemory: boolean;
   readonly hasOwnMemory: boolean;
@@ -76,13 +76,13 @@ export class NativeRuntime implements Runtime<Handle<'program'>> {
     return JSON.parse(addon().describeMemory(this.handle));
   }
 
-  createQueue(): Queue<Handle<'program'>> {
+  createStream(): AdapterStream<Handle<'program'>> {
     const stream = addon().createStream(this.handle);
     return {
       copy: (from, to, size) => addon().copy(stream, toNative(from), toNative(to), size),
-      launch: (program) => new NativeSignal(addon().launch(stream, program)),
-      record: () => new NativeSignal(addon().recordFence(stream)),
-      wait: (signal: NativeSignal) => addon().streamWait(stream, signal.handle),
+      launch: (program) => new NativeEvent(addon().launch(stream, program)),
+      record: () => new NativeEvent(addon().recordFence(stream)),
+      wait: (event: NativeEvent) => addon().streamWait(stream, event.handle),
       close: () => addon().release(stream),
     };
   }

@@ -89,7 +89,7 @@ function addViews(
 }
 
 /** `llama` is a program of llama.cpp, if the user has named one. */
-export async function addRuntimes(reading: Reading, llama: string | undefined): Promise<void> {
+export async function addProbes(reading: Reading, llama: string | undefined): Promise<void> {
   const { devices, gaps } = reading;
   const hip = await outputOf(
     'HIP',

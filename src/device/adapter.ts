@@ -57,23 +57,23 @@ export interface KernelCall<Operand> extends Kernel, OpCall<Operand> {
 }
 
 /** @internal A point in a queue. */
-export interface Signal {
+export interface AdapterEvent {
   poll(): boolean | Promise<boolean>;
   wait(): Promise<void> | undefined;
 }
 
 /** @internal Signals and prepared work come from the queue's own runtime, or from a peer's. */
-export interface Queue<Prepared = unknown> {
+export interface AdapterStream<Prepared = unknown> {
   copy(from: Location, to: Location, size: number): void;
   /** Gives the point after it. */
-  launch(prepared: Prepared): Signal;
-  record(): Signal;
-  wait(signal: Signal): void;
+  launch(prepared: Prepared): AdapterEvent;
+  record(): AdapterEvent;
+  wait(event: AdapterEvent): void;
   close(): void;
 }
 
 /** @internal */
-export interface Runtime<Prepared = unknown> {
+export interface Adapter<Prepared = unknown> {
   /** Devices can be peers only if their adapters have the same value here. */
   readonly family: unknown;
   /** Whether its queues can use any device's host memory, and not only a peer's. */
@@ -83,7 +83,7 @@ export interface Runtime<Prepared = unknown> {
   allocate(type: BufferType, size: number, trappable: boolean): Memory;
   /** Absent if the runtime cannot say. */
   memory?(): DeviceMemory;
-  createQueue(): Queue<Prepared>;
+  createStream(): AdapterStream<Prepared>;
   /** `call` is a function, because most runtimes never ask. */
   supports(kernel: Kernel, call: () => OpCall): boolean;
   /** Gives nothing to wait for if all are ready. `undefined` stands for the built-in kernels. */
