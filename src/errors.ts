@@ -48,8 +48,3 @@ export class OutOfMemoryError extends DeviceError {}
 
 /** The native part of the package is missing or does not load. */
 export class BuildError extends HostfenceError {}
-
-/** @internal For teardown, which finishes every step before it reports the first that failed. */
-export function throwFirstRejection(outcomes: readonly PromiseSettledResult<unknown>[]): void {
-  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-}

@@ -12,22 +12,7 @@ export { type DeviceOptions, openDevice } from './device/open.js';
 export type { CopyRange, Stream } from './device/stream.js';
 export { type ReadOptions, readMachine } from './doctor/collect.js';
 export { type Diagnosis, diagnose } from './doctor/diagnose.js';
-export {
-  BuildError,
-  CompileError,
-  CyclicGraphError,
-  DeviceError,
-  DeviceTimeoutError,
-  DisposedError,
-  FileError,
-  GraphError,
-  HostfenceError,
-  NoDeviceError,
-  OutOfMemoryError,
-  ShapeError,
-  TypeMismatchError,
-  UsageError,
-} from './errors.js';
+export * from './errors.js';
 export { Allocator, type Placement } from './memory/allocator.js';
 export { findLargestAllocation, type SearchOptions, type SearchResult } from './memory/search.js';
 export type { Reading, SavedReading } from './platform/reading.js';
@@ -54,7 +39,6 @@ export type { SchedulerOptions } from './sched/settings.js';
 export type { StepInputs, StepOptions } from './sched/step.js';
 export type { BackendChoice, Tensor } from './sched/tensor.js';
 export type { ElementRange, Values } from './sched/write.js';
-export type { MetadataValue } from './weights/gguf-reader.js';
 export {
   type LoadedModel,
   type LoadedTensor,
@@ -62,4 +46,4 @@ export {
   loadModel,
 } from './weights/load.js';
 export { type Model, openModel } from './weights/model.js';
-export type { TensorInfo } from './weights/tensor-info.js';
+export type { MetadataValue, TensorInfo } from './weights/tensor-info.js';

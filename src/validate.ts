@@ -11,23 +11,23 @@ export function show(value: unknown): string {
   });
 }
 
+export function mustBe(what: string, wanted: string, value: unknown): UsageError {
+  return new UsageError(`${what} must be ${wanted}, not ${show(value)}`);
+}
+
 export function requireCount(what: string, value: number, least = 0): number {
-  if (!Number.isSafeInteger(value) || value < least) {
-    throw new UsageError(`${what} must be a whole number of at least ${least}, not ${show(value)}`);
-  }
+  if (!Number.isSafeInteger(value) || value < least)
+    throw mustBe(what, `a whole number of at least ${least}`, value);
   return value;
 }
 
 export function requireString(what: string, value: string): string {
-  if (typeof value !== 'string')
-    throw new UsageError(`${what} must be a string, not ${show(value)}`);
+  if (typeof value !== 'string') throw mustBe(what, 'a string', value);
   return value;
 }
 
 export function requireFunction(what: string, value: unknown): void {
-  if (typeof value !== 'function') {
-    throw new UsageError(`${what} must be a function, not ${show(value)}`);
-  }
+  if (typeof value !== 'function') throw mustBe(what, 'a function', value);
 }
 
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
@@ -43,9 +43,7 @@ export function requireSynchronousFill(result: unknown): void {
 }
 
 export function requireChoice<T>(what: string, value: T, choices: readonly T[]): T {
-  if (!choices.includes(value)) {
-    throw new UsageError(`${what} must be one of ${choices.join(', ')}, not ${show(value)}`);
-  }
+  if (!choices.includes(value)) throw mustBe(what, `one of ${choices.join(', ')}`, value);
   return value;
 }
 
@@ -54,23 +52,23 @@ export function requireInstance(
   value: unknown,
   type: abstract new (...args: never[]) => unknown,
 ): void {
-  if (!(value instanceof type)) {
-    throw new UsageError(`${what} must be a ${type.name}, not ${show(value)}`);
-  }
+  if (!(value instanceof type)) throw mustBe(what, `a ${type.name}`, value);
 }
 
 export function requireObject<T extends object>(what: string, value: T): T {
-  if (typeof value !== 'object' || value === null) {
-    throw new UsageError(`${what} must be an object, not ${show(value)}`);
-  }
+  if (typeof value !== 'object' || value === null) throw mustBe(what, 'an object', value);
   return value;
+}
+
+export function requireSome(what: string, list: readonly unknown[]): void {
+  if (!Array.isArray(list) || list.length === 0) throw mustBe(what, 'a list of at least one', list);
 }
 
 /** Refuses unknown keys: a misspelt option would otherwise be ignored in silence. */
 export function requireOptions<T extends object>(
-  what: string,
   options: T,
   keys: readonly (keyof T & string)[],
+  what = 'the options',
 ): T {
   requireObject(what, options);
   for (const key of Object.keys(options)) requireChoice<string>(`a key of ${what}`, key, keys);

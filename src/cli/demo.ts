@@ -9,7 +9,7 @@ import { formatFinding } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import { wholeNumber } from './arguments.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
-import { table, tell } from './output.js';
+import { asJson, table, tell } from './output.js';
 
 interface Flags {
   device: string;
@@ -56,7 +56,7 @@ function toJson(comparison: Comparison): string {
     ...result,
     findings: result.findings.length,
   }));
-  return JSON.stringify({ ...comparison, device: comparison.device.name, results }, undefined, 2);
+  return asJson({ ...comparison, device: comparison.device.name, results });
 }
 
 /** The exit code and the reason, unless `direct` alone is wrong and alone has findings. */

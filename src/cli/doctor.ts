@@ -10,7 +10,7 @@ import { openModel } from '../weights/model.js';
 import { wholeNumber } from './arguments.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
 import { describeDiagnosis, describeSearch } from './doctor-text.js';
-import { tell } from './output.js';
+import { asJson, tell } from './output.js';
 
 interface Flags {
   root?: string;
@@ -69,7 +69,7 @@ async function doctor(flags: Flags, command: Command): Promise<void> {
   if (!flags.json) console.log(describeDiagnosis(diagnosis));
 
   const found = flags.search ? await search(flags, diagnosis) : undefined;
-  if (flags.json) console.log(JSON.stringify({ ...diagnosis, search: found }, undefined, 2));
+  if (flags.json) console.log(asJson({ ...diagnosis, search: found }));
   else if (found) console.log(`\n${describeSearch(found.device, found)}`);
 
   const open = (flags.require ?? []).filter((name) => diagnosis.statements[name] === 'undecidable');

@@ -8,7 +8,7 @@ import { chunksOf } from '../fuzz/chunks.js';
 import { type InputPolicy, inputPolicies, resolveOptions } from '../sanitize/options.js';
 import { counted } from '../text.js';
 import { wholeNumber } from './arguments.js';
-import { tell } from './output.js';
+import { asJson, tell } from './output.js';
 
 const mostRuns = 1_000_000_000;
 const mostWorkers = 256;
@@ -124,7 +124,7 @@ export function addCommand(program: Command): void {
         return;
       }
       const report = toReport(campaign, await runWithProgress(campaign));
-      console.log(flags.json ? JSON.stringify(report, undefined, 2) : toText(report));
+      console.log(flags.json ? asJson(report) : toText(report));
       if (report.failures > 0) process.exitCode = exitCodes.finding;
     });
 }

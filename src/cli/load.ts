@@ -6,6 +6,7 @@ import { counted, inBytes, printable } from '../text.js';
 import { type LoadedModel, type LoadOptions, loadModel } from '../weights/load.js';
 import { infoOf, openModel } from '../weights/model.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
+import { asJson } from './output.js';
 
 interface Flags {
   device: string;
@@ -56,13 +57,7 @@ async function load(path: string, { only, allocation, ...flags }: Flags): Promis
 
     tellChoice(device);
     if (flags.json) {
-      console.log(
-        JSON.stringify(
-          { device: device.name, seconds, deviceBytes, managedBytes, tensors },
-          undefined,
-          2,
-        ),
-      );
+      console.log(asJson({ device: device.name, seconds, deviceBytes, managedBytes, tensors }));
       return;
     }
     for (const { sha256, name } of sums ? tensors : [])

@@ -5,17 +5,8 @@ import { fileError } from '../files.js';
 import { manifest } from './manifest.js';
 import { tell } from './output.js';
 
-const commands: Record<string, () => Promise<{ addCommand(program: Command): void }>> = {
-  demo: () => import('./demo.js'),
-  run: () => import('./run.js'),
-  env: () => import('./env.js'),
-  check: () => import('./check.js'),
-  fuzz: () => import('./fuzz.js'),
-  selftest: () => import('./selftest.js'),
-  load: () => import('./load.js'),
-  doctor: () => import('./doctor.js'),
-  model: () => import('./model.js'),
-};
+/** Each is a module of this folder that exports `addCommand`. */
+const commands = ['demo', 'run', 'env', 'check', 'fuzz', 'selftest', 'load', 'doctor', 'model'];
 
 const program = new Command('hostfence')
   .description(manifest.description)
@@ -24,9 +15,9 @@ const program = new Command('hostfence')
   .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'hostfence:')) })
   .exitOverride();
 // Importing them all takes longer than most commands run, so only the help and its errors do.
-const named = Object.entries(commands).filter(([name]) => name === process.argv[2]);
-for (const [, load] of named.length > 0 ? named : Object.entries(commands))
-  (await load()).addCommand(program);
+const named = commands.filter((name) => name === process.argv[2]);
+for (const name of named.length > 0 ? named : commands)
+  (await import(`./${name}.js`)).addCommand(program);
 
 /** A finding stays the verdict, whatever goes wrong after it. */
 function failWith(code: number): void {

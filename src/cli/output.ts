@@ -5,6 +5,8 @@ export function tell(message: string): void {
   process.stderr.write(`hostfence: ${printable(message)}\n`);
 }
 
+export const asJson = (value: object): string => JSON.stringify(value, undefined, 2);
+
 /** The first column is aligned left, and the rest right. */
 export function table(rows: readonly (readonly string[])[]): string {
   const widthOf = (column: number): number =>

@@ -5,7 +5,7 @@ import { exitCodes } from '../exit-codes.js';
 import { problemsOf, type SelftestResult, selftest } from '../selftest/selftest.js';
 import { probeDevice } from '../selftest/usable-device.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
-import { table } from './output.js';
+import { asJson, table } from './output.js';
 
 function toText(device: Device, result: SelftestResult, problems: string[]): string {
   const { contract, policies, busyMs = 0 } = result;
@@ -52,7 +52,7 @@ function toJson(
     problems,
     ...result,
   };
-  return JSON.stringify(report, undefined, 2);
+  return asJson(report);
 }
 
 export function addCommand(program: Command): void {

@@ -1,4 +1,5 @@
 import { type Download, Graph, type Leaf, ops, type Scheduler, type Tensor } from '../index.js';
+import { entryOf } from '../maps.js';
 import type { LlamaConfig } from './llama-config.js';
 import { type Cache, llamaLogits } from './llama-graph.js';
 import type { LlamaWeights } from './llama-weights.js';
@@ -35,7 +36,9 @@ export class Prefill {
     for (let start = 0; start < prompt.length; start += this.chunk) {
       const tokens = prompt.subarray(start, start + this.chunk);
       await this.setInputs(tokens, start);
-      const { graph, logits } = this.#graphFor(tokens.length);
+      const { graph, logits } = entryOf(this.#graphs, tokens.length, () =>
+        this.#graphFor(tokens.length),
+      );
       await this.scheduler.compute(graph);
       downloads.push(this.scheduler.download(logits));
     }
@@ -54,18 +57,13 @@ export class Prefill {
 
   /** Full chunks share one graph, and a shorter last chunk reads the front of the same inputs. */
   #graphFor(length: number): { graph: Graph; logits: Tensor<'f32'> } {
-    let built = this.#graphs.get(length);
-    if (!built) {
-      const front = (input: Tensor): Tensor =>
-        length === this.chunk ? input : ops.slice(input, input.shape.length - 1, 0, length);
-      const logits = llamaLogits(this.config, this.weights, this.#caches, {
-        tokens: front(this.#tokens),
-        positions: front(this.#positions),
-        mask: front(this.#mask),
-      });
-      built = { graph: new Graph([logits]), logits };
-      this.#graphs.set(length, built);
-    }
-    return built;
+    const front = (input: Tensor): Tensor =>
+      length === this.chunk ? input : ops.slice(input, input.shape.length - 1, 0, length);
+    const logits = llamaLogits(this.config, this.weights, this.#caches, {
+      tokens: front(this.#tokens),
+      positions: front(this.#positions),
+      mask: front(this.#mask),
+    });
+    return { graph: new Graph([logits]), logits };
   }
 }

@@ -38,9 +38,9 @@ export interface Memory {
   loan?: { end(): void };
 }
 
-/** @internal */
-export interface Location {
-  readonly memory: Memory;
+/** @internal An offset in bytes into memory of some kind. */
+export interface Location<Kind = Memory> {
+  readonly memory: Kind;
   readonly offset: number;
 }
 

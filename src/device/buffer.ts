@@ -136,9 +136,9 @@ export class DeviceBuffer {
   /** @internal */
   lend<T>(mode: 'reads' | 'writes', range: ByteRange, use: (bytes: Uint8Array) => T): T {
     const { offset = 0, size = Math.max(0, this.size - offset) } = requireOptions(
-      'a range',
       range,
       ['offset', 'size'],
+      'a range',
     );
     const view = this.#view(offset, size);
     try {

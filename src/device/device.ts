@@ -1,4 +1,4 @@
-import { throwFirstRejection } from '../errors.js';
+import { throwFirstRejection } from '../promises.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
 import { requireChoice, requireCount, requireString } from '../validate.js';
 import type { Adapter, DeviceMemory } from './adapter.js';

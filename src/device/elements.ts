@@ -3,15 +3,6 @@ export const elementTypes = ['f32', 'f16', 'i32', 'bf16', 'u8'] as const;
 
 export type ElementType = (typeof elementTypes)[number];
 
-/** How the host sees each type. `f16` and `bf16` elements are their bit patterns. */
-export type ElementArray<Type extends ElementType> = {
-  f32: Float32Array;
-  f16: Uint16Array;
-  i32: Int32Array;
-  bf16: Uint16Array;
-  u8: Uint8Array;
-}[Type];
-
 const arrays = {
   f32: Float32Array,
   f16: Uint16Array,
@@ -19,6 +10,9 @@ const arrays = {
   bf16: Uint16Array,
   u8: Uint8Array,
 };
+
+/** How the host sees each type. `f16` and `bf16` elements are their bit patterns. */
+export type ElementArray<Type extends ElementType> = (typeof arrays)[Type]['prototype'];
 
 export function elementSize(type: ElementType): number {
   return arrays[type].BYTES_PER_ELEMENT;

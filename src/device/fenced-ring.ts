@@ -1,4 +1,5 @@
-import { DisposedError, OutOfMemoryError, throwFirstRejection, UsageError } from '../errors.js';
+import { DisposedError, OutOfMemoryError, UsageError } from '../errors.js';
+import { throwFirstRejection } from '../promises.js';
 import { resolveOptions } from '../sanitize/options.js';
 import { requireCount, requireFunction, requireOptions, show } from '../validate.js';
 import { Fence } from './fence.js';
@@ -67,7 +68,7 @@ export class FencedRing<Slot> {
 
   constructor(options: FencedRingOptions<Slot>) {
     const keys = ['allocate', 'free', 'slotSize', 'depth', 'cap'] as const;
-    const { allocate, free, slotSize, depth, cap } = requireOptions('the options', options, keys);
+    const { allocate, free, slotSize, depth, cap } = requireOptions(options, keys);
     requireFunction('allocate', allocate);
     if (free !== undefined) requireFunction('free', free);
     const { ringDepth, ringCap } = resolveOptions({ ring_depth: depth, ring_cap: cap });

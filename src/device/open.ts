@@ -144,7 +144,7 @@ function openVirtual(
  * choice, and otherwise the virtual device. The result's `name` says which.
  */
 export function openDevice(name = 'auto', options: DeviceOptions = {}): Device {
-  requireOptions('the options', options, [
+  requireOptions(options, [
     'sanitizer',
     'hostCompute',
     'waitTimeoutMs',

@@ -1,17 +1,11 @@
 import type { Packet } from '../packet.js';
-import type { KernelCall, OperandLayout } from './adapter.js';
+import type { KernelCall, Location, OperandLayout } from './adapter.js';
 import { elementTypes } from './elements.js';
 
 /** @internal For `readLaunch` in native/addon/launch_glue.cpp. */
 export function putLaunch<Memory>(
   packet: Packet,
-  {
-    kernel,
-    items,
-    params,
-    output,
-    inputs,
-  }: KernelCall<OperandLayout & { memory: Memory; offset: number }>,
+  { kernel, items, params, output, inputs }: KernelCall<OperandLayout & Location<Memory>>,
   nativeOf: (memory: Memory) => unknown,
 ): void {
   packet.item(kernel).put(items).put(params.length);

@@ -7,6 +7,16 @@ export interface PoolSizes {
   hostMemory?: number | undefined;
 }
 
+/** Gives the result of `allocate`, or nothing if memory is short. */
+export function ifRoom<T>(allocate: () => T): T | undefined {
+  try {
+    return allocate();
+  } catch (error) {
+    if (error instanceof OutOfMemoryError) return undefined;
+    throw error;
+  }
+}
+
 /** @internal What a device's buffers take, of its own memory and of the host's. */
 export class Pools {
   readonly used: Record<BufferType, number> = { host: 0, pinned: 0, device: 0, managed: 0 };

@@ -49,13 +49,10 @@ export class Program {
       return { memory: buffer.locate(context, offset, 0).memory, offset, type, shape, strides };
     };
     this.prepared = context.adapter.prepare(
-      launches.map(({ kernel, custom, params, items, inputs, output }) => ({
-        kernel,
-        custom,
-        params,
-        items,
-        inputs: inputs.map(located),
-        output: located(output),
+      launches.map((call) => ({
+        ...call,
+        inputs: call.inputs.map(located),
+        output: located(call.output),
       })),
     );
     this.buffers = [...buffers];

@@ -1,6 +1,6 @@
 import { addon } from '../addon.js';
-import { OutOfMemoryError } from '../errors.js';
 import type { Sanitizer } from '../sanitize/sanitizer.js';
+import { ifRoom } from './pools.js';
 
 /** A fence, or memory with the fences of the work that uses it. */
 export interface Waitable {
@@ -22,15 +22,11 @@ export class RingBudget {
   /** A further slot, or nothing at the cap or when memory is short. */
   tryAllocate<Slot extends Waitable>(size: number, allocate: () => Slot): Slot | undefined {
     if (this.bytes + size > this.cap) return undefined;
-    try {
-      const slot = allocate();
-      this.#sizes.set(slot, size);
-      this.#count(size);
-      return slot;
-    } catch (error) {
-      if (error instanceof OutOfMemoryError) return undefined;
-      throw error;
-    }
+    const slot = ifRoom(allocate);
+    if (!slot) return undefined;
+    this.#sizes.set(slot, size);
+    this.#count(size);
+    return slot;
   }
 
   /** Call when any memory that may have been a slot is freed. */

@@ -47,7 +47,7 @@ export class Stream {
     this.#call('Stream.copy', () => {
       requireInstance('the source', from, DeviceBuffer);
       requireInstance('the target', to, DeviceBuffer);
-      requireOptions('a range', range, ['fromOffset', 'toOffset', 'size']);
+      requireOptions(range, ['fromOffset', 'toOffset', 'size'], 'a range');
       const { fromOffset = 0, toOffset = 0, size = Math.max(0, from.size - fromOffset) } = range;
       const source = from.locate(this.#context, fromOffset, size);
       const target = to.locate(this.#context, toOffset, size);

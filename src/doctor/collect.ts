@@ -14,7 +14,7 @@ export interface ReadOptions {
 
 /** Reads what each layer says of the machine's memory. It changes nothing, and needs no root. */
 export async function readMachine(options: ReadOptions = {}): Promise<Reading> {
-  const { root, llama } = requireOptions('the options', options, ['root', 'llama']);
+  const { root, llama } = requireOptions(options, ['root', 'llama']);
   if (llama !== undefined) requireString('llama', llama);
   if (root !== undefined) {
     if (llama !== undefined)

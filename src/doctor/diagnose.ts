@@ -35,7 +35,7 @@ function machineOf(
 
 /** Judges a reading of this machine or of another. It reads nothing itself. */
 export function diagnose(given: SavedReading, options: { modelBytes?: number } = {}): Diagnosis {
-  const { modelBytes } = requireOptions('the options', options, ['modelBytes']);
+  const { modelBytes } = requireOptions(options, ['modelBytes']);
   if (modelBytes !== undefined) requireCount('modelBytes', modelBytes);
   const reading = checkedReading(given);
   const devices = reading.devices.map((gpu) => diagnoseGpu(gpu, reading));

@@ -1,6 +1,6 @@
-import { leastOf } from '../collections.js';
 import type { GpuDiagnosis, GpuPool } from '../memory/gpu.js';
 import { roomOn } from '../memory/host-room.js';
+import { leastOf } from '../numbers.js';
 import type { Reading } from '../platform/reading.js';
 import { inBytes } from '../text.js';
 
@@ -31,16 +31,15 @@ export function fitOn(bytes: number, gpu: GpuDiagnosis, reading: Reading): Fit {
   const { pool, largestAllocationBytes: free, integrated } = gpu;
   if (free === null)
     return { answer: 'undecidable', pool, reason: 'the size of its pool is unknown' };
+  const no = (reason: string): Fit => ({ answer: 'no', pool, reason });
   // The weights are streamed, so whatever their size the host is charged for staging alone.
   const { availableBytes, cgroupFreeBytes, commitFreeBytes } = reading;
   const host = leastOf(availableBytes, cgroupFreeBytes, commitFreeBytes);
   if (host !== null && host < stagingBytes) {
     const what = host === commitFreeBytes ? 'commit' : 'host memory';
-    return {
-      answer: 'no',
-      pool,
-      reason: `${what} is short: ${inBytes(host)} is left, and staging takes ${inBytes(stagingBytes)}`,
-    };
+    return no(
+      `${what} is short: ${inBytes(host)} is left, and staging takes ${inBytes(stagingBytes)}`,
+    );
   }
   const has = `${inBytes(free)} is free there`;
   if (bytes <= free) return { answer: 'yes', pool, reason: has };
@@ -52,14 +51,9 @@ export function fitOn(bytes: number, gpu: GpuDiagnosis, reading: Reading): Fit {
     commitFreeBytes !== null &&
     commitFreeBytes < bytes - (gpu.carveOutBytes ?? 0)
   ) {
-    return {
-      answer: 'no',
-      pool,
-      reason: `commit is short: ${inBytes(commitFreeBytes)} is left, so only ${has}`,
-    };
+    return no(`commit is short: ${inBytes(commitFreeBytes)} is left, so only ${has}`);
   }
-  if (!integrated || pool === 'shared' || room === null)
-    return { answer: 'no', pool, reason: `only ${has}` };
+  if (!integrated || pool === 'shared' || room === null) return no(`only ${has}`);
   // GTT and managed memory are the same RAM.
   const spare = Math.max(0, pool === 'gtt' ? room - free : room);
   const reason = `only ${has}, and the host has ${inBytes(spare)} to spare for the other ${inBytes(rest)} as managed memory`;

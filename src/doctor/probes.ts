@@ -1,6 +1,6 @@
 // What HIP, Vulkan and ggml say. Each is asked in a process of its own, with a time limit: on the
 // machines that need a doctor, a driver may hang or crash.
-import { execFile } from 'node:child_process';
+import { type ExecFileException, execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { packageRoot } from '../addon.js';
 import { killedAfter } from '../platform/index.js';
@@ -20,12 +20,7 @@ async function outputOf(
     const options = { ...killedAfter(timeLimitMs), maxBuffer: 2 ** 26 };
     return (await promisify(execFile)(program, args, options)).stdout;
   } catch (error) {
-    const {
-      code,
-      killed,
-      signal,
-      stderr = '',
-    } = error as { code?: string | number; killed?: boolean; signal?: string; stderr?: string };
+    const { code, killed, signal, stderr = '' } = error as ExecFileException;
     const failure = stderr.trim().split('\n').at(-1) || `${program} ended with ${signal ?? code}`;
     const cause =
       code === 'ENOENT'

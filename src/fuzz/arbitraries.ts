@@ -23,17 +23,23 @@ const some = <T>(each: fc.Arbitrary<T>, most: number): fc.Arbitrary<T[]> =>
 const usually = <const T>(plain: T, weight: number, ...others: T[]): fc.Arbitrary<T> =>
   fc.constantFrom(...Array<T>(weight).fill(plain), ...others);
 
+/** @internal Picks by weight, and shrinks towards the first. */
+export const weighted = <T>(...choices: [number, fc.Arbitrary<T>][]): fc.Arbitrary<T> =>
+  fc.oneof(
+    { withCrossShrink: true },
+    ...choices.map(([weight, arbitrary]) => ({ weight, arbitrary })),
+  );
+
 /** Timings of the virtual device. Half are `late`. */
 export function timings(): fc.Arbitrary<Timing> {
   const seeded = fc.nat(9999).map(
     (seed): Timing => `random:${seed}`,
     (timing) => Number(String(timing).replace('random:', '')),
   );
-  return fc.oneof(
-    { withCrossShrink: true },
-    { weight: 3, arbitrary: fc.constant<Timing>('late') },
-    { weight: 2, arbitrary: seeded },
-    { weight: 1, arbitrary: fc.constant<Timing>('threaded') },
+  return weighted(
+    [3, fc.constant<Timing>('late')],
+    [2, seeded],
+    [1, fc.constant<Timing>('threaded')],
   );
 }
 
@@ -54,10 +60,9 @@ export function chunkings(length: number): fc.Arbitrary<Chunk[]> {
 
 /** One to three devices for a scheduler. */
 export function backendSets(): fc.Arbitrary<DeviceRecipe[]> {
-  const lacks = fc.oneof(
-    { withCrossShrink: true },
-    { weight: 2, arbitrary: fc.subarray<string>([]) },
-    { weight: 1, arbitrary: fc.subarray([...builtInOps], { maxLength: 4 }) },
+  const lacks = weighted(
+    [2, fc.subarray<string>([])],
+    [1, fc.subarray([...builtInOps], { maxLength: 4 })],
   );
   const kind = usually(
     'integrated',
@@ -104,7 +109,7 @@ const habit = record<Habit>({
 
 /** Whole cases, for `assertCase`. By default under the three safe policies, and mostly `ring`. */
 export function fuzzCases(constraints: { inputs?: InputPolicy } = {}): fc.Arbitrary<FuzzCase> {
-  const { inputs } = requireOptions('the constraints', constraints, ['inputs']);
+  const { inputs } = requireOptions(constraints, ['inputs'], 'the constraints');
   return record<FuzzCase>({
     devices: backendSets(),
     timing: timings(),

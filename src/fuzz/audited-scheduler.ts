@@ -1,9 +1,9 @@
 import { asElements, type ElementArray, elementSize } from '../device/elements.js';
 import type { Download, Graph, Leaf, Plan, Scheduler, Tensor } from '../index.js';
+import { product, sumOf } from '../numbers.js';
 import { resolveOptions } from '../sanitize/options.js';
-import { byteSize, product } from '../sched/layout.js';
+import { byteSize } from '../sched/layout.js';
 import type { FuzzCase, Habit } from './case.js';
-import { sum } from './chunks.js';
 import { Sequential } from './sequential.js';
 
 type Elements = ElementArray<Leaf['type']>;
@@ -195,7 +195,10 @@ export class AuditedScheduler {
   }
 
   #computeReference(graph: Graph, plan: Plan): void {
-    this.#allowances.set(graph, sum(plan.memory.map(({ bytes, slots }) => bytes * (slots - 1))));
+    this.#allowances.set(
+      graph,
+      sumOf(plan.memory, ({ bytes, slots }) => bytes * (slots - 1)),
+    );
     this.#reference.compute(graph);
     for (const root of graph.roots.keys()) this.#unconsumed.delete(root);
   }
@@ -222,7 +225,7 @@ export class AuditedScheduler {
     const { ringBytes } = this.#scheduler.stats;
     this.#require(ringBytes <= this.#case.ringCap, 'the rings hold more than their cap');
     this.#require(
-      ringBytes <= sum([...this.#allowances.values()]),
+      ringBytes <= sumOf([...this.#allowances.values()]),
       'the rings hold more than their depth allows for what was rewritten',
     );
   }

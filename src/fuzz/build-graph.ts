@@ -1,6 +1,5 @@
 import { type BackendChoice, Graph, ops, type Tensor } from '../index.js';
 import { kernelCallOf } from '../sched/kernel-call.js';
-import { isDense } from '../sched/layout.js';
 import { Leaf } from '../sched/leaf.js';
 import { isOpResult, type OpResult } from '../sched/tensor.js';
 import { type OpRecipe, pick } from './case.js';
@@ -35,7 +34,7 @@ function canRun(site: BackendChoice, op: Tensor): boolean {
   return site.adapter.supports(op.operation, () => kernelCallOf(op, (_, layout) => layout));
 }
 
-const dense = (x: Tensor): Tensor => (isDense(x.layout) ? x : ops.contiguous(x));
+const dense = (x: Tensor): Tensor => (x.isDense ? x : ops.contiguous(x));
 const firstRows = (x: Tensor, count = 1): Tensor => ops.slice(x, 1, 0, count);
 
 function turned({ a, rows, gain, on }: Operands, mode: 'normal' | 'neox'): Tensor {

@@ -1,6 +1,7 @@
 import { Piscina } from 'piscina';
 import { packageRoot } from '../addon.js';
 import type { FailureKind } from './failure.js';
+import type { Counts } from './run-case.js';
 import type { CaseResult, Counterexample, Source } from './tasks.js';
 
 /** Large enough to hide the cost of a message, and small enough for a smooth progress bar. */
@@ -15,15 +16,10 @@ export interface Campaign extends Source {
   onProgress?(done: number): void;
 }
 
-export interface CampaignResult {
+export interface CampaignResult extends Counts {
   runs: number;
   failures: number;
   failuresByKind: Record<FailureKind, number>;
-  computes: number;
-  /** Downloads that were compared with the sequential evaluation. */
-  comparisons: number;
-  /** Chunks whose graph was rightly refused. */
-  refusals: number;
   /** The failing case with the lowest number, shrunk. */
   counterexample?: Counterexample & { number: number };
 }

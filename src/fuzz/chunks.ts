@@ -1,14 +1,10 @@
+import { sumOf } from '../numbers.js';
 import type { FuzzCase } from './case.js';
 
 /** A run of items, such as tokens. `start` counts from the first item of the first sequence. */
 export interface Chunk {
   readonly start: number;
   readonly length: number;
-}
-
-/** @internal */
-export function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, each) => total + each, 0);
 }
 
 /** @internal Cuts each sequence into chunks of `size`, and a shorter last one. */
@@ -25,5 +21,5 @@ export function cut(sequences: readonly number[], size: number): Chunk[] {
 
 /** @internal */
 export function chunksOf({ prompts, packed, chunkSize }: FuzzCase): Chunk[] {
-  return cut(packed ? [sum(prompts)] : prompts, chunkSize);
+  return cut(packed ? [sumOf(prompts)] : prompts, chunkSize);
 }

@@ -26,12 +26,6 @@ export function numbersOf(what: string, outputs: Outputs): Numbers {
   return new Map(named.map(([name], i) => [name, arrays[i] as number[]]));
 }
 
-/** @internal */
-export function checkedTolerance(tolerance: number | undefined): number | undefined {
-  if (tolerance === undefined || (Number.isFinite(tolerance) && tolerance >= 0)) return tolerance;
-  throw new UsageError(`tolerance must be a finite number of at least 0, not ${show(tolerance)}`);
-}
-
 function isClose(value: number, right: number, tolerance: number | undefined): boolean {
   if (Object.is(value, right)) return true;
   if (tolerance === undefined || !Number.isFinite(right)) return false;

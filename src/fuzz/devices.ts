@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { elementTypes } from '../device/elements.js';
 import { builtInOps } from '../device/kernels/source.js';
+import { ifRoom } from '../device/pools.js';
 import {
   type Address,
   createDevice,
@@ -8,11 +9,10 @@ import {
   type DeviceBuffer,
   type Driver,
   type DriverStream,
-  OutOfMemoryError,
   openDevice,
   type Sanitizer,
 } from '../index.js';
-import { product } from '../sched/layout.js';
+import { product } from '../numbers.js';
 import type { DeviceRecipe, FuzzCase } from './case.js';
 import { runKernel } from './sequential.js';
 
@@ -86,11 +86,7 @@ export function openDevices({ devices, timing }: FuzzCase, sanitizer: Sanitizer)
 export async function squeezed(device: Device, work: () => Promise<void>): Promise<void> {
   const ballast: DeviceBuffer[] = [];
   for (let size = deviceMemory; size >= 1 && device.info.kind === 'virtual'; size /= 2) {
-    try {
-      ballast.push(device.allocate('device', size, 'ballast'));
-    } catch (error) {
-      if (!(error instanceof OutOfMemoryError)) throw error;
-    }
+    ifRoom(() => ballast.push(device.allocate('device', size, 'ballast')));
   }
   try {
     await work();

@@ -1,13 +1,11 @@
-import { randomInt } from 'node:crypto';
 import fc from 'fast-check';
 import { type Device, type Timing, UsageError } from '../index.js';
 import { counted } from '../text.js';
-import { requireCount, requireFunction, requireOptions } from '../validate.js';
+import { requireFunction } from '../validate.js';
 import { chunkings, timings } from './arbitraries.js';
-import { attempt } from './attempt.js';
+import { attempt, inTime, type RunOptions, runSettings } from './attempt.js';
 import type { Chunk } from './chunks.js';
-import { checkedTolerance, differences, type Numbers, numbersOf, type Outputs } from './compare.js';
-import { withDeadline } from './deadline.js';
+import { differences, type Numbers, numbersOf, type Outputs } from './compare.js';
 import { type Failure, FuzzError } from './failure.js';
 
 export interface Trial {
@@ -19,19 +17,11 @@ export interface Trial {
   readonly chunkSize: number;
 }
 
-export interface FuzzGraphOptions {
+export interface FuzzGraphOptions extends RunOptions {
   /** How many items there are to cut into chunks. */
   length: number;
   /** The right result. By default, what the code gives for all items in one chunk. */
   expected?(chunks: readonly Chunk[]): Outputs;
-  /** How far a number may be off, relative to the right one if that is above 1. By default, not at all. */
-  tolerance?: number;
-  /** @defaultValue 100 */
-  runs?: number;
-  /** By default a new one, which a failure prints. */
-  seed?: number;
-  /** How long one run may take. @defaultValue 60 */
-  timeoutSeconds?: number;
 }
 
 type Code = (trial: Trial) => Promise<Outputs>;
@@ -44,19 +34,11 @@ export async function fuzzGraph(
   options: FuzzGraphOptions,
   code: Code,
 ): Promise<{ runs: number; seed: number }> {
-  requireOptions('the options', options, [
-    'length',
-    'expected',
-    'tolerance',
-    'runs',
-    'seed',
-    'timeoutSeconds',
-  ]);
-  const { length, expected, runs = 100, seed = randomInt(2 ** 31), timeoutSeconds = 60 } = options;
+  // With one run, the reference would be compared with itself.
+  const { tolerance, runs, seed, timeoutSeconds } = runSettings(options, ['length', 'expected'], 2);
+  const { length, expected } = options;
   requireFunction('the code', code);
   if (expected !== undefined) requireFunction('expected', expected);
-  requireCount('timeoutSeconds', timeoutSeconds, 1);
-  const tolerance = checkedTolerance(options.tolerance);
 
   let ofOneChunk: Numbers | undefined;
   let failure: Failure | undefined;
@@ -64,7 +46,7 @@ export async function fuzzGraph(
   const property = fc.asyncProperty(chunkings(length), timings(), async (chunks, timing) => {
     const chunkSize = Math.max(...chunks.map((chunk) => chunk.length));
     const found = await attempt(timing, async (device, sanitizer) => {
-      const outputs = await withDeadline(code({ device, chunks, chunkSize }), timeoutSeconds);
+      const outputs = await inTime(code({ device, chunks, chunkSize }), timeoutSeconds);
       const values = numbersOf('the code', outputs);
       if (sanitizer.report().stats.submits === 0) {
         throw new UsageError('the code gave its device no work, so nothing was checked');
@@ -76,12 +58,7 @@ export async function fuzzGraph(
     failure = found ?? failure;
     return !found;
   });
-  const { counterexample } = await fc.check(property, {
-    seed: requireCount('seed', seed),
-    // With one run, the reference would be compared with itself.
-    numRuns: requireCount('runs', runs, 2),
-    examples: [whole],
-  });
+  const { counterexample } = await fc.check(property, { seed, numRuns: runs, examples: [whole] });
   if (!counterexample || !failure) return { runs, seed };
   const [chunks, timing] = counterexample;
   const cuts = `${counted(chunks.length, 'chunk')} (${chunks.map((chunk) => chunk.length).join(', ')})`;

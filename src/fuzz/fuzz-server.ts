@@ -1,12 +1,10 @@
-import { randomInt } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
-import { type Device, UsageError } from '../index.js';
+import type { Device } from '../index.js';
 import { counted } from '../text.js';
-import { requireCount, requireFunction, requireOptions, show } from '../validate.js';
-import { attempt } from './attempt.js';
-import { checkedTolerance, differences, type Numbers, numbersOf, type Outputs } from './compare.js';
-import { withDeadline } from './deadline.js';
+import { requireCount, requireFunction, requireSome } from '../validate.js';
+import { attempt, inTime, type RunOptions, runSettings } from './attempt.js';
+import { differences, type Numbers, numbersOf, type Outputs } from './compare.js';
 import { type Failure, FuzzError } from './failure.js';
 import { Interleaving } from './interleaving.js';
 import { type Client, type Traffic, traffics } from './traffic.js';
@@ -20,38 +18,19 @@ export interface ServerTrial {
   pause(): Promise<void>;
 }
 
-export interface FuzzServerOptions<Request> {
+export interface FuzzServerOptions<Request> extends RunOptions {
   /** Each client sends one of these. */
   requests: readonly Request[];
   /** The right answer. By default, the one that the request gets from a server of its own. */
   expected?(request: Request): Outputs;
-  /** How far a number may be off, relative to the right one if that is above 1. By default, not at all. */
-  tolerance?: number;
   /** The most clients in one run. @defaultValue 6 */
   maxClients?: number;
   /** @defaultValue 8 */
   maxChunkSize?: number;
-  /** @defaultValue 100 */
-  runs?: number;
-  /** By default a new one, which a failure prints. */
-  seed?: number;
-  /** How long one run may take. @defaultValue 60 */
-  timeoutSeconds?: number;
 }
 
 type Handler<Request> = (request: Request, signal: AbortSignal) => Promise<Outputs>;
 type Start<Request> = (trial: ServerTrial) => Handler<Request> | Promise<Handler<Request>>;
-
-const optionNames = [
-  'requests',
-  'expected',
-  'tolerance',
-  'maxClients',
-  'maxChunkSize',
-  'runs',
-  'seed',
-  'timeoutSeconds',
-] as const;
 
 /** Gives no answer if the client cancels and the server rejects for that reason. */
 async function answerTo(
@@ -112,21 +91,17 @@ export async function fuzzServer<Request>(
   options: FuzzServerOptions<Request>,
   start: Start<Request>,
 ): Promise<{ runs: number; seed: number; answers: number; cancellations: number }> {
-  requireOptions('the options', options, optionNames);
-  const { requests, expected, maxClients = 6, maxChunkSize = 8, runs = 100 } = options;
-  const { seed = randomInt(2 ** 31), timeoutSeconds = 60 } = options;
-  if (!Array.isArray(requests) || requests.length === 0)
-    throw new UsageError(`requests must be a list of at least one, not ${show(requests)}`);
+  const keys = ['requests', 'expected', 'maxClients', 'maxChunkSize'] as const;
+  const { tolerance, runs, seed, timeoutSeconds } = runSettings(options, keys, 1);
+  const { requests, expected, maxClients = 6, maxChunkSize = 8 } = options;
+  requireSome('requests', requests);
   requireFunction('the server', start);
   if (expected !== undefined) requireFunction('expected', expected);
-  const tolerance = checkedTolerance(options.tolerance);
   const limits = {
     requests: requests.length,
     clients: requireCount('maxClients', maxClients, 2),
     chunkSize: requireCount('maxChunkSize', maxChunkSize, 1),
   };
-  const settings = { seed: requireCount('seed', seed), numRuns: requireCount('runs', runs, 1) };
-  requireCount('timeoutSeconds', timeoutSeconds, 1);
 
   const rightAnswers = requests.map(
     (request): Numbers | undefined => expected && numbersOf('expected', expected(request)),
@@ -157,7 +132,7 @@ export async function fuzzServer<Request>(
         didWork ||= sanitizer.report().stats.submits > before;
         return clients.flatMap((client, number) => judge(answers[number], client, number));
       };
-      return withDeadline(served(), timeoutSeconds).finally(() => interleaving.end());
+      return inTime(served(), timeoutSeconds).finally(() => interleaving.end());
     });
     return failure && errorFor(traffic, interleaving.events, seed, failure);
   };
@@ -183,7 +158,7 @@ export async function fuzzServer<Request>(
     simplest = error;
     return false;
   });
-  const { failed, errorInstance } = await fc.check(property, settings);
+  const { failed, errorInstance } = await fc.check(property, { seed, numRuns: runs });
   if (failed) throw simplest ?? errorInstance;
   return { runs, seed, ...totals };
 }

@@ -2,6 +2,7 @@ import { addon } from '../addon.js';
 import type { KernelCall } from '../device/adapter.js';
 import { putLaunch } from '../device/packed-launch.js';
 import type { DriverOperand, Graph, Tensor } from '../index.js';
+import { entryOf } from '../maps.js';
 import { Packet } from '../packet.js';
 import { kernelCallOf } from '../sched/kernel-call.js';
 import { byteSize, isEmpty } from '../sched/layout.js';
@@ -42,8 +43,6 @@ export class Sequential {
   }
 
   #bytesOf(root: Tensor): Uint8Array {
-    const bytes = this.#memory.get(root) ?? new Uint8Array(byteSize(root.type, root.shape));
-    this.#memory.set(root, bytes);
-    return bytes;
+    return entryOf(this.#memory, root, () => new Uint8Array(byteSize(root.type, root.shape)));
   }
 }

@@ -6,18 +6,15 @@ import type { InputPolicy } from '../index.js';
 import { fuzzCases } from './arbitraries.js';
 import type { FuzzCase } from './case.js';
 import { type Failure, failureOf } from './failure.js';
-import { runCase } from './run-case.js';
+import { type Counts, runCase } from './run-case.js';
 
 export interface Source {
   seed: number;
   inputs: InputPolicy | undefined;
 }
 
-export interface CaseResult {
+export interface CaseResult extends Counts {
   number: number;
-  computes: number;
-  refusals: number;
-  comparisons: number;
   failure: Failure | undefined;
 }
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import type { Timing } from '../index.js';
-import { timings } from './arbitraries.js';
+import { timings, weighted } from './arbitraries.js';
 
 /** @internal Times count in turns of an `Interleaving`. */
 export interface Client {
@@ -30,11 +30,7 @@ export function traffics(limits: {
   const client = fc.record({
     request: fc.nat(limits.requests - 1),
     delay: turns,
-    patience: fc.oneof(
-      { withCrossShrink: true },
-      { weight: 3, arbitrary: fc.constant(null) },
-      { weight: 1, arbitrary: turns },
-    ),
+    patience: weighted<number | null>([3, fc.constant(null)], [1, turns]),
   });
   return fc.record({
     clients: fc.array(client, { minLength: 1, maxLength: limits.clients, size: 'max' }),

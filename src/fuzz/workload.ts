@@ -7,10 +7,11 @@ import {
   type Plan,
   Scheduler,
 } from '../index.js';
+import { sumOf } from '../numbers.js';
 import { type Audit, AuditedScheduler, type Contents } from './audited-scheduler.js';
 import { buildGraph, type Leaves, mayBeRefused } from './build-graph.js';
 import { type FuzzCase, type Habit, pick, type WeightRecipe } from './case.js';
-import { type Chunk, chunksOf, sum } from './chunks.js';
+import { type Chunk, chunksOf } from './chunks.js';
 import { squeezed } from './devices.js';
 
 /** Differs from one `salt` to the next, so that a stale or early value cannot pass for the right one. */
@@ -56,7 +57,7 @@ export class Workload {
     this.#sites = [...devices, 'cpu'];
     this.#scheduler = scheduler;
     this.#audited = new AuditedScheduler(scheduler, fuzzCase, audit);
-    this.#weightRows = Math.max(width, sum(fuzzCase.prompts));
+    this.#weightRows = Math.max(width, sumOf(fuzzCase.prompts));
     this.#leaves = {
       tokens: scheduler.input('tokens', 'i32', [chunkSize]),
       rows: scheduler.input('rows', 'i32', [chunkSize]),

@@ -6,6 +6,8 @@ import { inBytes } from '../text.js';
 import { requireCount, requireInstance, requireString, show } from '../validate.js';
 import { hostRoomFor, type Pool } from './host-room.js';
 
+const makeRoom = 'Free some memory or use a smaller model';
+
 /** One live allocation, and where it went. */
 export interface Placement {
   device: string;
@@ -71,15 +73,15 @@ export class Allocator {
       if (!(error instanceof DeviceError)) throw error;
       managedFailure = error;
     }
-    if (lacksRam)
-      throw new OutOfMemoryError(this.#refusalForRam(policy, size, label, roomInRam ?? 0));
-    const message = this.#refusal(policy, size, label, hostRoom, {
-      device: cause,
-      managed: managedFailure,
-    });
+    const noRoom = `${this.#device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}`;
+    if (lacksRam) {
+      const why = `its device memory is the host's RAM, of which ${inBytes(roomInRam ?? 0)} can be spared`;
+      throw new OutOfMemoryError(`${noRoom}: ${why}. ${makeRoom}`);
+    }
+    const why = this.#refusal(policy, size, hostRoom, { device: cause, managed: managedFailure });
     const { call, code } = cause ?? managedFailure ?? {};
     throw Object.assign(
-      new OutOfMemoryError(message, { cause: cause ?? managedFailure }),
+      new OutOfMemoryError(`${noRoom}: ${why}`, { cause: cause ?? managedFailure }),
       call && { call, code },
     );
   }
@@ -93,19 +95,9 @@ export class Allocator {
     return buffer;
   }
 
-  #refusalForRam(policy: AllocationPolicy, size: number, label: string, room: number): string {
-    const cause = `its device memory is the host's RAM, of which ${inBytes(room)} can be spared`;
-    return `${this.#noRoom(policy, size, label)}: ${cause}. Free some memory or use a smaller model`;
-  }
-
-  #noRoom(policy: AllocationPolicy, size: number, label: string): string {
-    return `${this.#device.name} has no room for ${inBytes(size)} of ${show(label)} under allocation=${policy}`;
-  }
-
   #refusal(
     policy: AllocationPolicy,
     size: number,
-    label: string,
     hostRoom: number | null,
     failures: Record<Pool, DeviceError | undefined>,
   ): string {
@@ -131,10 +123,7 @@ export class Allocator {
     const larger = device.info.integrated
       ? ', or give the GPU more memory as `hostfence doctor` advises'
       : '';
-    const change =
-      couldOverflow || fitsDevice
-        ? 'Set allocation=overflow'
-        : 'Free some memory or use a smaller model';
-    return `${this.#noRoom(policy, size, label)}: ${pools.join('; ')}. ${change}${larger}`;
+    const change = couldOverflow || fitsDevice ? 'Set allocation=overflow' : makeRoom;
+    return `${pools.join('; ')}. ${change}${larger}`;
   }
 }

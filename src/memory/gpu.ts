@@ -1,6 +1,6 @@
 // The rules for one GPU: what it is, which pool HIP takes from, and how much of that there is.
 // docs/doctor.md gives their sources.
-import { leastOf } from '../collections.js';
+import { leastOf } from '../numbers.js';
 import type { GpuReading, Reading } from '../platform/reading.js';
 
 export const gib = 2 ** 30;

@@ -1,7 +1,8 @@
 // How much more of the host's RAM a device's allocations may take. No driver checks that.
 
-import { leastOf } from '../collections.js';
 import type { Device } from '../device/device.js';
+import { entryOf } from '../maps.js';
+import { leastOf } from '../numbers.js';
 import { bytesKeptByDriver, readHost, readSystem } from '../platform/index.js';
 import { checkedReading, gpuReading, type HostMemory } from '../platform/reading.js';
 import { diagnoseGpu } from './gpu.js';
@@ -45,12 +46,6 @@ function allocatesFromRam(device: Device): boolean {
   return diagnoseGpu(gpu, reading).pool === 'gtt';
 }
 
-function accountOf(device: Device): Account {
-  const account = accounts.get(device) ?? { sharesRam: allocatesFromRam(device), before: {} };
-  accounts.set(device, account);
-  return account;
-}
-
 function roomNow(pool: Pool): number | null {
   const host = readHost();
   if (pool === 'managed' || host.availableBytes === null) return roomOn(host);
@@ -71,7 +66,10 @@ function roomAfter(taken: number, pool: Pool, { before }: Account): number | nul
 export function hostRoomFor(device: Device, pool: Pool): number | null {
   const { pools } = device;
   const { used } = pools;
-  const account = accountOf(device);
+  const account = entryOf(accounts, device, () => ({
+    sharesRam: allocatesFromRam(device),
+    before: {},
+  }));
   const room = leastOf(
     account.sharesRam ? roomAfter(used.device + used.managed, 'device', account) : null,
     pool === 'managed' ? roomAfter(used.managed, 'managed', account) : null,

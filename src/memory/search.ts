@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { DeviceBuffer } from '../device/buffer.js';
 import { Device } from '../device/device.js';
-import { OutOfMemoryError } from '../errors.js';
+import { ifRoom } from '../device/pools.js';
 import { readHost } from '../platform/index.js';
 import { requireCount, requireInstance, requireOptions } from '../validate.js';
 import { roomOn } from './host-room.js';
@@ -128,13 +128,8 @@ class Search {
     if (this.#isLate()) return false;
     if (isTight()) return this.#fail('memory');
 
-    let buffer: DeviceBuffer;
-    try {
-      buffer = this.#device.allocate('device', size, 'search');
-    } catch (error) {
-      if (error instanceof OutOfMemoryError) return this.#fail('allocation');
-      throw error;
-    }
+    const buffer = ifRoom(() => this.#device.allocate('device', size, 'search'));
+    if (!buffer) return this.#fail('allocation');
     try {
       return !verifies || (await this.#verify(buffer));
     } finally {
@@ -185,7 +180,7 @@ export async function findLargestAllocation(
   options: SearchOptions = {},
 ): Promise<SearchResult> {
   requireInstance('the device', device, Device);
-  requireOptions('the options', options, ['timeLimitMs', 'mostBytes', 'carveOutBytes']);
+  requireOptions(options, ['timeLimitMs', 'mostBytes', 'carveOutBytes']);
   const search = new Search(device, options);
   await search.run();
   return { bytes: search.verified, boundBytes: search.bound, limitedBy: search.limitedBy };

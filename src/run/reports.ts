@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { addon } from '../addon.js';
-import { entryOf, mostOf, sumOf } from '../collections.js';
+import { entryOf } from '../maps.js';
+import { mostOf, sumOf } from '../numbers.js';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
 import type { Unsaved } from './ledger.js';

@@ -1,13 +1,9 @@
 import { addon, type Handle } from '../addon.js';
+import type { Span } from '../numbers.js';
 import type { Session } from './session.js';
 
-interface Bytes {
-  readonly begin: number;
-  readonly end: number;
-}
-
 /** @internal */
-export interface DeclaredSide extends Bytes {
+export interface DeclaredSide extends Span {
   readonly on: string;
   readonly access: 'read' | 'write';
   readonly label: string;
@@ -21,7 +17,7 @@ export interface DeclaredSide extends Bytes {
  *
  * @internal
  */
-export interface DeclaredRace extends Bytes {
+export interface DeclaredRace extends Span {
   readonly buffer: string;
   readonly earlier: DeclaredSide;
   readonly later: DeclaredSide;

@@ -32,12 +32,7 @@ export class Sanitizer {
   constructor(options: SanitizerOptions, isShared: boolean);
   constructor(options: SanitizerOptions = {}, isShared = false) {
     const keys = ['keepGoing', 'guard', 'suppressions', 'trace'] as const;
-    const {
-      keepGoing,
-      guard,
-      suppressions,
-      trace = '',
-    } = requireOptions('the options', options, keys);
+    const { keepGoing, guard, suppressions, trace = '' } = requireOptions(options, keys);
     this.session = new Session({ keep_going: keepGoing, guard, suppressions, trace }, isShared);
     this.host = new Actor(this.session, 0);
   }

@@ -36,14 +36,6 @@ export class Session {
     if (first && !this.options.keepGoing) throw new RaceError(first.finding, first.text);
   }
 
-  /** Runs `body` as the call `name`, after reporting any raw access since the previous call. */
-  during<T>(name: string, body: () => T): T {
-    return asCall(name, () => {
-      this.step(name, (call) => addon().enter(this.handle, call));
-      return body();
-    });
-  }
-
   /** Takes in raw accesses since the previous call, without throwing. */
   look(name: string): void {
     this.#collect(name, (call) => addon().lookEverywhere(this.handle, call));
@@ -69,7 +61,11 @@ export class Session {
   }
 }
 
-/** `Session.during`, for code that also runs with checking off. */
+/** Runs `body` as the call `name`. With checking on, any raw access since the last call is reported first. */
 export function during<T>(session: Session | undefined, name: string, body: () => T): T {
-  return session ? session.during(name, body) : body();
+  if (!session) return body();
+  return asCall(name, () => {
+    session.step(name, (call) => addon().enter(session.handle, call));
+    return body();
+  });
 }

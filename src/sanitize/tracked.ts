@@ -83,7 +83,7 @@ export class TrackedEvent {
 }
 
 function checked(session: Session, access: Access, part: Footprint, write: boolean): CheckedRange {
-  requireOptions('a range', part, ['buffer', 'offset', 'size', 'strides', 'approximate', 'label']);
+  requireOptions(part, ['buffer', 'offset', 'size', 'strides', 'approximate', 'label'], 'a range');
   const { buffer, offset = 0, strides = [] } = part;
   requireInstance("a range's buffer", buffer, TrackedBuffer);
   if (buffer.session !== session) throw new UsageError('the buffer belongs to another sanitizer');
@@ -109,12 +109,11 @@ export function prepareAccesses(session: Session, accesses: Access[]): Handle<'a
     putRange(packet.put(part.buffer.id), range);
   };
   for (const access of accesses) {
-    const { reads = [], writes = [] } = requireOptions('an access', access, [
-      'reads',
-      'writes',
-      'label',
-      'op',
-    ]);
+    const { reads = [], writes = [] } = requireOptions(
+      access,
+      ['reads', 'writes', 'label', 'op'],
+      'an access',
+    );
     for (const part of reads) put(access, part, false);
     for (const part of writes) put(access, part, true);
   }

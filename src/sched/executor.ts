@@ -1,10 +1,12 @@
+import type { Location } from '../device/adapter.js';
 import { isOnHost } from '../device/buffer-type.js';
 import { GraphError } from '../errors.js';
+import { entryOf } from '../maps.js';
 import type { Backend } from './backend.js';
 import { GraphChecks } from './checks/graph-checks.js';
 import type { Graph } from './graph.js';
 import { Leaf } from './leaf.js';
-import { type Place, submit, submitCopy } from './memory/fenced-buffer.js';
+import { copyBetween, type FencedBuffer, submit } from './memory/fenced-buffer.js';
 import type { Heap } from './memory/heap.js';
 import { finishedTransfer, stagedTransfer, type Transfer } from './memory/transfer.js';
 import type { Machine } from './planning/machine.js';
@@ -29,9 +31,7 @@ export class Executor {
   }
 
   scheduleOf(graph: Graph): Schedule {
-    const made = this.#schedules.get(graph) ?? schedule(this.#machine, graph);
-    this.#schedules.set(graph, made);
-    return made;
+    return entryOf(this.#schedules, graph, () => schedule(this.#machine, graph));
   }
 
   /** Does all that can fail for want of memory or a compiler, before anything is submitted. */
@@ -54,8 +54,7 @@ export class Executor {
     signal?.throwIfAborted();
     this.#requireNoFailure();
     for (const leaf of leaves) leaf.requireValue();
-    const checks = this.#checks.get(graph) ?? new GraphChecks(graph, planned, session);
-    this.#checks.set(graph, checks);
+    const checks = entryOf(this.#checks, graph, () => new GraphChecks(graph, planned, session));
     checks.beforeSubmit();
     for (const region of sizes.keys()) region.advance();
     for (const { copies, blocking, launch } of stages) {
@@ -98,11 +97,12 @@ export class Executor {
 
     const heap = this.#heap;
     const staging = await heap.withRoom(() => heap.allocate(by.hostMemory, size, tensor.name));
-    const fence = await submitCopy(by, { memory, offset }, { memory: staging, offset: 0 }, size);
+    const to = { memory: { current: staging }, offset: 0 };
+    const fence = await submit(copyBetween(by, { memory: { current: memory }, offset }, to, size));
     return stagedTransfer(heap, staging, fence);
   }
 
-  #placeOfRoot(tensor: Tensor): Place {
+  #placeOfRoot(tensor: Tensor): Location<FencedBuffer> {
     const { root } = tensor;
     if (tensor.computed && !this.#last?.isOutput(tensor)) {
       throw new GraphError(

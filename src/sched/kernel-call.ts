@@ -1,10 +1,11 @@
 import type { KernelCall, OperandLayout } from '../device/adapter.js';
 import { elementSize } from '../device/elements.js';
-import { type Layout, product } from './layout.js';
+import { product } from '../numbers.js';
+import type { Layout } from './layout.js';
 import type { OpResult, Tensor } from './tensor.js';
 
 /** @internal A layout as kernels take it. `offset` is from the start of the tensor's root. */
-export function inBytes(
+export function layoutInBytes(
   { type, layout: own }: Tensor,
   { offset, extents, strides }: Layout = own,
 ): OperandLayout & { offset: number } {
@@ -20,7 +21,7 @@ export function inBytes(
 /** @internal What runs an op, with each operand as `locate` gives it. */
 export function kernelCallOf<Operand>(
   result: OpResult,
-  locate: (tensor: Tensor, layout: ReturnType<typeof inBytes>) => Operand,
+  locate: (tensor: Tensor, layout: ReturnType<typeof layoutInBytes>) => Operand,
 ): KernelCall<Operand> {
   const { kernel, custom, inputs, params = [], items } = result.operation;
   return {
@@ -28,7 +29,7 @@ export function kernelCallOf<Operand>(
     custom,
     params,
     items: items ?? product(result.shape.slice(1)),
-    inputs: inputs.map((input) => locate(input, inBytes(input))),
-    output: locate(result, inBytes(result)),
+    inputs: inputs.map((input) => locate(input, layoutInBytes(input))),
+    output: locate(result, layoutInBytes(result)),
   };
 }

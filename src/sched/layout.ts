@@ -1,5 +1,6 @@
 import { type ElementType, elementSize } from '../device/elements.js';
 import { ShapeError } from '../errors.js';
+import { product } from '../numbers.js';
 import { show } from '../validate.js';
 
 /** One number for each of the four axes, innermost first. */
@@ -14,18 +15,8 @@ export interface Layout {
   readonly offset: number;
 }
 
-/** Bytes from `begin` up to `end`. */
-export interface Span {
-  readonly begin: number;
-  readonly end: number;
-}
-
 /** Far above any machine's memory, and low enough that byte offsets stay exact. */
 const mostElements = 2 ** 48;
-
-export function product(numbers: readonly number[]): number {
-  return numbers.reduce((total, factor) => total * factor, 1);
-}
 
 export function toAxes(values: readonly number[], fallback: number): Axes {
   const at = (axis: number): number => values[axis] ?? fallback;

@@ -9,8 +9,8 @@ import {
 } from '../device/elements.js';
 import { openCpu } from '../device/open.js';
 import { RingBudget } from '../device/ring.js';
-import { throwFirstRejection } from '../errors.js';
 import type { Placement } from '../memory/allocator.js';
+import { throwFirstRejection } from '../promises.js';
 import type { InputPolicy } from '../sanitize/options.js';
 import { chosenSanitizer } from '../sanitize/shared.js';
 import { requireChoice, requireInstance, requireOptions, requireString } from '../validate.js';
@@ -138,7 +138,7 @@ export class Scheduler {
     shape: readonly number[],
     options: TensorOptions = {},
   ): Leaf<Type> {
-    const { on } = requireOptions('the options', options, ['on', 'buffer']);
+    const { on } = requireOptions(options, ['on', 'buffer']);
     const owner = this.#ownerFor(on);
     const { buffer = owner.memory.type } = options;
     const types = owner.worksInHostMemory ? [...new Set(['host', owner.memory.type])] : bufferTypes;
@@ -157,15 +157,9 @@ export class Scheduler {
   ): Promise<Map<string, Leaf>> {
     return this.#calls.callAsync('Scheduler.load', () => {
       requireInstance('the model', model, Model);
-      const { on, only } = requireOptions('the options', options, [
-        'on',
-        'only',
-        'signal',
-        'onProgress',
-      ]);
-      checkTransferOptions(options);
-      const owner = this.#ownerFor(on);
-      const tensors = model.choose(only);
+      checkTransferOptions(options, 'on');
+      const owner = this.#ownerFor(options.on);
+      const tensors = model.choose(options.only);
       const definitions = tensors.map((tensor) => leafFor(model, tensor));
       requireRamIfVirtual(owner.device, model, tensors);
       return this.#calls.enqueue(async () => {

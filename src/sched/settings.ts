@@ -57,11 +57,7 @@ export function settingsFor(
     'offloadRows',
   ] as const;
   const hasPeers = new Set(devices.map(({ adapter }) => adapter.family)).size < devices.length;
-  const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(
-    'the options',
-    options,
-    keys,
-  );
+  const { pipelineCopies = hasPeers ? 4 : 1, offloadRows = 32 } = requireOptions(options, keys);
   if (requireCount('pipelineCopies', pipelineCopies, 1) > mostCopies) {
     throw new UsageError(`pipelineCopies must be 1 to ${mostCopies}, not ${pipelineCopies}`);
   }

@@ -58,10 +58,7 @@ export class Step {
   /** Refuses bad arguments before anything is written. */
   constructor(calls: CallQueue, graph: Graph, inputs: StepInputs, options: StepOptions) {
     requireInstance('the graph', graph, Graph);
-    const { outputs = graph.outputs, signal } = requireOptions('the options', options, [
-      'outputs',
-      'signal',
-    ]);
+    const { outputs = graph.outputs, signal } = requireOptions(options, ['outputs', 'signal']);
     if (signal !== undefined) requireInstance('signal', signal, AbortSignal);
     requireInstance('the outputs', outputs, Array);
     for (const output of outputs) {

@@ -2,8 +2,9 @@ import { Device } from '../device/device.js';
 import { type ElementType, elementSize } from '../device/elements.js';
 import type { CustomKernel } from '../device/kernels/source.js';
 import { GraphError, UsageError } from '../errors.js';
+import type { Span } from '../numbers.js';
 import { requireInstance, requireString, show } from '../validate.js';
-import { denseLayout, isDense, type Layout, type Span, spanOf } from './layout.js';
+import { denseLayout, isDense, type Layout, spanOf } from './layout.js';
 
 /** One of a scheduler's backends: one of its devices, or its CPU. */
 export type BackendChoice = Device | 'cpu';

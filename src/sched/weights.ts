@@ -1,9 +1,9 @@
 import type { ElementType } from '../device/elements.js';
 import { ShapeError } from '../errors.js';
+import { product } from '../numbers.js';
 import { show } from '../validate.js';
 import type { Model } from '../weights/model.js';
 import type { TensorInfo } from '../weights/tensor-info.js';
-import { product } from './layout.js';
 
 const typesByDtype = new Map<string, ElementType>([
   ['F32', 'f32'],

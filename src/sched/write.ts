@@ -5,10 +5,16 @@ import {
   elementSize,
   isElementArray,
 } from '../device/elements.js';
-import { ShapeError, TypeMismatchError, UsageError } from '../errors.js';
+import { ShapeError, TypeMismatchError } from '../errors.js';
+import { product } from '../numbers.js';
 import { outsideCall } from '../sanitize/call.js';
-import { requireOptions, requireSynchronousFill, requireWithin, show } from '../validate.js';
-import { product } from './layout.js';
+import {
+  mustBe,
+  requireOptions,
+  requireSynchronousFill,
+  requireWithin,
+  show,
+} from '../validate.js';
 import type { Tensor } from './tensor.js';
 
 export interface ElementRange {
@@ -30,11 +36,8 @@ const holds: Partial<Record<ElementType, (value: number) => boolean>> = {
 };
 
 function requireElements(leaf: Tensor, values: ArrayLike<number>, length: number): void {
-  if (typeof values !== 'object' || typeof values?.length !== 'number') {
-    throw new UsageError(
-      `the values of ${leaf} must be an array or a function, not ${show(values)}`,
-    );
-  }
+  if (typeof values !== 'object' || typeof values?.length !== 'number')
+    throw mustBe(`the values of ${leaf}`, 'an array or a function', values);
   if (values.length !== length) {
     throw new ShapeError(
       `the write to ${leaf} needs ${length} values, not ${values.length}; a callback may leave some zero`,
@@ -68,7 +71,7 @@ export class Write {
 
   constructor(leaf: Tensor, values: Values, range: ElementRange = {}) {
     const total = product(leaf.shape);
-    requireOptions('a range', range, ['offset', 'length']);
+    requireOptions(range, ['offset', 'length'], 'a range');
     const { offset = 0, length = Math.max(0, total - offset) } = range;
     requireWithin(`the elements of ${leaf}`, offset, length, total);
     if (typeof values !== 'function') requireElements(leaf, values, length);

@@ -4,16 +4,8 @@ export const defaultAlignment = 32;
 /** Metadata value types, at the position of their ids. */
 export const valueTypes = 'u8 i8 u16 i16 u32 i32 f32 bool string array u64 i64 f64'.split(' ');
 
-export interface TensorType {
-  id: number;
-  name: string;
-  /** Elements in one block, and the block's bytes. */
-  blockLength: number;
-  blockSize: number;
-}
-
 // Ids that are missing were retired, or mean different things in different forks.
-const table: [number, string, number, number][] = [
+export const tensorTypes: [id: number, name: string, blockLength: number, blockBytes: number][] = [
   [0, 'F32', 1, 4],
   [1, 'F16', 1, 2],
   [2, 'Q4_0', 32, 18],
@@ -50,16 +42,3 @@ const table: [number, string, number, number][] = [
   [41, 'Q1_0', 128, 18],
   [42, 'Q2_0', 64, 18],
 ];
-
-export const tensorTypes: readonly TensorType[] = table.map(
-  ([id, name, blockLength, blockSize]) => ({
-    id,
-    name,
-    blockLength,
-    blockSize,
-  }),
-);
-
-export function alignUp(offset: number, alignment: number): number {
-  return Math.ceil(offset / alignment) * alignment;
-}

@@ -1,18 +1,10 @@
+import { alignUp, product } from '../numbers.js';
 import { show } from '../validate.js';
-import { alignUp, defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
+import { defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
 import { HeaderCursor } from './header-cursor.js';
 import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
-import type { TensorEntry } from './tensor-info.js';
-
-type Scalar = number | bigint | boolean | string;
-export type MetadataValue = Scalar | Scalar[];
-
-/** @internal */
-export interface GgufHeader {
-  metadata: Map<string, MetadataValue>;
-  tensors: Map<string, TensorEntry>;
-}
+import type { Header, MetadataValue, Scalar, TensorEntry } from './tensor-info.js';
 
 /** For keys, for tensors, and for the values of all arrays together. */
 const mostEntries = 2 ** 23;
@@ -79,17 +71,17 @@ function readTensorEntry(cursor: HeaderCursor): TensorEntry {
   if (!shape.every(Number.isSafeInteger))
     throw problem('has a dimension that is negative or past 2^53');
   const id = cursor.u32();
-  const type = tensorTypes.find((known) => known.id === id);
+  const type = tensorTypes.find((known) => known[0] === id);
   if (!type) throw problem(`has the unknown type ${id}`);
-  if ((shape[0] ?? 1) % type.blockLength !== 0)
-    throw problem(`has rows that are not whole ${type.name} blocks`);
-  const elements = shape.reduce((total, extent) => total * extent, 1);
-  const bytes = (elements / type.blockLength) * type.blockSize;
-  return { name, dtype: type.name, shape, position: cursor.u64(), bytes };
+  const [, dtype, blockLength, blockBytes] = type;
+  if ((shape[0] ?? 1) % blockLength !== 0)
+    throw problem(`has rows that are not whole ${dtype} blocks`);
+  const bytes = (product(shape) / blockLength) * blockBytes;
+  return { name, dtype, shape, position: cursor.u64(), bytes };
 }
 
 /** @internal Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
-export function readGgufHeader(file: SourceFile): GgufHeader {
+export function readGgufHeader(file: SourceFile): Header {
   const cursor = new HeaderCursor(file);
   checkPreamble(cursor);
   const [tensorCount, keyCount] = [cursor.u64(), cursor.u64()];

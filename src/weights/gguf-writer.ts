@@ -1,4 +1,5 @@
-import { alignUp, defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
+import { alignUp } from '../numbers.js';
+import { defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
 
 export interface GgufValue {
   type: 'u32' | 'i32' | 'f32' | 'bool' | 'string';
@@ -52,7 +53,7 @@ export function encodeGguf(content: GgufContent): Buffer {
   let offset = 0;
   for (const [name, { shape, data }] of tensors) {
     const typeName = data instanceof Float32Array ? 'F32' : 'F16';
-    const id = tensorTypes.find((type) => type.name === typeName)?.id as number;
+    const id = tensorTypes.find(([, name]) => name === typeName)?.[0] as number;
     header.push([text(name), u32(shape.length), ...shape.map(u64), u32(id), u64(offset)]);
     offset = alignUp(offset + data.byteLength, defaultAlignment);
   }

@@ -5,11 +5,11 @@ import { OutOfMemoryError } from '../errors.js';
 import { Allocator, type Placement } from '../memory/allocator.js';
 import type { Pool } from '../memory/host-room.js';
 import { roomOn } from '../memory/host-room.js';
+import { alignUp, mostOf, sumOf } from '../numbers.js';
 import { readHost } from '../platform/index.js';
 import type { AllocationPolicy } from '../sanitize/options.js';
 import { inBytes } from '../text.js';
-import { requireInstance, requireOptions } from '../validate.js';
-import { alignUp } from './gguf-format.js';
+import { requireInstance } from '../validate.js';
 import { infoOf, type Located, Model, openModel } from './model.js';
 import type { TensorInfo } from './tensor-info.js';
 import {
@@ -66,10 +66,7 @@ export class LoadedModel {
   }
 
   async #checksums(): Promise<Map<string, string>> {
-    const largest = [...this.tensors.values()].reduce(
-      (most, { bytes }) => Math.max(most, bytes),
-      0,
-    );
+    const largest = mostOf([...this.tensors.values()], ({ bytes }) => bytes);
     const staging = this.#device.allocate(
       'pinned',
       Math.min(largest, slotBytesFor(this.#device)),
@@ -129,7 +126,7 @@ export function requireRamIfVirtual(
   model: Model,
   tensors: readonly Located[],
 ): void {
-  const bytes = tensors.reduce((total, tensor) => total + tensor.bytes, 0);
+  const bytes = sumOf(tensors, (tensor) => tensor.bytes);
   const room = device.info.kind === 'virtual' ? roomOn(readHost()) : null;
   if (room === null || bytes <= room) return;
   throw new OutOfMemoryError(
@@ -169,9 +166,7 @@ export async function loadModel(
   options: LoadOptions = {},
 ): Promise<LoadedModel> {
   requireInstance('the device', device, Device);
-  checkTransferOptions(
-    requireOptions('the options', options, ['only', 'signal', 'onProgress', 'allocation']),
-  );
+  checkTransferOptions(options, 'allocation');
   return device.lifetime.callToTheEnd(() => {
     if (source instanceof Model) return load(source, device, options);
     const model = openModel(source);

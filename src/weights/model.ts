@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { DisposedError, FileError, UsageError } from '../errors.js';
 import { requireInstance, requireString, show } from '../validate.js';
 import { magic } from './gguf-format.js';
-import { type GgufHeader, type MetadataValue, readGgufHeader } from './gguf-reader.js';
+import { readGgufHeader } from './gguf-reader.js';
 import { startOf } from './impostors.js';
 import { readSafetensorsHeader } from './safetensors-reader.js';
 import { entryFilesOf, readIndex, siblingsOf } from './shards.js';
 import { SourceFile } from './source-file.js';
-import type { TensorEntry, TensorInfo } from './tensor-info.js';
+import type { Header, MetadataValue, TensorEntry, TensorInfo } from './tensor-info.js';
 
 /** Names, or a test of each tensor. */
 export type TensorChoice = readonly string[] | ((tensor: TensorInfo) => boolean);
@@ -17,7 +17,7 @@ export interface Located extends TensorEntry {
   file: SourceFile;
 }
 
-interface Shard extends GgufHeader {
+interface Shard extends Header {
   file: SourceFile;
 }
 
@@ -92,7 +92,7 @@ class Opener {
     return file;
   }
 
-  shard(file: SourceFile, read: (file: SourceFile) => GgufHeader): Shard {
+  shard(file: SourceFile, read: (file: SourceFile) => Header): Shard {
     const header = read(file);
     const [first] = header.tensors.values();
     file.dropHeaderFromCache(first?.position ?? file.size);

@@ -3,7 +3,7 @@ import { HeaderCursor } from './header-cursor.js';
 import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
 import { type Json, parseStrictJson } from './strict-json.js';
-import type { TensorEntry } from './tensor-info.js';
+import type { Header, TensorEntry } from './tensor-info.js';
 
 /** The format's own limit. */
 const mostHeaderBytes = 100_000_000;
@@ -68,10 +68,7 @@ function entryOf(file: SourceFile, name: string, fields: Json, dataStart: number
 }
 
 /** @internal Reads a safetensors header, and checks that its tensors cover the rest of the file exactly once. */
-export function readSafetensorsHeader(file: SourceFile): {
-  metadata: Map<string, string>;
-  tensors: Map<string, TensorEntry>;
-} {
+export function readSafetensorsHeader(file: SourceFile): Header {
   const { header, dataStart } = readHeaderJson(file);
   if (!(header instanceof Map)) throw file.error('its header is not a JSON object');
   const metadata = metadataOf(file, header.get('__metadata__'));

@@ -12,3 +12,12 @@ export interface TensorEntry extends TensorInfo {
   /** In its file. */
   position: number;
 }
+
+export type Scalar = number | bigint | boolean | string;
+export type MetadataValue = Scalar | Scalar[];
+
+/** @internal */
+export interface Header {
+  metadata: Map<string, MetadataValue>;
+  tensors: Map<string, TensorEntry>;
+}

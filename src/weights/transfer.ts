@@ -1,9 +1,11 @@
 // From files to a device, through a small ring of pinned staging slots.
+
 import type { DeviceBuffer } from '../device/buffer.js';
 import type { Device } from '../device/device.js';
 import { FencedRing } from '../device/fenced-ring.js';
-import { requireFunction, requireInstance } from '../validate.js';
-import { alignUp } from './gguf-format.js';
+import { entryOf } from '../maps.js';
+import { alignUp, mostOf, sumOf } from '../numbers.js';
+import { requireFunction, requireInstance, requireOptions } from '../validate.js';
 import type { Located, TensorChoice } from './model.js';
 import { BulkReader, blockBytes, type SourceFile } from './source-file.js';
 
@@ -60,8 +62,10 @@ function windowsOf(destinations: readonly Destination[], most: number): Window[]
   return windows;
 }
 
-/** @internal Before anything is allocated. */
-export function checkTransferOptions({ signal, onProgress }: TransferOptions): void {
+/** @internal Call it before anything is allocated. `ownKey` is the one option that the caller adds. */
+export function checkTransferOptions(options: TransferOptions, ownKey: string): void {
+  const keys = ['only', 'signal', 'onProgress', ownKey] as (keyof TransferOptions)[];
+  const { signal, onProgress } = requireOptions(options, keys);
   if (signal !== undefined) requireInstance('signal', signal, AbortSignal);
   if (onProgress !== undefined) requireFunction('onProgress', onProgress);
   signal?.throwIfAborted();
@@ -81,16 +85,14 @@ export async function transfer(
   destinations: readonly Destination[],
   { signal, onProgress }: TransferOptions,
 ): Promise<void> {
-  const totalBytes = destinations.reduce((total, { tensor }) => total + tensor.bytes, 0);
+  const totalBytes = sumOf(destinations, ({ tensor }) => tensor.bytes);
   let loadedBytes = 0;
   onProgress?.({ loadedBytes, totalBytes });
   const windows = windowsOf(destinations, slotBytesFor(device));
   if (windows.length === 0) return;
 
-  const slotSize = alignUp(
-    windows.reduce((most, { size }) => Math.max(most, size), 0),
-    blockBytes,
-  );
+  const largest = mostOf(windows, ({ size }) => size);
+  const slotSize = alignUp(largest, blockBytes);
   const ring = new FencedRing({
     allocate: () => device.allocate('pinned', slotSize, 'load staging'),
     free: (slot) => slot.release(),
@@ -107,10 +109,8 @@ export async function transfer(
     slot: DeviceBuffer,
     { file, position, size, pieces }: Window,
   ): Promise<void> => {
-    const reader = readers.get(file) ?? new BulkReader(file);
-    readers.set(file, reader);
-    const view = views.get(slot) ?? slot.map();
-    views.set(slot, view);
+    const reader = entryOf(readers, file, () => new BulkReader(file));
+    const view = entryOf(views, slot, () => slot.map());
     const aligned = alignUp(size, blockBytes);
     // The kernel makes the write, where no guard can see it.
     slot.declareWrite(aligned);

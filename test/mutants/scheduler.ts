@@ -79,23 +79,15 @@ export const safetyMutants = [
     '[]',
   ]),
   race('the CPU waits for the copy of a result that it needs', [
-    jobs,
-    "uses.add('writes', to, to);",
-    "if (to.home.role !== 'exchange') uses.add('writes', to, to);",
+    fenced,
+    'writes: span(to)',
+    "writes: to.memory.role === 'exchange' ? [] : span(to)",
   ]),
-  race(
-    "the allocator's reuse of memory waits for its upload",
-    [
-      jobs,
-      'const range = {',
-      'const isUpload = by === to.home.space.owner && !by.isCpu;\n  const range = {',
-    ],
-    [
-      jobs,
-      "uses.add('reads', from, to);",
-      "if (!isUpload || from.home.role !== 'exchange') uses.add('reads', from, to);",
-    ],
-  ),
+  race("the allocator's reuse of memory waits for its upload", [
+    fenced,
+    'reads: span(from)',
+    "reads: from.memory.role === 'exchange' && backend === to.memory.space.owner && !backend.isCpu ? [] : span(from)",
+  ]),
   race(
     "a copy's source is not recycled under a peer's copy",
     [
@@ -196,11 +188,7 @@ export const ringMutants = [
   ]),
   race(
     'when an allocation fails it waits',
-    [
-      ring,
-      'if (error instanceof OutOfMemoryError) return undefined;',
-      'this.failed = true;\n      if (this.failed) return undefined;',
-    ],
+    [ring, 'if (!slot) return undefined;', 'if (!slot) return void (this.failed = true);'],
     [ring, 'if (next.pending) return', 'if (next.pending && !this.#budget.failed) return'],
   ),
   unruly('a view is lent for the callback alone', [

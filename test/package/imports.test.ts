@@ -19,7 +19,7 @@ const layers = [
   ['platform'],
   ['addon'],
   ['files', 'validate'],
-  ['collections', 'errors', 'exit-codes', 'packet', 'text'],
+  ['errors', 'exit-codes', 'maps', 'numbers', 'packet', 'promises', 'text'],
 ];
 
 const partOf = (path: string): string => path.split(/[/.]/)[0];

@@ -41,7 +41,7 @@ export function createDevice<Memory, Stream extends DriverStream<Memory>>(
   // The driver is only ever handed its own memory and streams back.
   const anyDriver = driver as unknown as Driver<unknown>;
   checkDriver(anyDriver);
-  requireOptions('the options', options, ['sanitizer', 'waitTimeoutMs']);
+  requireOptions(options, ['sanitizer', 'waitTimeoutMs']);
   const sanitizer = chosenSanitizer(options.sanitizer);
   const { waitTimeoutMs } = resolveOptions({ wait_timeout_ms: options.waitTimeoutMs });
   const { name, computesOnHost = !driver.allocate } = driver;

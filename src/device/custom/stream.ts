@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { DeviceError, DeviceTimeoutError } from '../../errors.js';
+import { withDeadline } from '../../promises.js';
 import { outsideCall } from '../../sanitize/call.js';
 import { show } from '../../validate.js';
 import type { AdapterEvent, AdapterStream, Location } from '../adapter.js';
@@ -39,12 +40,8 @@ class PromisedEvent implements AdapterEvent {
   }
 
   wait(): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const late = (): void =>
-        reject(new DeviceTimeoutError(`not done after ${this.timeoutMs} ms`));
-      const timer = setTimeout(late, this.timeoutMs);
-      this.reached.finally(() => clearTimeout(timer)).then(resolve, reject);
-    });
+    const late = (): Error => new DeviceTimeoutError(`not done after ${this.timeoutMs} ms`);
+    return withDeadline(this.reached, this.timeoutMs, late);
   }
 }
 

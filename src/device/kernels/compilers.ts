@@ -6,12 +6,7 @@ import { hiprtcBeside, toolchain } from '../../platform/index.js';
 import type { DeviceInfo } from '../info.js';
 import { nvccTargetFlags } from './nvcc.js';
 
-export interface Target {
-  kind: DeviceInfo['kind'];
-  architecture: string;
-  /** The path of the runtime's library. */
-  library: string;
-}
+export type Target = Pick<DeviceInfo, 'kind' | 'architecture' | 'library'>;
 
 /** A command that compiles one file. It always runs in a process of its own. */
 export interface Compiler {

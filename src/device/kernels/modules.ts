@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { addon, type Handle } from '../../addon.js';
+import { entryOf } from '../../maps.js';
 import { compileModule } from './compile.js';
 import type { Target } from './compilers.js';
 import { explainRefusedImage } from './nvcc.js';
@@ -27,7 +28,7 @@ export class Modules {
     const missing = [...needed].filter((kernels) => !this.#loaded.has(kernels));
     if (missing.length === 0) return undefined;
     return Promise.all(
-      missing.map((kernels) => this.#loading.get(kernels) ?? this.#start(kernels)),
+      missing.map((kernels) => entryOf(this.#loading, kernels, () => this.#start(kernels))),
     );
   }
 
@@ -40,7 +41,7 @@ export class Modules {
   }
 
   #start(kernels: Kernels): Promise<void> {
-    const loading = compileModule(this.#target, kernels)
+    return compileModule(this.#target, kernels)
       .then(async (path) => {
         const image = this.#target.kind === 'virtual' ? Buffer.from(path) : await readFile(path);
         this.#loaded.set(kernels, this.#loadImage(image));
@@ -49,7 +50,5 @@ export class Modules {
         throw explainRefusedImage(error);
       })
       .finally(() => this.#loading.delete(kernels));
-    this.#loading.set(kernels, loading);
-    return loading;
   }
 }

@@ -1,25 +1,25 @@
 // Choosing what nvcc builds, so that both the toolkit and the driver can deal with it.
 import { spawnSync } from 'node:child_process';
 import { CompileError, DeviceError } from '../../errors.js';
+import { entryOf } from '../../maps.js';
 import { killedAfter } from '../../platform/index.js';
 
 const architecturesByProgram = new Map<string, number[]>();
 
 /** The GPUs that an nvcc can build for, such as 90 for compute capability 9.0. */
 function architecturesOf(program: string): number[] {
-  let known = architecturesByProgram.get(program);
-  if (known) return known;
   const { stdout } = spawnSync(program, ['--list-gpu-code'], {
     encoding: 'utf8',
     ...killedAfter(30_000),
   });
-  known = Array.from((stdout ?? '').matchAll(/^sm_(\d+)\b/gm), ([, number]) => Number(number));
+  const known = Array.from((stdout ?? '').matchAll(/^sm_(\d+)\b/gm), ([, number]) =>
+    Number(number),
+  );
   if (known.length === 0) {
     throw new CompileError(
       `${program} --list-gpu-code names no GPU; set CUDACXX to the nvcc of CUDA 12 or later`,
     );
   }
-  architecturesByProgram.set(program, known);
   return known;
 }
 
@@ -30,7 +30,7 @@ function architecturesOf(program: string): number[] {
  */
 export function nvccTargetFlags(program: string, architecture: string): string[] {
   const wanted = Number(architecture.replace('compute_', ''));
-  const known = architecturesOf(program);
+  const known = entryOf(architecturesByProgram, program, () => architecturesOf(program));
   if (known.includes(wanted)) return [`-arch=sm_${wanted}`, '-cubin'];
   const earlier = known.filter((each) => each < wanted);
   if (earlier.length > 0) return [`-arch=compute_${Math.max(...earlier)}`, '-ptx'];

@@ -1,16 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
+import { orNull } from './system-files.js';
 
 /** How long a process may take to shut down before it is killed. */
 const graceMs = 10_000;
 
 /** Empty if the process has gone, or is another user's. */
 function readOf(pid: number | 'self', file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
-    return '';
-  }
+  return orNull(() => readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
 }
 
 function statusOf(pid: number | 'self') {
@@ -71,12 +68,7 @@ export class Descendants {
   }
 
   #signal(signal: NodeJS.Signals): number[] {
-    return this.find().filter((pid) => {
-      try {
-        return process.kill(pid, signal);
-      } catch {
-        return false; // It has just gone, or has become another user's.
-      }
-    });
+    // A kill fails if the process has just gone, or has become another user's.
+    return this.find().filter((pid) => orNull(() => process.kill(pid, signal)));
   }
 }

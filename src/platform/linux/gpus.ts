@@ -5,7 +5,7 @@ import { FileError } from '../../errors.js';
 import { pciOf } from '../../text.js';
 import type { GpuReading, SavedReading } from '../reading.js';
 import { readHost } from './host-memory.js';
-import { numberIn, SystemFiles } from './system-files.js';
+import { numberIn, orNull, SystemFiles } from './system-files.js';
 
 const drm = 'sys/class/drm';
 const topology = 'sys/class/kfd/kfd/topology/nodes';
@@ -154,12 +154,8 @@ export function isGpuPresent(kind: GpuKind): boolean {
 /** Gives the cause and the remedy if this process cannot reach the GPU's driver. */
 export function whyGpuIsClosed(kind: GpuKind): string | undefined {
   const node = kind === 'hip' ? '/dev/kfd' : '/dev/nvidiactl';
-  try {
-    accessSync(node, constants.R_OK | constants.W_OK);
-    return undefined;
-  } catch {
-    return kind === 'hip'
-      ? `${node} cannot be opened. Load the amdgpu driver and join the render group; give a container --device /dev/kfd --device /dev/dri`
-      : `${node} cannot be opened. Load NVIDIA's kernel module; give a container --gpus all`;
-  }
+  if (orNull(() => accessSync(node, constants.R_OK | constants.W_OK)) !== null) return undefined;
+  return kind === 'hip'
+    ? `${node} cannot be opened. Load the amdgpu driver and join the render group; give a container --device /dev/kfd --device /dev/dri`
+    : `${node} cannot be opened. Load NVIDIA's kernel module; give a container --gpus all`;
 }

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path/posix';
-import { leastOf } from '../../collections.js';
+import { leastOf } from '../../numbers.js';
 import type { HostMemory } from '../reading.js';
 import { numberIn, SystemFiles } from './system-files.js';
 

@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import which from 'which';
+import { namesIn } from './system-files.js';
 
 export const cudaLibraryName = 'libcuda.so.1';
 
@@ -18,17 +19,8 @@ const libraryFolders = ['lib', 'lib64', 'lib/x86_64-linux-gnu', 'lib/aarch64-lin
 
 /** The entries of a folder that match, newest version first. A folder that cannot be read has none. */
 function versionsIn(folder: string, pattern: RegExp): string[] {
-  let names: string[];
-  try {
-    names = readdirSync(folder);
-  } catch {
-    return [];
-  }
-  const { compare } = new Intl.Collator('en', { numeric: true });
-  return names
-    .filter((name) => pattern.test(name))
-    .sort((a, b) => compare(b, a))
-    .map((name) => join(folder, name));
+  const names = (namesIn(folder) ?? []).filter((name) => pattern.test(name));
+  return names.reverse().map((name) => join(folder, name));
 }
 
 /** Recent releases keep their libraries one level down, as in `/opt/rocm/core-7.14/lib`. */

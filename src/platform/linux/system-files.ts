@@ -11,13 +11,18 @@ export function numberIn(text: string | null | undefined, unit = 1): number | nu
   return Number.isSafeInteger(value) ? value : null;
 }
 
-function orNull<T>(read: () => T): T | null {
+export function orNull<T>(read: () => T): T | null {
   try {
     return read();
   } catch (error) {
     if ((error as NodeJS.ErrnoException).errno === undefined) throw error;
     return null;
   }
+}
+
+/** Gives a folder's entries with their numbers in order, or null if it cannot be read. */
+export function namesIn(folder: string): string[] | null {
+  return orNull(() => readdirSync(folder).sort(new Intl.Collator('en', { numeric: true }).compare));
 }
 
 /** `sys/` and `proc/` under some folder. What cannot be read is null, and never zero. */
@@ -51,8 +56,7 @@ export class SystemFiles {
   }
 
   names(folder: string): string[] | null {
-    const byNumber = new Intl.Collator('en', { numeric: true }).compare;
-    return orNull(() => readdirSync(join(this.root, folder)).sort(byNumber));
+    return namesIn(join(this.root, folder));
   }
 
   /** Where its links lead. */

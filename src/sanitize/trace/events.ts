@@ -1,6 +1,7 @@
 // Version 1 of the trace format, which docs/traces.md describes: from one line to one event.
 import { UsageError } from '../../errors.js';
-import { requireChoice, requireCount, requireString, show } from '../../validate.js';
+import { mustBe, requireChoice, requireCount, requireString, show } from '../../validate.js';
+import type { CheckedRange } from '../packed-range.js';
 import { type GuardKind, guardKinds } from '../report.js';
 import { type Fields, requireSpelling } from './misspellings.js';
 
@@ -15,16 +16,10 @@ export interface TraceCall {
   stack: readonly string[];
 }
 
-export interface TraceRange {
+export interface TraceRange extends Omit<CheckedRange, 'size'> {
   buffer: string;
-  write: boolean;
-  offset: number;
-  /** Of one piece. Unset, it is the rest of the buffer. */
+  /** The size of one piece. Unset, it is the rest of the buffer. */
   size: number | undefined;
-  strides: readonly { stride: number; count: number }[];
-  approximate: boolean;
-  label: string;
-  by: string;
   guard: GuardKind;
 }
 
@@ -54,9 +49,8 @@ export class UnfinishedLine extends UsageError {}
 const none: readonly never[] = [];
 
 function objectOf(what: string, value: unknown): Fields {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) {
-    throw new UsageError(`${what} must be a JSON object, not ${show(value)}`);
-  }
+  if (typeof value !== 'object' || value === null || Array.isArray(value))
+    throw mustBe(what, 'a JSON object', value);
   return value as Fields;
 }
 
@@ -74,9 +68,7 @@ function nameAt(fields: Fields, key: string): string {
   if (value == null) throw new UsageError(`"${key}" is missing`);
   // Past 2^53, two handles could round to one number.
   if (Number.isSafeInteger(value)) return String(value);
-  throw new UsageError(
-    `"${key}" must be a string or a whole number below 2^53, not ${show(value)}`,
-  );
+  throw mustBe(`"${key}"`, 'a string or a whole number below 2^53', value);
 }
 
 function textAt(fields: Fields, key: string, fallback: string): string {
@@ -98,7 +90,7 @@ function flagAt(fields: Fields, key: string): boolean {
 function listAt(fields: Fields, key: string): readonly unknown[] {
   const value = fields[key] ?? none;
   if (Array.isArray(value)) return value;
-  throw new UsageError(`"${key}" must be a list, not ${show(value)}`);
+  throw mustBe(`"${key}"`, 'a list', value);
 }
 
 function guardOf({ guard }: Fields): GuardKind {

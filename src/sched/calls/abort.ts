@@ -1,11 +1,10 @@
+import { entryOf } from '../../maps.js';
+
 /** One listener serves all calls on a signal. Node warns of a leak at ten, and scans them to add one. */
 const handlersBySignal = new WeakMap<AbortSignal, Set<() => void>>();
 
-function handlersOf(signal: AbortSignal): Set<() => void> {
-  const known = handlersBySignal.get(signal);
-  if (known) return known;
+function listenTo(signal: AbortSignal): Set<() => void> {
   const handlers = new Set<() => void>();
-  handlersBySignal.set(signal, handlers);
   signal.addEventListener(
     'abort',
     () => {
@@ -21,7 +20,7 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefine
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);
-    const handlers = handlersOf(signal).add(abort);
+    const handlers = entryOf(handlersBySignal, signal, () => listenTo(signal)).add(abort);
     void work.then(resolve, reject).then(() => handlers.delete(abort));
     if (signal.aborted) abort();
   });

@@ -1,5 +1,7 @@
+import { entryOf } from '../../maps.js';
+import { product } from '../../numbers.js';
 import type { Graph } from '../graph.js';
-import { type Axes, product } from '../layout.js';
+import type { Axes } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import type { Tensor } from '../tensor.js';
 
@@ -76,8 +78,6 @@ export class GraphIndices {
   of(indices: Tensor): HostIndices {
     const { offset, extents, strides } = indices.layout;
     const key = `${this.#graph.roots.get(indices.root)?.number} ${offset} ${extents[0]} ${strides[0]}`;
-    const shared = this.#byLayout.get(key) ?? new HostIndices(indices, this.written);
-    this.#byLayout.set(key, shared);
-    return shared;
+    return entryOf(this.#byLayout, key, () => new HostIndices(indices, this.written));
   }
 }

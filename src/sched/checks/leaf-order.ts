@@ -2,10 +2,12 @@
 // neither needs the other. So two such ops must not meet on a leaf that one of them writes.
 import { isDeepStrictEqual } from 'node:util';
 import { elementSize } from '../../device/elements.js';
+import type { Span } from '../../numbers.js';
+import { product } from '../../numbers.js';
 import type { DeclaredRace } from '../../sanitize/declared-race.js';
 import { nameOfSpace } from '../backend.js';
 import type { Graph } from '../graph.js';
-import { type Layout, product, type Span } from '../layout.js';
+import type { Layout } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import type { Node } from '../planning/splits.js';
 import type { Tensor } from '../tensor.js';
@@ -143,13 +145,8 @@ export class LeafOrder {
     for (const [{ layout }, accesses] of byLeaf) {
       // Mostly the ops are in order even if each touches all of the leaf.
       const whole = { pieces: [enclosingSpan(layout)], approximate: true };
-      if (
-        !firstMeeting(
-          accesses.map((access) => ({ access, ...whole })),
-          this.#isOrdered,
-        )
-      )
-        continue;
+      const roughly = accesses.map((access) => ({ access, ...whole }));
+      if (!firstMeeting(roughly, this.#isOrdered)) continue;
       if (accesses.some(({ rows }) => rows)) this.#indexed.push(accesses);
       else this.#fixedRaces.push(...this.#raceAmong(accesses));
     }

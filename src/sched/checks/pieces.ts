@@ -1,4 +1,5 @@
-import { isEmpty, type Layout, type Span, spanOf } from '../layout.js';
+import type { Span } from '../../numbers.js';
+import { isEmpty, type Layout, spanOf } from '../layout.js';
 
 /** Past this many, a view counts as its enclosing span, as it does for the checker. */
 const mostPieces = 2 ** 20;

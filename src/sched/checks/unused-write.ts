@@ -1,10 +1,10 @@
 import type { Handle } from '../../addon.js';
+import type { Span } from '../../numbers.js';
 import { asCall } from '../../sanitize/call.js';
 import { declareRace } from '../../sanitize/declared-race.js';
 import { nameOfSpace } from '../backend.js';
 import { type Burst, includes } from '../calls/bursts.js';
 import type { Turn } from '../calls/callers.js';
-import type { Span } from '../layout.js';
 import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';
 

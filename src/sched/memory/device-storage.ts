@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.js';
 import type { Space } from '../backend.js';
-import { type FencedBuffer, submitCopy } from './fenced-buffer.js';
+import { copyBetween, type FencedBuffer, submit } from './fenced-buffer.js';
 import type { Heap } from './heap.js';
 import type { Fill, Storage } from './storage.js';
 
@@ -29,12 +29,8 @@ export class DeviceStorage implements Storage {
     const staging = room instanceof Promise ? await room : room;
     try {
       staging.buffer.write(fill);
-      await submitCopy(
-        owner,
-        { memory: staging, offset: 0 },
-        { memory: this.current, offset },
-        size,
-      );
+      const from = { memory: { current: staging }, offset: 0 };
+      await submit(copyBetween(owner, from, { memory: this, offset }, size));
       // Without this wait, loading a model would hold all of it twice.
       await staging.wait();
     } finally {

@@ -1,6 +1,8 @@
+import type { Location } from '../../device/adapter.js';
 import type { DeviceBuffer } from '../../device/buffer.js';
 import type { Fence } from '../../device/fence.js';
 import type { Waitable } from '../../device/ring.js';
+import type { Span } from '../../numbers.js';
 import type { Backend, Space } from '../backend.js';
 import { conflict, type Touch } from './touch.js';
 
@@ -113,25 +115,24 @@ export async function submit(job: Job): Promise<Fence> {
   return fence;
 }
 
-/** @internal */
-export interface Place {
-  readonly memory: FencedBuffer;
-  readonly offset: number;
-}
-
-/** @internal */
-export function submitCopy(backend: Backend, from: Place, to: Place, size: number): Promise<Fence> {
-  const span = ({ offset }: Place) => [{ begin: offset, end: offset + size }];
-  return submit({
+/** @internal The copy is between the slots that are current when it is queued. */
+export function copyBetween<Home extends { current: FencedBuffer }>(
+  backend: Backend,
+  from: Location<Home>,
+  to: Location<Home>,
+  size: number,
+): Job<Home> {
+  const span = ({ offset }: Location<Home>): Span[] => [{ begin: offset, end: offset + size }];
+  return {
     backend,
     uses: [
-      { home: { current: from.memory }, touch: { reads: span(from), writes: [] } },
-      { home: { current: to.memory }, touch: { reads: [], writes: span(to) } },
+      { home: from.memory, touch: { reads: span(from), writes: [] } },
+      { home: to.memory, touch: { reads: [], writes: span(to) } },
     ],
     queue(): Fence {
       const range = { fromOffset: from.offset, toOffset: to.offset, size };
-      backend.stream.copy(from.memory.buffer, to.memory.buffer, range);
+      backend.stream.copy(from.memory.current.buffer, to.memory.current.buffer, range);
       return backend.stream.record();
     },
-  });
+  };
 }

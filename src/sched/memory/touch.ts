@@ -1,4 +1,4 @@
-import type { Span } from '../layout.js';
+import type { Span } from '../../numbers.js';
 
 /** The bytes of one buffer that one submit reads and writes. Each list is sorted and disjoint. */
 export interface Touch {

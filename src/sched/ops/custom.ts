@@ -2,6 +2,7 @@ import { type ElementType, elementTypes } from '../../device/elements.js';
 import { reservedOps } from '../../device/kernels/source.js';
 import { UsageError } from '../../errors.js';
 import {
+  mustBe,
   requireChoice,
   requireCount,
   requireFunction,
@@ -73,21 +74,17 @@ function checkedViews(what: string, views: Tensor[], operands: readonly Tensor[]
  */
 export function defineOp<Type extends ElementType>(definition: OpDefinition<Type>): CustomOp<Type> {
   const keys = ['name', 'source', 'result', 'items', 'reads', 'writes', 'approximate'] as const;
-  const { name, source, result, items, reads, writes, approximate } = requireOptions(
-    'an op',
-    definition,
-    keys,
-  );
-  if (!/^[A-Za-z_]\w*$/.test(requireString("an op's name", name))) {
-    throw new UsageError(`an op's name must be a C identifier, not ${show(name)}`);
-  }
+  requireOptions(definition, keys, 'an op');
+  const { name, source, result, items, reads, writes, approximate } = definition;
+  if (!/^[A-Za-z_]\w*$/.test(requireString("an op's name", name)))
+    throw mustBe("an op's name", 'a C identifier', name);
   requireFunction("an op's result", result);
   if (reservedOps.includes(name)) throw new UsageError(`'${name}' is the name of a built-in op`);
   if (source !== undefined) requireString("an op's source", source);
   const custom = Object.freeze({ name, source });
 
   return (operands, options = {}) => {
-    const { params = [], into } = requireOptions('the options', options, ['params', 'into']);
+    const { params = [], into } = requireOptions(options, ['params', 'into']);
     const inputs = checkedList(`the inputs of ${name}`, operands, mostInputs);
     for (const input of inputs) requireTensor(name, input);
     const numbers = checkedList(`the params of ${name}`, params, mostParams);

@@ -1,5 +1,6 @@
+import { product } from '../../numbers.js';
 import { requireChoice, requireOptions } from '../../validate.js';
-import { checkedShape, product } from '../layout.js';
+import { checkedShape } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import {
   divides,
@@ -114,8 +115,7 @@ export function rope(
   frequencies: Tensor,
   options?: { mode?: 'normal' | 'neox' },
 ): Tensor<'f32'> {
-  const mode =
-    options === undefined ? undefined : requireOptions('the options', options, ['mode']).mode;
+  const mode = options === undefined ? undefined : requireOptions(options, ['mode']).mode;
   if (mode !== undefined) requireChoice("rope's mode", mode, ['normal', 'neox']);
   requireTensor('rope', x, floats);
   requireTensor('rope', positions, ['i32']);

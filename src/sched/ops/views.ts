@@ -1,7 +1,8 @@
 import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
+import { product } from '../../numbers.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { checkedShape, denseLayout, isEmpty, product, spanOf, toAxes } from '../layout.js';
+import { checkedShape, denseLayout, isEmpty, spanOf, toAxes } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
 
@@ -17,7 +18,7 @@ export function view<Type extends ElementType>(
   requireTensor('view', x);
   const extents = checkedShape(shape);
   const dense = denseLayout(extents);
-  requireOptions('the options', options, ['offset', 'strides']);
+  requireOptions(options, ['offset', 'strides']);
   const { offset = 0, strides = dense.strides.slice(0, extents.length) } = options;
   requireInstance('the strides', strides, Array);
   if (strides.length !== extents.length) {

@@ -1,3 +1,4 @@
+import { entryOf } from '../../maps.js';
 import type { Backend } from '../backend.js';
 import type { Home } from '../memory/storage.js';
 import { conflict, type Touch } from '../memory/touch.js';
@@ -56,11 +57,8 @@ class DryRun {
       tick,
       after: new Map(this.#clockOf(backend)).set(backend, tick),
     };
-    for (const { home: memory, touch } of own) {
-      const uses = this.#uses.get(memory) ?? [];
-      if (!backend.isCpu) uses.push({ touch, job });
-      this.#uses.set(memory, uses);
-    }
+    for (const { home, touch } of backend.isCpu ? [] : own)
+      entryOf(this.#uses, home, () => []).push({ touch, job });
     const source = own[0]?.home;
     return blocks && source ? [...waits, ...this.#wait('host', job, source)] : waits;
   }
@@ -73,9 +71,7 @@ class DryRun {
   }
 
   #clockOf(waiter: Waiter): Map<Backend, number> {
-    const clock = this.#waited.get(waiter) ?? new Map();
-    this.#waited.set(waiter, clock);
-    return clock;
+    return entryOf(this.#waited, waiter, () => new Map());
   }
 }
 

@@ -1,9 +1,10 @@
 import type { Fence } from '../../device/fence.js';
 import { type Launch, type Operand, Program } from '../../device/program.js';
+import type { Span } from '../../numbers.js';
 import type { Operand as GraphOperand } from '../graph.js';
-import { inBytes, kernelCallOf } from '../kernel-call.js';
-import { isEmpty, type Span } from '../layout.js';
-import type { Job } from '../memory/fenced-buffer.js';
+import { kernelCallOf, layoutInBytes } from '../kernel-call.js';
+import { isEmpty } from '../layout.js';
+import { copyBetween, type Job } from '../memory/fenced-buffer.js';
 import type { Home } from '../memory/storage.js';
 import { type Touch, withSpan } from '../memory/touch.js';
 import type { Tensor } from '../tensor.js';
@@ -38,22 +39,8 @@ class Uses {
 
 /** @internal */
 export function copyJob({ by, from, to }: Copy): PlannedJob {
-  const range = {
-    fromOffset: from.offset + to.begin - from.begin,
-    toOffset: to.offset,
-    size: to.end - to.begin,
-  };
-  const uses = new Uses();
-  uses.add('reads', from, to);
-  uses.add('writes', to, to);
-  return {
-    backend: by,
-    uses: uses.list,
-    queue(): Fence {
-      by.stream.copy(from.home.current.buffer, to.home.current.buffer, range);
-      return by.stream.record();
-    },
-  };
+  const source = { memory: from.home, offset: from.offset + to.begin - from.begin };
+  return copyBetween(by, source, { memory: to.home, offset: to.offset }, to.end - to.begin);
 }
 
 /** @internal How reports name a tensor. */
@@ -64,7 +51,7 @@ export function labelOf({ name, root }: Tensor): string {
 function launchOf({ result, inputs, output }: Node): Launch {
   const { operation } = result;
   const { indexed, reads, writes } = operation;
-  const operand = (tensor: Tensor, layout = inBytes(tensor)): Operand => {
+  const operand = (tensor: Tensor, layout = layoutInBytes(tensor)): Operand => {
     const value = tensor === result ? output : inputs.find(({ root }) => root === tensor.root);
     const { home, offset, begin } = value as Value;
     return {
@@ -83,7 +70,7 @@ function launchOf({ result, inputs, output }: Node): Launch {
   const call = kernelCallOf(result, operand);
   return Object.assign(call, {
     reads: reads?.map((part) => operand(part)) ?? call.inputs,
-    writes: writes?.map((part) => operand(result, inBytes(result, part))) ?? [call.output],
+    writes: writes?.map((part) => operand(result, layoutInBytes(result, part))) ?? [call.output],
   });
 }
 

@@ -1,3 +1,4 @@
+import { entryOf } from '../../maps.js';
 import { Region } from '../memory/region.js';
 import { haveSameShape } from '../ops/checks.js';
 import { OffsetPlanner } from './offset-planner.js';
@@ -46,12 +47,7 @@ class Offsets {
   }
 
   #allocate(value: Value): void {
-    const region = value.home as Region;
-    let planner = this.planners.get(region);
-    if (!planner) {
-      planner = new OffsetPlanner();
-      this.planners.set(region, planner);
-    }
+    const planner = entryOf(this.planners, value.home as Region, () => new OffsetPlanner());
     value.offset = planner.allocate(sizeOf(value));
   }
 

@@ -1,3 +1,5 @@
+import { alignUp } from '../../numbers.js';
+
 const alignment = 128;
 
 /** Plans offsets in one block of memory, reusing what has been released. */
@@ -18,7 +20,7 @@ export class OffsetPlanner {
   /** Takes the smallest hole that fits, or else extends the tail. */
   allocate(bytes: number): number {
     if (bytes === 0) return 0;
-    const size = aligned(bytes);
+    const size = alignUp(bytes, alignment);
     let best = -1;
     let bestSize = Infinity;
     for (let hole = 0; hole < this.#holes; hole++) {
@@ -41,7 +43,7 @@ export class OffsetPlanner {
   release(offset: number, bytes: number): void {
     if (bytes === 0) return;
     let begin = offset;
-    let end = offset + aligned(bytes);
+    let end = offset + alignUp(bytes, alignment);
     for (let hole = this.#holes - 1; hole >= 0; hole--) {
       const start = this.#offsets[hole] as number;
       const size = this.#sizes[hole] as number;
@@ -64,8 +66,4 @@ export class OffsetPlanner {
     for (let i = hole; i < this.#holes; i++)
       this.#set(i, this.#offsets[i + 1] as number, this.#sizes[i + 1] as number);
   }
-}
-
-function aligned(bytes: number): number {
-  return Math.ceil(bytes / alignment) * alignment;
 }

@@ -1,7 +1,7 @@
 import { GraphError } from '../../errors.js';
+import { product } from '../../numbers.js';
 import { type Backend, nameOfSpace } from '../backend.js';
 import type { Op, Root } from '../graph.js';
-import { product } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import type { Storage } from '../memory/storage.js';
 import type { Tensor } from '../tensor.js';

@@ -1,4 +1,5 @@
 import type { CustomKernel } from '../../device/kernels/source.js';
+import { entryOf } from '../../maps.js';
 import type { Backend } from '../backend.js';
 import type { Graph, Root } from '../graph.js';
 import { Leaf } from '../leaf.js';
@@ -57,9 +58,8 @@ export function schedule(machine: Machine, graph: Graph): Schedule {
 
   const kernels = new Map<Backend, Set<CustomKernel | undefined>>();
   for (const { backend, nodes } of splits) {
-    const needed = kernels.get(backend) ?? new Set();
+    const needed = entryOf(kernels, backend, () => new Set());
     for (const { result } of nodes) needed.add(result.operation.custom);
-    kernels.set(backend, needed);
   }
   return { leaves, stages: splits.map((cut) => stageOf(machine, cut)), sizes, kernels, outputs };
 }

@@ -4,7 +4,7 @@ export function leastOf(...values: (number | null)[]): number | null {
   return known.length > 0 ? Math.min(...known) : null;
 }
 
-export function sumOf<T>(items: readonly T[], amountOf: (item: T) => number): number {
+export function sumOf<T>(items: readonly T[], amountOf: (item: T) => number = Number): number {
   return items.reduce((total, item) => total + amountOf(item), 0);
 }
 
@@ -13,15 +13,16 @@ export function mostOf<T>(items: readonly T[], amountOf: (item: T) => number): n
   return items.reduce((most, item) => Math.max(most, amountOf(item)), 0);
 }
 
-/** The map's value for `key`, which `create` makes if there is none yet. */
-export function entryOf<Key, Value>(
-  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
-  key: Key,
-  create: () => NoInfer<Value>,
-): Value {
-  const known = map.get(key);
-  if (known !== undefined) return known;
-  const made = create();
-  map.set(key, made);
-  return made;
+export function alignUp(offset: number, alignment: number): number {
+  return Math.ceil(offset / alignment) * alignment;
+}
+
+/** The bytes, or elements, from `begin` up to `end`. */
+export interface Span {
+  readonly begin: number;
+  readonly end: number;
+}
+
+export function product(numbers: readonly number[]): number {
+  return numbers.reduce((total, factor) => total * factor, 1);
 }
