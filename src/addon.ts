@@ -37,7 +37,7 @@ interface Addon {
   watchSenders(signal: number): void;
   wasSentByProcess(signal: number): boolean;
 
-  /** Only the shared one writes the file of the option `report`. */
+  /** Only the shared sanitizer writes the file of the option `report`. */
   createSanitizer(overrides: OptionOverrides, isShared: boolean): Session;
   createCall(name: string, frames: string[]): Call;
   createAccesses(accesses: PacketContents): Handle<'accesses'>;
@@ -65,7 +65,7 @@ interface Addon {
   takeHits(session: Session): string;
   report(session: Session): string;
   pendingRanges(session: Session): number;
-  /** These two take a finding's position in the report. */
+  /** `claim` and `markShown` take a finding's position in the report. */
   claim(session: Session, position: number): void;
   markShown(session: Session, position: number): void;
   showUnclaimed(session: Session): void;
@@ -104,7 +104,7 @@ interface Addon {
   createProgram(launches: PacketContents): Handle<'program'>;
   /** Runs a built-in kernel on the calling thread. */
   runKernel(launch: PacketContents): void;
-  /** Also records the fence after it. */
+  /** A launch also records the event after it, which saves a second call. */
   launch(stream: Handle<'stream'>, program: Handle<'program'>): Handle<'fence'>;
   copy(stream: Handle<'stream'>, from: NativeLocation, to: NativeLocation, size: number): void;
   recordFence(stream: Handle<'stream'>): Handle<'fence'>;
@@ -165,7 +165,7 @@ function load(): Addon {
 
 let loaded: Addon | undefined;
 
-/** Loaded on first use, so that importing the package works before it is built. */
+/** The addon is loaded on first use, so that importing the package works before it is built. */
 export function addon(): Addon {
   loaded ??= load();
   return loaded;

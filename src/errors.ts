@@ -30,7 +30,7 @@ export class FileError extends HostfenceError {}
 export class DeviceError extends HostfenceError {
   /** The HIP or CUDA function that failed, if one did. */
   declare readonly call?: string;
-  /** What it returned. */
+  /** The code that the function returned. */
   declare readonly code?: number;
 }
 

@@ -27,7 +27,7 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-/** In the largest unit that it fills. */
+/** Gives a size in the largest unit that it fills. */
 export function inBytes(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   if (power === 0) return counted(Math.round(bytes), 'byte');

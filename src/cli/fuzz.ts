@@ -44,7 +44,7 @@ function campaignOf(flags: Flags): Campaign {
 async function runWithProgress(campaign: Campaign): Promise<CampaignResult> {
   const { runCampaign } = await import('../fuzz/campaign.js');
   const { SingleBar } = await import('cli-progress');
-  // It draws only on a terminal. Turning line wrap off would outlast a Ctrl-C.
+  // The bar draws only on a terminal. Turning line wrap off would outlast a Ctrl-C.
   const format = `seed ${campaign.seed} {bar} {value}/{total} cases, {eta_formatted} left`;
   const bar = new SingleBar({ format, clearOnComplete: true, linewrap: true, barsize: 30 });
   bar.start(campaign.runs, 0);

@@ -16,7 +16,7 @@ interface Flags {
   json?: boolean;
 }
 
-/** It draws only on a terminal. */
+/** The bar draws only on a terminal. */
 async function withBar(
   load: (onProgress: LoadOptions['onProgress']) => Promise<LoadedModel>,
 ): Promise<LoadedModel> {
@@ -36,7 +36,7 @@ async function withBar(
 }
 
 async function load(path: string, { only, allocation, ...flags }: Flags): Promise<void> {
-  // First, so that a bad file is told as such whatever the device.
+  // The model is opened first, so that a bad file is told as such whatever the device.
   const model = openModel(path);
   const device = openDevice(flags.device);
   try {

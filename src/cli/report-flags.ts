@@ -40,7 +40,7 @@ export function addRendererFlags(command: Command, json: string): Command {
     .option('--html <file>', 'write one page with a timeline of each finding');
 }
 
-/** Nothing for a device or a pipe, which loses nothing by being written. */
+/** A device or a pipe has no identity here, because it loses nothing by being written. */
 function identityOf(path: string): string | undefined {
   try {
     const status = statSync(path);

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { type BufferType, type DeviceBuffer, DisposedError, OutOfMemoryError } from '../index.js';
 import type { Check, CheckedDevice } from './rig.js';
 
-/** Large enough that a GPU takes a moment over a copy. */
+/** A buffer of this size is large enough that a GPU takes a moment over a copy. */
 const size = 2 ** 22;
 
 function filled(device: CheckedDevice, value: number, label = 'source'): DeviceBuffer {
@@ -33,7 +33,7 @@ export const streamChecks: Record<string, Check> = {
     for (const type of [...types, ...types]) {
       const [fresh, seen] = [device.allocate(type, size), filled(device, 1)];
       stream.copy(fresh, seen);
-      stream.copy(filled(device, 2), fresh); // For whichever allocation gets these pages next.
+      stream.copy(filled(device, 2), fresh); // The next allocation of these pages must not see this.
       await stream.synchronize();
       assertFilled(seen, 0);
       fresh.free();
@@ -66,7 +66,7 @@ export const streamChecks: Record<string, Check> = {
   async 'a fence orders another stream, and without it they race'(device) {
     const [first, second] = [device.createStream('first'), device.createStream('second')];
     const [shared, seen] = [device.allocate('device', size), device.allocate('pinned', size)];
-    // Several copies, so that a second stream that did not wait would be well ahead.
+    // There are several copies, so that a second stream that did not wait would be well ahead.
     for (const value of [2, 3, 4, 5]) first.copy(filled(device, value), shared);
     second.wait(first.record());
     second.copy(shared, seen);

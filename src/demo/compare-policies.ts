@@ -24,7 +24,7 @@ export interface PolicyResult extends Omit<SchedulerStats, 'computes'> {
 }
 
 export interface Comparison {
-  /** Disposed. */
+  /** The device is disposed by now, and serves only to be described. */
   device: Device;
   tokens: number;
   chunk: number;

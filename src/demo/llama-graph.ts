@@ -5,7 +5,7 @@ import type { Layer, Linear, LlamaWeights } from './llama-weights.js';
 /** One chunk of a prompt. */
 export interface Chunk {
   tokens: Tensor;
-  /** Each is also the token's row in the caches. */
+  /** A token's position is also its row in the caches. */
   positions: Tensor;
   /** `[context, tokens]`: 0 where a token may look, and minus infinity elsewhere. */
   mask: Tensor;

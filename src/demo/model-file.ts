@@ -47,7 +47,7 @@ export class ModelFile {
 
   /** Loads all its weights, and gives a function that finds one by name and checks its shape. */
   async load(scheduler: Scheduler): Promise<(name: string, shape: number[]) => Leaf> {
-    // Before the load, which can take minutes.
+    // Types are checked before the load, which can take minutes.
     for (const { name, shape } of this.#model.tensors) this.#entry(name, shape, weightTypes);
     const leaves = await scheduler.load(this.#model);
     return (name, shape) => leaves.get(this.#entry(name, shape, weightTypes).name) as Leaf;

@@ -8,7 +8,7 @@ const tiny = { width: 64, layers: 2, heads: 4, keyValueHeads: 2, feedForward: 12
 
 const bytes = Array.from({ length: 256 }, (_, byte) => byteToken(byte));
 const vocabulary = ['<unk>', '<s>', '</s>', ...bytes, '\u2581'];
-/** As GGUF numbers them: unknown, control, byte and normal. */
+/** GGUF numbers these kinds of token: unknown, control, byte and normal. */
 const tokenTypes = [2, 3, 3, ...bytes.map(() => 6), 1];
 
 /**

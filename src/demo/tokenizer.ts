@@ -7,7 +7,7 @@ export function byteToken(byte: number): string {
   return `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`;
 }
 
-/** How a byte-level BPE vocabulary does: as itself if visible, else as a letter from U+0100 on. */
+/** A byte-level BPE vocabulary spells a visible byte as itself, and others as letters from U+0100. */
 function bpeSpellings(): string[] {
   let nextSubstitute = 0x100;
   return Array.from({ length: 256 }, (_, byte) => {

@@ -3,22 +3,22 @@ import type { BufferType } from './buffer-type.js';
 import type { ElementType } from './elements.js';
 import type { CustomKernel } from './kernels/source.js';
 
-// What runs a device's work: the addon, or a user's driver. Nothing here is checked for races or
-// for ranges. `Stream`, `Fence` and `DeviceBuffer` do that, once for both.
+// An adapter hands a device's work to the addon or to a user's driver. It checks neither races nor
+// ranges: `Stream`, `Fence` and `DeviceBuffer` do that, once for both.
 
 /** How a tensor's elements lie in memory. */
 export interface OperandLayout {
   readonly type: ElementType;
-  /** Four dimensions, innermost first. */
+  /** The shape has four dimensions, innermost first. */
   readonly shape: readonly number[];
-  /** Four, in bytes. */
+  /** The four strides count bytes. */
   readonly strides: readonly number[];
 }
 
 /** The operands of one op. Their shapes and types have been checked to suit it. */
 export interface OpCall<Operand = OperandLayout> {
   readonly inputs: readonly Operand[];
-  /** It may be the same memory as an input with the same layout. */
+  /** The output may be the same memory as an input with the same layout. */
   readonly output: Operand;
   readonly params: readonly number[];
 }
@@ -31,10 +31,10 @@ export interface DeviceMemory {
 
 /** @internal */
 export interface Memory {
-  /** Absent only for a driver's device memory. All memory that the host can see is the addon's. */
+  /** Only a driver's device memory has no handle: all memory that the host can see is the addon's. */
   readonly native?: Handle<'memory'>;
   readonly size: number;
-  /** Set once a driver knows the memory. */
+  /** The loan begins when a driver first learns of the memory. */
   loan?: { end(): void };
 }
 
@@ -47,7 +47,7 @@ export interface Location<Kind = Memory> {
 /** @internal */
 export interface Kernel {
   readonly kernel: string;
-  /** For a user's op. */
+  /** Only a user's op has this. */
   readonly custom?: CustomKernel | undefined;
 }
 
@@ -56,16 +56,16 @@ export interface KernelCall<Operand> extends Kernel, OpCall<Operand> {
   readonly items: number;
 }
 
-/** @internal A point in a queue. */
+/** @internal A point in an adapter's stream. */
 export interface AdapterEvent {
   poll(): boolean | Promise<boolean>;
   wait(): Promise<void> | undefined;
 }
 
-/** @internal Signals and prepared work come from the queue's own runtime, or from a peer's. */
+/** @internal Events and prepared work come from the stream's own adapter, or from a peer's. */
 export interface AdapterStream<Prepared = unknown> {
   copy(from: Location, to: Location, size: number): void;
-  /** Gives the point after it. */
+  /** Gives the event after the launch. */
   launch(prepared: Prepared): AdapterEvent;
   record(): AdapterEvent;
   wait(event: AdapterEvent): void;
@@ -76,17 +76,17 @@ export interface AdapterStream<Prepared = unknown> {
 export interface Adapter<Prepared = unknown> {
   /** Devices can be peers only if their adapters have the same value here. */
   readonly family: unknown;
-  /** Whether its queues can use any device's host memory, and not only a peer's. */
+  /** Whether its streams can use any device's host memory, and not only a peer's. */
   readonly usesAnyHostMemory: boolean;
-  /** Whether it has memory that is not the host's. */
+  /** Whether the device has memory that is not the host's. */
   readonly hasOwnMemory: boolean;
   allocate(type: BufferType, size: number, trappable: boolean): Memory;
-  /** Absent if the runtime cannot say. */
+  /** The adapter of a user's driver cannot say, and lacks this method. */
   memory?(): DeviceMemory;
   createStream(): AdapterStream<Prepared>;
-  /** `call` is a function, because most runtimes never ask. */
+  /** `call` is a function, because most adapters never ask. */
   supports(kernel: Kernel, call: () => OpCall): boolean;
-  /** Gives nothing to wait for if all are ready. `undefined` stands for the built-in kernels. */
+  /** Gives nothing to wait for if all kernels are ready. `undefined` stands for the built-in kernels. */
   load(kernels: Iterable<CustomKernel | undefined>): Promise<unknown> | undefined;
   prepare(calls: readonly KernelCall<OperandLayout & Location>[]): Prepared;
   close(): Promise<void> | void;

@@ -1,10 +1,10 @@
-/** In the order of the native `MemoryKind`. */
+/** The order is that of the native `MemoryKind`. */
 export const bufferTypes = ['host', 'pinned', 'device', 'managed'] as const;
 
 /**
  * `host` is ordinary memory, which the device can only copy. `pinned` is host memory that the
  * device also computes on. `device` memory is hidden from the host, and so is `managed`, which
- * the driver may back with host RAM.
+ * the runtime may back with host RAM.
  */
 export type BufferType = (typeof bufferTypes)[number];
 

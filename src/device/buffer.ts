@@ -46,7 +46,7 @@ export class DeviceBuffer {
   readonly type: BufferType;
   readonly size: number;
   readonly label: string;
-  /** @internal Unlike an address, never reused. */
+  /** @internal Unlike an address, a serial is never reused. */
   readonly serial: number = ++lastSerial;
   /** @internal */
   readonly tracked: TrackedBuffer | undefined;
@@ -102,12 +102,12 @@ export class DeviceBuffer {
     });
   }
 
-  /** Frees it at once. Wait first for any work that uses it. */
+  /** Frees the buffer at once. Wait first for any work that uses it. */
   free(): void {
     this.#context.lifetime.call('DeviceBuffer.free', () => this.release());
   }
 
-  /** @internal Also works while the device is being disposed. */
+  /** @internal Frees the buffer, even while its device is being disposed. */
   release(): void {
     const memory = this.requireLive();
     this.tracked?.free();

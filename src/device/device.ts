@@ -23,7 +23,7 @@ export class Device {
   readonly computesOnHost: boolean;
   /** If `auto` chose the virtual device: why each kind of GPU was passed over. */
   readonly passedOver: readonly string[];
-  /** What checks it, if checking is on. */
+  /** The sanitizer that checks the device, if checking is on. */
   readonly sanitizer: Sanitizer | undefined;
   /** @internal */
   readonly adapter: Adapter;
@@ -48,7 +48,7 @@ export class Device {
     this.lifetime = new Lifetime(parts.name, parts.sanitizer?.session);
   }
 
-  /** Zeroed memory. `label` names it in reports. */
+  /** Allocates zeroed memory, which `label` names in reports. */
   allocate(type: BufferType, size: number, label = 'unnamed'): DeviceBuffer {
     requireChoice('a buffer type', type, bufferTypes);
     requireCount('a size', size);
@@ -59,7 +59,7 @@ export class Device {
     );
   }
 
-  /** What its runtime says of its own memory. Nothing for a device of your own. */
+  /** What the device's runtime says of its memory. A device of your own gives `undefined`. */
   memory(): DeviceMemory | undefined {
     this.lifetime.requireOpen();
     const { adapter, pools } = this;

@@ -1,4 +1,4 @@
-/** In the order of the kernels' `Type`. */
+/** The order is that of the kernels' `Type`. */
 export const elementTypes = ['f32', 'f16', 'i32', 'bf16', 'u8'] as const;
 
 export type ElementType = (typeof elementTypes)[number];

@@ -4,22 +4,22 @@ import type { AdapterEvent } from './adapter.js';
 import type { Context } from './context.js';
 import type { Progress } from './progress.js';
 
-/** @internal */
+/** @internal One point in a stream, as the adapter, the host's progress and the checker each know it. */
 export interface RecordedEvent {
   context: Context;
   ofAdapter: AdapterEvent;
-  /** The latest fence of each other stream that its work had waited for. */
+  /** The latest event of each other stream that this stream's work had waited for. */
   upstream: ReadonlyMap<Progress, RecordedEvent>;
   progress: Progress;
   tick: number;
   tracked: TrackedEvent | undefined;
-  /** The work before it, in words. */
+  /** The work before the event, in words. */
   awaited: string;
 }
 
 /** An event: a point in a stream, from `Stream.record`. */
 export class Fence {
-  /** @internal The latest. A wait keeps the one that it started with. */
+  /** @internal Recording the fence again replaces its event. A wait keeps the one that it started with. */
   event: RecordedEvent;
 
   /** @internal */
@@ -46,7 +46,7 @@ export class Fence {
     });
   }
 
-  /** @internal Also works while the device is being disposed. */
+  /** @internal Waits for the fence, even while its device is being disposed. */
   async reach(): Promise<void> {
     const { event } = this;
     const { context, ofAdapter, upstream, progress, tick, tracked, awaited } = event;
@@ -56,7 +56,7 @@ export class Fence {
     };
     try {
       await (holdWait ? holdWait(() => ofAdapter.wait()) : ofAdapter.wait());
-      // These are reached already, but a GPU's failure is known only to its own fences.
+      // The upstream events are reached already, but a GPU's failure is known only to its own events.
       for (const other of upstream.values()) await other.ofAdapter.wait();
     } catch (error) {
       if (error instanceof DeviceTimeoutError) {

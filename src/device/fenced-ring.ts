@@ -102,7 +102,7 @@ export class FencedRing<Slot> {
     } finally {
       this.#acquiring = false;
     }
-    this.#requireReady('acquire'); // It may have been disposed meanwhile.
+    this.#requireReady('acquire'); // The ring may have been disposed meanwhile.
     return this.#ring.current.value;
   }
 

@@ -5,12 +5,12 @@ export interface DeviceInfo {
   description: string;
   /** What kernels are compiled for, such as `gfx1151`. */
   architecture: string;
-  /** Such as `HIP 7.2`. */
+  /** The vendor's runtime and its version, such as `HIP 7.2`. */
   runtime: string;
   /** The path of the runtime's library. */
   library: string;
-  /** Whether it shares the host's memory. */
+  /** Whether the device shares the host's memory. */
   integrated: boolean;
-  /** Its PCI address, or empty. */
+  /** The device's PCI address, or empty. */
   pci: string;
 }

@@ -25,7 +25,7 @@ export class Pools {
 
   constructor(readonly sizes: PoolSizes = {}) {}
 
-  /** Infinite, unless the device is virtual and has that size. */
+  /** The room is infinite, unless the device is virtual and was given a size for that pool. */
   roomFor(type: BufferType): number {
     const { carveOut = Infinity, hostMemory = Infinity } = this.sizes;
     const { host, pinned, device, managed } = this.used;

@@ -37,7 +37,7 @@ export class Program {
   readonly prepared: unknown;
   readonly buffers: readonly DeviceBuffer[];
   readonly description: string;
-  /** Set when checking is on. */
+  /** The checker's accesses are prepared only when checking is on. */
   readonly accesses: Handle<'accesses'> | undefined;
 
   /** The launches' kernels must be loaded. */

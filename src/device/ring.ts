@@ -89,7 +89,7 @@ export class Ring<Slot extends Waitable> {
       slot !== this.#current && slot !== this.#awaited && !slot.pending;
     const idle = this.#slots.filter(isIdle);
     this.#slots = this.#slots.filter((slot) => !isIdle(slot));
-    this.#budget.release(this.#slots[0] as Slot); // It may only now be the first.
+    this.#budget.release(this.#slots[0] as Slot); // A first slot is not counted.
     return idle;
   }
 
@@ -109,7 +109,7 @@ export class Ring<Slot extends Waitable> {
     use(previous);
   }
 
-  /** It moves only afterwards: if the wait times out, the current slot still has the value. */
+  /** The ring moves only after the wait: if that times out, the current slot still has the value. */
   async #moveAfterWait(next: Slot, use: (previous: Slot) => void): Promise<void> {
     this.#awaited = next;
     try {

@@ -27,7 +27,7 @@ export class Stream {
   readonly #live: Set<Stream>;
   readonly #stream: AdapterStream;
   readonly #tracked: TrackedStream | undefined;
-  /** Replaced, never changed: fences share it. */
+  /** Recorded events share this map, so it is replaced and never changed. */
   #upstream: ReadonlyMap<Progress, RecordedEvent> = new Map();
   #lastWork = 'the start';
   #failure: unknown;
@@ -132,7 +132,7 @@ export class Stream {
     }
   }
 
-  /** A driver that refuses work may have queued part of it, so the stream can go no further. */
+  /** An adapter that refuses work may have queued part of it, so the stream can go no further. */
   #submit<T>(work: () => T): T {
     try {
       return work();
@@ -158,7 +158,7 @@ export class Stream {
     const upstream = new Map([...this.#upstream].filter(([, other]) => matters(other)));
     for (const other of [awaited, ...awaited.upstream.values()]) {
       const isLater = other.tick > (upstream.get(other.progress)?.tick ?? 0);
-      // Without its own upstream, or the fences of a long run would keep each other alive.
+      // An event is kept without its own upstream, or those of a long run would keep each other alive.
       if (isLater && other.progress !== this.progress)
         upstream.set(other.progress, { ...other, upstream: new Map() });
     }

@@ -5,7 +5,7 @@ import { type Advice, advise } from './advice.js';
 import { type Fit, fitInRam, fitOn } from './fit.js';
 import { type Answer, judgeStatements, type StatementName, statementNames } from './statements.js';
 
-/** Null is unknown. */
+/** What the doctor makes of a reading. A null value is unknown. */
 export interface Diagnosis {
   /** RAM and the carve-out together. */
   machineBytes: number | null;
@@ -15,7 +15,7 @@ export interface Diagnosis {
   reasons: Record<StatementName, string>;
   /** The statements that rest on a rule, where a reading is missing. */
   predicted: StatementName[];
-  /** If one was given. `fit` is for the host's RAM. */
+  /** This is set if a model was given. Its `fit` is for the host's RAM. */
   model?: { bytes: number; fit: Fit };
   advice: Advice[];
   reading: Reading;

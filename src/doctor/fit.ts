@@ -4,7 +4,7 @@ import { leastOf } from '../numbers.js';
 import type { Reading } from '../platform/reading.js';
 import { inBytes } from '../text.js';
 
-/** All that the loader takes from the host. */
+/** Staging is all that the loader takes from the host. */
 const stagingBytes = 32 * 2 ** 20;
 
 /** Whether the weights fit. A context's caches and scratch come on top. */

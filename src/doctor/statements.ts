@@ -16,7 +16,7 @@ export type Answer = 'yes' | 'no' | 'undecidable';
 
 export interface Statement {
   answer: Answer;
-  /** It rests on a documented rule, where a reading is missing. */
+  /** The answer rests on a documented rule, because a reading is missing. */
   predicted: boolean;
   reason: string;
 }
@@ -82,7 +82,7 @@ const hipIsCarveOutOnly: Judge = (gpu, reading) => {
   return decided(answer, `HIP's pool is ${inBytes(pool)}, ${beside}`);
 };
 
-/** They are about the integrated GPU, wherever it is in the list. */
+/** The statements are about the integrated GPU, wherever it is in the list. */
 export function judgeStatements(
   reading: Reading,
   machineBytes: number | null,

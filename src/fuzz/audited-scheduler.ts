@@ -50,7 +50,7 @@ export class AuditedScheduler {
   /** Makes a call, and goes on at once if the case does not await its calls. */
   async call(made: Promise<unknown>, awaited: boolean = this.#case.awaited): Promise<void> {
     const checked = made.then(() => this.#checkRingBytes());
-    checked.catch(() => {}); // `settle` reports it.
+    checked.catch(() => {}); // `settle` reports the failure.
     this.#calls.push(checked);
     if (awaited) await checked;
   }
@@ -127,7 +127,7 @@ export class AuditedScheduler {
       (results) => checks.map((check, i) => check(results[i] as Elements)),
       (error) => (error === signal.reason ? undefined : Promise.reject(error)),
     );
-    // As for a download, what overlaps must not decide whether `direct` races.
+    // As with a download, what overlaps the step must not decide whether `direct` races.
     const isDirect = this.#case.inputs === 'direct';
     if (calls === 'aborted step' && !isDirect) {
       const aborted = this.#unused.whenSafeToWrite().then(() => controller.abort());

@@ -10,9 +10,9 @@ export interface Leaves {
   readonly tokens: Leaf<'i32'>;
   /** Each token's own row of a weight. */
   readonly rows: Leaf<'i32'>;
-  /** `[width, chunk size]`. */
+  /** The shape is `[width, chunk size]`. */
   readonly features: Leaf<'f32'>;
-  /** `[width]`. */
+  /** The shape is `[width]`. */
   readonly gain: Leaf<'f32'>;
   /** Each has at least `width` rows, and one for every token. */
   readonly weights: Leaf[];

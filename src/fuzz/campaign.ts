@@ -4,7 +4,7 @@ import type { FailureKind } from './failure.js';
 import type { Counts } from './run-case.js';
 import type { CaseResult, Counterexample, Source } from './tasks.js';
 
-/** Large enough to hide the cost of a message, and small enough for a smooth progress bar. */
+/** A batch is large enough to hide the cost of a message, and small enough for a smooth bar. */
 const batchSize = 20;
 
 export interface Campaign extends Source {

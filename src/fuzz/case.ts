@@ -4,11 +4,11 @@ import type { BufferType, InputPolicy, Timing } from '../index.js';
 // picks something wraps round, so that every case that shrinking can reach is a valid one.
 
 export interface DeviceRecipe {
-  /** The first two are the virtual device. The others are drivers, with and without own memory. */
+  /** The first two kinds are the virtual device. The others are drivers, with and without own memory. */
   kind: 'integrated' | 'discrete' | 'promises' | 'host-only';
   /** Whether a virtual device is a peer of the first virtual one. */
   peer: boolean;
-  /** Ops that it does not have. */
+  /** The ops that the device does not have. */
   lacks: string[];
 }
 
@@ -52,7 +52,7 @@ export interface OpRecipe {
   b: number;
   /** Picks a weight, which serves as a table, a matrix or a cache. */
   weight: number;
-  /** Picks a backend for it, or leaves that to the scheduler. */
+  /** Picks a backend for the op, or leaves that to the scheduler. */
   on: number | null;
   /** A value that nothing uses is an output anyway. */
   output: boolean;
@@ -91,7 +91,7 @@ export interface FuzzCase {
   ringCap: number;
   pipelineCopies: number;
   offloadRows: number;
-  /** An even number. */
+  /** The width is even, because rope turns pairs. */
   width: number;
   weights: WeightRecipe[];
   graphs: OpRecipe[][];
@@ -100,11 +100,11 @@ export interface FuzzCase {
   chunkSize: number;
   /** Whether sequences share chunks, as in a server's batch, or each has a ragged last one. */
   packed: boolean;
-  /** One for each chunk, in turn. */
+  /** The chunks take these habits in turn. */
   habits: Habit[];
   /** Whether each call is awaited before the next is made. */
   awaited: boolean;
-  /** The last two leave work in flight. */
+  /** Both ways of disposing leave work in flight. */
   ending: 'read' | 'dispose scheduler' | 'dispose devices';
 }
 

@@ -16,7 +16,7 @@ import { product } from '../numbers.js';
 import type { DeviceRecipe, FuzzCase } from './case.js';
 import { runKernel } from './sequential.js';
 
-/** Far more than a case needs, and little enough to fill quickly. */
+/** A device has far more memory than a case needs, and little enough to fill quickly. */
 const deviceMemory = 2 ** 22;
 
 /** Runs each piece of work a turn of the event loop after the one before. */

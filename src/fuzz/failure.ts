@@ -7,7 +7,7 @@ export type FailureKind = 'finding' | 'error' | 'wrong-result' | 'broken-rule';
 export interface Failure {
   kind: FailureKind;
   message: string;
-  /** The first, if there is one. */
+  /** The first finding, if there is one. */
   finding?: Finding;
 }
 

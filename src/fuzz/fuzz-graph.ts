@@ -11,7 +11,7 @@ import { type Failure, FuzzError } from './failure.js';
 export interface Trial {
   /** A new virtual device, with checking on. It is disposed afterwards. */
   readonly device: Device;
-  /** They cover all items, in order. */
+  /** The chunks cover all items, in order. */
   readonly chunks: readonly Chunk[];
   /** The length of the longest. */
   readonly chunkSize: number;

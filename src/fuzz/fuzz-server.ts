@@ -75,7 +75,7 @@ async function serve<Request>(
     if (number > 0 && client.delay > 0) await interleaving.pass(client.delay);
     const send = (signal: AbortSignal) => handle(requests[client.request] as Request, signal);
     const answer = answerTo(send, client, `client ${number}`, interleaving);
-    answer.catch(() => {}); // It is thrown below.
+    answer.catch(() => {}); // `Promise.all` throws the failure below.
     answers.push(answer);
   }
   return Promise.all(answers);

@@ -46,7 +46,7 @@ export class Interleaving {
     };
     done.then(finish, finish);
     for (;;) {
-      // By then every promise that the last turn settled has had all its effects.
+      // After this turn of the event loop, every promise that was settled has had all its effects.
       await setImmediate();
       if (this.#isOver || (isDone && this.#heldWaits === 0)) return done;
       if (this.#scheduler.count() > 0) {

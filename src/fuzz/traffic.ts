@@ -6,9 +6,9 @@ import { timings, weighted } from './arbitraries.js';
 export interface Client {
   /** An index into the requests. */
   request: number;
-  /** From the arrival of the client before. With 0, both arrive in one run of code. */
+  /** The time since the client before arrived. With 0, both arrive in one run of code. */
   delay: number;
-  /** From its arrival until it cancels, if it does. */
+  /** The time from the client's arrival until it cancels, if it does. */
   patience: number | null;
 }
 
@@ -20,7 +20,7 @@ export interface Traffic {
   order: fc.Scheduler;
 }
 
-/** @internal They shrink towards few clients that arrive together, never cancel, and need few chunks. */
+/** @internal Traffic shrinks towards few clients that arrive together, never cancel, and need few chunks. */
 export function traffics(limits: {
   requests: number;
   clients: number;

@@ -33,7 +33,7 @@ export class Allocator {
     this.#device = device;
   }
 
-  /** In the order of their allocation. */
+  /** The live allocations, oldest first. */
   get placements(): Placement[] {
     const live = [...this.#buffers].filter(({ isFreed }) => !isFreed);
     return live.map(({ label, size, type }) => ({
@@ -54,7 +54,7 @@ export class Allocator {
     requireCount('a size', size);
     requireString('a label', label);
     let cause: DeviceError | undefined;
-    // Where the room is unknown, the driver alone decides on its own memory.
+    // Where the room is unknown, the device alone decides on its own memory.
     const roomInRam = hostRoomFor(this.#device, 'device');
     const lacksRam = size > (roomInRam ?? Infinity);
     try {
@@ -69,7 +69,7 @@ export class Allocator {
       if (policy !== 'device' && size <= (hostRoom ?? -1))
         return this.#take('managed', size, label);
     } catch (error) {
-      // Any error of the driver's: it may not support managed memory at all.
+      // Any error of the runtime's counts, because it may not support managed memory at all.
       if (!(error instanceof DeviceError)) throw error;
       managedFailure = error;
     }
@@ -111,7 +111,7 @@ export class Allocator {
         ? "the host's room for managed memory is unknown"
         : `the host has ${inBytes(hostRoom)} to spare for managed memory`,
     ];
-    // A driver's own words. The virtual device has none to add.
+    // A runtime or a driver has words of its own to add, and the virtual device has none.
     for (const [pool, failure] of Object.entries(failures)) {
       if (failure?.call || failure?.cause)
         pools.push(`${pool} memory was refused (${failure.message})`);

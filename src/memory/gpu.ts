@@ -16,9 +16,9 @@ export type GpuPool = 'carve-out' | 'gtt' | 'shared' | 'vram';
 export interface GpuDiagnosis
   extends Pick<GpuReading, 'pci' | 'name' | 'gfx' | 'carveOutBytes' | 'gttBytes'> {
   integrated: boolean | null;
-  /** As KFD or HIP gives it. Never a prediction. */
+  /** The pool's size as KFD or HIP gives it, and never a prediction. */
   hipPoolBytes: number | null;
-  /** Where its device allocations come from. */
+  /** The pool that the GPU's device allocations come from. */
   pool: GpuPool | null;
   /** The predicted largest allocation, on an idle machine and now. */
   ceilingBytes: number | null;
@@ -49,19 +49,19 @@ export const heapSumOf = ({ vulkanHeaps }: GpuReading): number | null =>
 /** Layers round, and keep a little for themselves. */
 export const isNear = (a: number, b: number): boolean => Math.abs(a - b) <= 0.02 * Math.max(a, b);
 
-/** The last that the kernel was given for `module.name`, in which `-` and `_` are the same. */
+/** The last value that the kernel was given for `module.name`, in which `-` and `_` are the same. */
 export function argumentOf({ kernelArguments }: Reading, name: string): string | undefined {
   const given = kernelArguments.map((argument) => argument.split('='));
   return given.findLast(([key]) => key?.replaceAll('-', '_') === name)?.[1];
 }
 
-/** 6.12 is 612. */
+/** Gives the kernel's version as one number: 6.12 is 612. */
 export function kernelOf({ kernel }: Reading): number | null {
   const match = /^(\d+)\.(\d+)/.exec(kernel ?? '');
   return match && 100 * Number(match[1]) + Number(match[2]);
 }
 
-/** Whether HIP's pool is the carve-out, by the sizes alone. Null if they cannot tell. */
+/** Whether HIP's pool is the carve-out, by the sizes alone. Gives null if they cannot tell. */
 export function poolIsCarveOut(gpu: GpuReading, reading: Reading): boolean | null {
   const [pool, carveOut] = [hipPoolOf(gpu), gpu.carveOutBytes];
   if (pool === null || carveOut === null) return null;

@@ -1,4 +1,4 @@
-// How much more of the host's RAM a device's allocations may take. No driver checks that.
+// How much more of the host's RAM a device's allocations may take. No GPU driver checks that.
 
 import type { Device } from '../device/device.js';
 import { entryOf } from '../maps.js';
@@ -62,7 +62,7 @@ function roomAfter(taken: number, pool: Pool, { before }: Account): number | nul
   return now === null || start === null ? null : Math.min(now, start - taken);
 }
 
-/** The host's room for one more allocation in a pool. Null if it is unknown, or the pool takes none. */
+/** Gives the host's room for one more allocation, or null if that is unknown or the pool takes none. */
 export function hostRoomFor(device: Device, pool: Pool): number | null {
   const { pools } = device;
   const { used } = pools;

@@ -24,9 +24,9 @@ export interface SearchOptions {
 export interface SearchResult {
   /** The largest allocation that was written and read back whole. */
   bytes: number;
-  /** Nothing larger was tried. */
+  /** The search tried no allocation larger than this. */
   boundBytes: number;
-  /** What kept it from being larger. */
+  /** What kept the allocation from being larger. */
   limitedBy: 'allocation' | 'corruption' | 'memory' | 'time';
 }
 
@@ -79,7 +79,7 @@ class Search {
       // Allocating is quick and verifying slow, so the first narrows down what the second tries.
       const granted = await this.#largest(0, this.bound, (size) => this.#try(size, false));
       const holds = (size: number): Promise<boolean> => this.#try(size, true);
-      // Smaller sizes first, so that there is an answer if time runs out.
+      // Smaller sizes are verified first, so that there is an answer if time runs out.
       let size = Math.min(granted, 8 * chunkBytes);
       while (size < granted && (await holds(size))) size = Math.min(granted, 4 * size);
       await this.#largest(this.verified, size, holds);

@@ -8,23 +8,23 @@ const [count, text, flag] = [maybe(whole), maybe(v.string()), maybe(v.boolean())
 const texts = v.nullish(v.array(v.string()), () => []);
 
 const gpuSchema = v.strictObject({
-  /** Its PCI address, by which the layers are joined. */
+  /** The layers' views of one GPU are joined by this PCI address. */
   pci: text,
   name: text,
-  /** Such as `gfx1151`. */
+  /** The GPU's architecture, such as `gfx1151`. */
   gfx: maybe(v.pipe(v.string(), v.toLowerCase())),
-  /** As HIP or Vulkan says. */
+  /** Whether HIP or Vulkan says that the GPU is integrated. */
   reportedIntegrated: flag,
-  /** It has `board_info` or `mem_info_vram_vendor`, as discrete cards do. */
+  /** The GPU has `board_info` or `mem_info_vram_vendor`, as discrete cards do. */
   hasBoardFiles: flag,
-  /** For a discrete GPU, its own memory. */
+  /** For a discrete GPU, the carve-out stands for its own memory. */
   carveOutBytes: count,
   carveOutUsedBytes: count,
-  /** On Windows, the shared aperture. */
+  /** On Windows, GTT stands for the shared aperture. */
   gttBytes: count,
   gttUsedBytes: count,
   kfdPoolBytes: count,
-  /** Its number in `hip:N`. */
+  /** The GPU's number in `hip:N`. */
   hipOrdinal: count,
   hipTotalBytes: count,
   hipFreeBytes: count,
@@ -41,7 +41,7 @@ const readingSchema = v.strictObject({
   version: v.literal(1),
   platform: v.pipe(v.string(), v.toLowerCase(), v.picklist(['linux', 'windows'])),
   kernel: text,
-  /** Without any carve-out. */
+  /** RAM does not include any carve-out. */
   ramBytes: count,
   availableBytes: count,
   /** The smallest limit of this process's control group and those above it. */
@@ -54,7 +54,7 @@ const readingSchema = v.strictObject({
   pageBytes: maybe(v.pipe(whole, v.minValue(1))),
   ttmBytes: count,
   ttmModule: maybe(v.picklist(['ttm', 'amdttm'])),
-  /** Those of amdgpu and TTM only. */
+  /** Only the arguments of amdgpu and TTM are kept. */
   kernelArguments: texts,
   /** How many processes have KFD open. */
   kfdProcesses: count,

@@ -12,9 +12,9 @@ import { type ProcessReport, readProcessReports } from './reports.js';
 export interface Outcome {
   code: number | null;
   signal: NodeJS.Signals | null;
-  /** One for each process that used ggml or hostfence. */
+  /** Each process that used ggml or hostfence has one report. */
   reports: ProcessReport[];
-  /** Those of processes that the program left running. */
+  /** The reports of processes that the program left running. */
   unfinished: ProcessReport[];
   unsaved: Unsaved;
 }
@@ -40,7 +40,7 @@ async function supervise(
   let interrupted = false;
   const stopForwarding = forwardSignals(child, () => {
     interrupted = true;
-    descendants.find(); // While they still have their parents.
+    descendants.find(); // They are found while they still have their parents.
   });
   try {
     const [code, signal] = await once(child, 'exit');

@@ -16,7 +16,7 @@ const ledgerBytes = 16;
  * is saved.
  */
 export class Ledger {
-  /** It stays open, because a program may empty the temporary folder. */
+  /** The file stays open, because a program may empty the temporary folder. */
   readonly #descriptor: number;
 
   constructor(folder: string) {

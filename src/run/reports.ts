@@ -18,17 +18,17 @@ export interface BackendReport {
   name: string;
   acceptsHostBuffers: boolean;
   graphs: number;
-  /** Those with an operand or a result in host memory, weights aside. */
+  /** The graphs with an operand or a result in host memory, weights aside. */
   graphsOnHost: number;
-  /** Those that were submitted while the one before was pending. */
+  /** The graphs that were submitted while the one before was pending. */
   graphsAhead: number;
-  /** Those that the ring submitted from a slot, leaving the host free to run ahead. */
+  /** The graphs that the ring submitted from a slot, leaving the host free to run ahead. */
   graphsInRing: number;
   /** How often the ring made the host wait instead, for each reason. */
   fallbacks: Fallback[];
   /** Why `--host-compute` left the device alone, if it was given and did. */
   hostComputeUnchanged?: string;
-  /** The host memory that its work used. Empty with checking off. */
+  /** The host memory that the backend's work used. The list is empty with checking off. */
   guards: { buffer: string; guard: GuardKind }[];
 }
 
@@ -38,17 +38,17 @@ export interface RunReport extends Report {
 
 /** What one process of a run leaves behind. */
 export interface ProcessReport extends Report {
-  /** Absent if it has not used ggml. */
+  /** A process that has not used ggml reports no backends. */
   backends?: BackendReport[];
   program: string;
   pid: number;
-  /** The file that it wrote its trace to. */
+  /** The file that the process wrote its trace to. */
   trace?: string;
-  /** Why hostfence could not attach to its ggml. */
+  /** Why hostfence could not attach to the process's ggml. */
   notAttached?: string;
 }
 
-/** In the order in which the processes started. */
+/** Gives the reports in the order in which their processes started. */
 export function readProcessReports(folder: string): ProcessReport[] {
   if (!existsSync(folder)) return []; // The program has emptied the temporary folder.
   const names = readdirSync(folder).filter((name) => name.endsWith('.json'));

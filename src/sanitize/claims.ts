@@ -21,7 +21,7 @@ export class Unclaimed {
     outstanding.add(this);
   }
 
-  /** Those that were last hit after the mark `since`. */
+  /** Gives the findings that were last hit after the mark `since`. */
   hitSince(since = 0): Hit[] {
     const hits = [...this.#hits.values()].filter(({ serial }) => serial > since);
     return hits.sort((a, b) => a.position - b.position);
@@ -48,7 +48,7 @@ interface Watched {
   finish(): void;
 }
 
-// Strong, because a finding must outlive a sanitizer that the program has dropped.
+// This set holds them strongly, because a finding must outlive a sanitizer that was dropped.
 const outstanding = new Set<Unclaimed>();
 const sanitizers = new Set<WeakRef<Watched>>();
 const collected = new FinalizationRegistry<WeakRef<Watched>>((ref) => sanitizers.delete(ref));

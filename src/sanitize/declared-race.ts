@@ -22,7 +22,7 @@ export interface DeclaredRace extends Span {
   readonly earlier: DeclaredSide;
   readonly later: DeclaredSide;
   readonly approximate?: boolean;
-  /** Both are sentences without their capital and full stop. */
+  /** The cause and the fix are sentences without their capital and full stop. */
   readonly cause: string;
   readonly fix: string;
 }

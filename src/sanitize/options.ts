@@ -22,7 +22,7 @@ export interface Options {
   abortOnError: boolean;
   virtualIgpu: boolean;
   hostCompute: boolean;
-  /** These three are paths, or empty. */
+  /** The two libraries and the cache are paths, or empty. */
   hipLibrary: string;
   cudaLibrary: string;
   cacheDir: string;
@@ -31,7 +31,7 @@ export interface Options {
   ringDepth: number;
   ringCap: number;
   waitTimeoutMs: number;
-  /** These four are paths, or empty. */
+  /** The report, its folder, the trace and the suppressions are paths, or empty. */
   report: string;
   reportDir: string;
   trace: string;

@@ -1,6 +1,6 @@
 import { counted } from '../text.js';
 
-/** @internal In the order of the addon's numbers. */
+/** @internal The order is that of the addon's numbers. */
 export const guardKinds = ['none', 'compare', 'trap'] as const;
 
 /** What watches host memory for raw accesses. */
@@ -28,7 +28,7 @@ export interface FindingSide {
   submit?: number;
   /** On the later side: the last of those submits that it had waited for, or 0. */
   waitedFor?: number;
-  /** Its line in the finding's `trace`. */
+  /** The access's line in the finding's `trace`. */
   line?: number;
 }
 
@@ -68,7 +68,7 @@ export interface Report {
     submits: number;
     /** Host waits that had pending work to wait for. */
     waits: number;
-    /** This and the following are peaks. */
+    /** This count and the other counts of bytes are peaks. */
     ringBytes: number;
     trapBytes: number;
     compareBytes: number;
@@ -86,7 +86,7 @@ export interface Report {
 
 /** A finding with its text form, as the addon hands it over. */
 export interface Hit {
-  /** Its place in the report. A repeat has the same one, and a higher count. */
+  /** The finding's place in the report. A repeat has the same place, and a higher count. */
   position: number;
   finding: Finding;
   text: string;

@@ -28,7 +28,7 @@ export class Sanitizer {
   readonly host: Actor;
 
   constructor(options?: SanitizerOptions);
-  /** @internal The shared one is that of `SANITIZE=1`. */
+  /** @internal The shared sanitizer is the one that `SANITIZE=1` turns on. */
   constructor(options: SanitizerOptions, isShared: boolean);
   constructor(options: SanitizerOptions = {}, isShared = false) {
     const keys = ['keepGoing', 'guard', 'suppressions', 'trace'] as const;

@@ -23,7 +23,7 @@ function createShared({ report: reportFile, reportDir, trace }: Options): Saniti
     if (!isUnderVitest()) setImmediate(() => addon().showUnclaimed(session.handle));
   };
   session.onExit = () => {
-    // Of a suite's many workers, each would call most suppressions unused.
+    // Each of a suite's many workers would call most suppressions unused.
     if (reportDir || !isMainThread || isUnderVitest()) return;
     const report = JSON.parse(addon().report(session.handle));
     for (const line of suppressionLines(report)) writeSync(2, `hostfence: ${line}\n`);

@@ -20,7 +20,7 @@ const workerState = (): WorkerState | undefined =>
 
 /** The tests whose end will be checked. */
 const watched = new WeakSet<TestContext>();
-// Taken now, because a test may put fake timers in its place.
+// The real function is taken now, because a test may put fake timers in its place.
 const soon = setImmediate;
 
 export const isUnderVitest = (): boolean => workerState() !== undefined;
@@ -50,7 +50,7 @@ export function watchTest(context: TestContext): void {
   watched.add(context);
 }
 
-/** Call at each checked call. */
+/** Every checked call runs this, so that the test that made it is checked at its end. */
 export function watchCurrentTest(): void {
   const current = workerState()?.current;
   if (current?.type !== 'test' || !current.context) return;

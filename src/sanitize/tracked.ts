@@ -11,7 +11,7 @@ export interface Footprint {
   buffer: TrackedBuffer;
   /** @defaultValue 0 */
   offset?: number;
-  /** Of one piece. By default, the rest of the buffer. */
+  /** The size of one piece. By default, the rest of the buffer. */
   size?: number;
   /** Up to four dimensions along which the piece repeats: `count` times, `stride` bytes apart. */
   strides?: readonly { stride: number; count: number }[];
@@ -124,7 +124,7 @@ export function prepareAccesses(session: Session, accesses: Access[]): Handle<'a
 export class Actor {
   /** @internal */
   protected readonly session: Session;
-  /** @internal 0 for the host. */
+  /** @internal The host's id is 0. */
   protected readonly id: number;
 
   /** @internal */

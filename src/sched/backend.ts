@@ -21,20 +21,20 @@ export function nameOfSpace({ owner, type }: Space): string {
   return reportName(owner.name, type);
 }
 
-/** @internal As in ggml: one stream of a device, and what that stream can do. */
+/** @internal As in ggml, a backend is one stream of a device, and what that stream can do. */
 export class Backend {
   readonly name: string;
   readonly stream: Stream;
   readonly allocator: Allocator;
-  /** Where its results go. */
+  /** The backend's results go to this space. */
   readonly memory: Space;
-  /** Host memory that its stream can copy. */
+  /** Host memory that the backend's stream can copy. */
   readonly hostMemory: Space;
-  /** Whether it computes on pinned memory in place. */
+  /** Whether the backend computes on pinned memory in place. */
   readonly readsPinned: boolean;
   /** The scheduler's other backends. */
   others: readonly Backend[] = [];
-  /** How far its stream has waited for each peer's. */
+  /** How far the backend's stream has waited for each peer's. */
   readonly #followed = new Map<Backend, number>();
 
   constructor(

@@ -21,7 +21,7 @@ export class Download<Type extends ElementType = ElementType> {
 
   /** Waits for the value, and for no later work. The array is the caller's to keep. */
   read(): Promise<ElementArray<Type>> {
-    if (this.#elements) return this.#elements; // Also after the scheduler is disposed.
+    if (this.#elements) return this.#elements; // The value outlives the scheduler.
     return this.#calls.callAsync('Download.read', () => {
       if (this.#givenUp) throw new DisposedError('the download was given up');
       this.#elements = this.#take();

@@ -41,7 +41,7 @@ export interface Op {
   readonly result: OpResult;
   readonly root: Root;
   readonly operands: readonly Operand[];
-  /** As it was when the graph was built. */
+  /** The tensor's choice of backend, as it was when the graph was built. */
   readonly override: BackendChoice | undefined;
 }
 
@@ -51,7 +51,7 @@ export class Graph {
   readonly outputs: readonly Tensor[];
   /** @internal Every tensor involved, dependencies first. */
   readonly tensors: readonly Tensor[];
-  /** @internal In the order of their numbers. */
+  /** @internal The roots are in the order of their numbers. */
   readonly roots: ReadonlyMap<Tensor, Root>;
   /** @internal */
   readonly ops: readonly Op[];

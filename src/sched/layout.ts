@@ -10,12 +10,12 @@ export type Axes = readonly [number, number, number, number];
 export interface Layout {
   /** Unused axes are 1. */
   readonly extents: Axes;
-  /** In elements. */
+  /** The strides count elements. */
   readonly strides: Axes;
   readonly offset: number;
 }
 
-/** Far above any machine's memory, and low enough that byte offsets stay exact. */
+/** The limit is far above any machine's memory, and low enough that byte offsets stay exact. */
 const mostElements = 2 ** 48;
 
 export function toAxes(values: readonly number[], fallback: number): Axes {

@@ -11,7 +11,7 @@ import { type ElementRange, type Values, Write } from './write.js';
 
 /** @internal */
 export interface Ownership {
-  /** Its scheduler's. */
+  /** The queue of the scheduler that owns the leaf. */
   calls: CallQueue;
   storage: Storage;
   isInput: boolean;
@@ -62,7 +62,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     return calls.call('Leaf.isSafeToWrite', () => !this.#storage().written?.pending && calls.idle);
   }
 
-  /** Resolves once that is so. Only raw views need this: `write` waits by itself. */
+  /** Resolves once the tensor is safe to write. Only raw views need this: `write` waits by itself. */
   whenSafeToWrite(): Promise<void> {
     return this.#enqueue('Leaf.whenSafeToWrite', async ({ written }) => written?.wait());
   }
@@ -105,7 +105,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     return this.#isFromStep && !this.#isMapped;
   }
 
-  /** @internal Set for `i32`. */
+  /** @internal Only an `i32` leaf can hold indices. */
   get knownIndices(): KnownIndices | undefined {
     return this.#knownIndices;
   }
@@ -138,7 +138,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     });
   }
 
-  /** @internal Nobody is still counting on its value, as when a compute or a read has been given it. */
+  /** @internal Notes that no caller still counts on the leaf's value, as when a compute has had it. */
   noteUse(): void {
     this.#unusedWrite?.end();
     this.#unusedWrite = undefined;

@@ -183,7 +183,7 @@ export class Scheduler {
     });
   }
 
-  /** How it would run `graph`. This allocates and submits nothing. */
+  /** Says how the scheduler would run `graph`. This allocates and submits nothing. */
   plan(graph: Graph): Plan {
     requireInstance('the graph', graph, Graph);
     return this.#calls.call('Scheduler.plan', () => new Plan(this.#executor.scheduleOf(graph)));

@@ -3,7 +3,7 @@ import { UsageError } from '../errors.js';
 import { type AllocationPolicy, type InputPolicy, resolveOptions } from '../sanitize/options.js';
 import { requireCount, requireInstance, requireOptions } from '../validate.js';
 
-/** The first four default to their values in `HOSTFENCE_OPTIONS`. */
+/** The policies, the ring's depth and its cap default to their values in `HOSTFENCE_OPTIONS`. */
 export interface SchedulerOptions {
   /** By default `ring` if a device computes on host memory or there are pipeline copies, else `copy`. */
   inputs?: InputPolicy;
@@ -22,7 +22,7 @@ export interface SchedulerOptions {
   offloadRows?: number;
 }
 
-/** With the CPU, that is ggml's limit of 16 backends. */
+/** These devices and the CPU make ggml's limit of 16 backends. */
 const mostDevices = 15;
 const mostCopies = 64;
 

@@ -116,7 +116,7 @@ export class Step {
     }
   }
 
-  /** The last comes first: its wait mostly covers the others, which then need no thread. */
+  /** The last output is taken first: its wait mostly covers the others, which then need no thread. */
   async #take(transfers: Transfer[]): Promise<ElementArray<ElementType>[]> {
     const last = transfers.at(-1)?.take();
     const all = await Promise.all(

@@ -37,14 +37,14 @@ export interface Operation {
 export interface Definition<Type extends ElementType> {
   name: string;
   type: Type;
-  /** From `checkedShape`. */
+  /** The shape must come from `checkedShape`. */
   shape: readonly number[];
   operation?: Operation;
   /** For a tensor that shares another's memory: a view, or the result of writing into it. */
   view?: { of: Tensor; layout: Layout };
 }
 
-/** With every key, in one order: the planner is several times faster on objects of one shape. */
+/** Every operation gets all keys in one order: the planner is several times faster on one shape. */
 function frozen(operation: Operation): Operation {
   const { kernel, custom, reads, writes, params, items, inPlace, indexed } = operation;
   const inputs = Object.freeze(operation.inputs);
@@ -58,7 +58,7 @@ export class Tensor<Type extends ElementType = ElementType> {
   readonly shape: readonly number[];
   /** @internal */
   readonly layout: Layout;
-  /** @internal The bytes of its root from its first element to its last. */
+  /** @internal The bytes of the root from the tensor's first element to its last. */
   readonly span: Span;
   /** @internal */
   readonly isDense: boolean;
@@ -66,7 +66,7 @@ export class Tensor<Type extends ElementType = ElementType> {
   readonly root: Tensor;
   /** @internal */
   readonly operation: Operation | undefined;
-  /** @internal Whether it takes a graph to give it its value. */
+  /** @internal Whether it takes a graph to give the tensor its value. */
   readonly computed: boolean;
   readonly #dependencies: Tensor[];
   #name: string;

@@ -62,11 +62,11 @@ function requireElements(leaf: Tensor, values: ArrayLike<number>, length: number
  * @internal
  */
 export class Write {
-  /** In bytes. */
+  /** The offset and the size count bytes. */
   readonly offset: number;
   readonly size: number;
   readonly isWhole: boolean;
-  /** Gone once it has been used. */
+  /** The callback is dropped once it has run, so that no write is made twice. */
   #fill: ((bytes: Uint8Array) => void) | undefined;
 
   constructor(leaf: Tensor, values: Values, range: ElementRange = {}) {

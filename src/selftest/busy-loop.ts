@@ -57,7 +57,7 @@ export async function calibrate(
 ): Promise<{ turns: number; busyMs: number }> {
   for (let turns = 2 ** 14; ; turns *= 2) {
     const loop = new BusyLoop(device, 'sync', turns);
-    await loop.run(2); // Compiles, and captures.
+    await loop.run(2); // The first steps compile and capture, so they are not timed.
     // The least of a few, because one slow run would end the search too early.
     let busyMs = Infinity;
     for (let i = 0; i < 3; i++) busyMs = Math.min(busyMs, (await loop.run(1)).stepMs);

@@ -23,7 +23,7 @@ export interface PolicyOutcome {
   inputs: InputPolicy;
   /** Whether every sum is right, with checking on and with it off. */
   right: boolean;
-  /** The kinds of its findings. */
+  /** The kinds of the policy's findings. */
   findings: string[];
   /** The median of three unchecked runs. */
   stepMs: number;

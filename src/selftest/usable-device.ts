@@ -34,7 +34,7 @@ function adviceFor(kind: GpuKind, { call }: NoDeviceError): string {
   return whyGpuIsClosed(kind) ?? vendor.otherwise;
 }
 
-/** Why a GPU of this kind cannot be used, with what would help. Nothing if there is none, or it can. */
+/** Says why a GPU of this kind cannot be used and what would help, if there is such a GPU. */
 async function problemWith(kind: GpuKind): Promise<string | undefined> {
   const lead = `an ${vendors[kind].name} GPU is present but unusable`;
   try {

@@ -6,7 +6,7 @@ import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
 import type { Header, MetadataValue, Scalar, TensorEntry } from './tensor-info.js';
 
-/** For keys, for tensors, and for the values of all arrays together. */
+/** The limit holds for keys, for tensors, and for the values of all arrays together. */
 const mostEntries = 2 ** 23;
 /** The bytes that list a scalar with an empty name. */
 const shortestEntry = 24;
@@ -55,7 +55,7 @@ function readMetadata(cursor: HeaderCursor, count: number): Map<string, Metadata
     const length = isArray ? cursor.u64() : 0;
     arrayValues += length;
     checkCount(cursor, 'values in arrays', arrayValues);
-    cursor.expect(length); // Each takes a byte at least.
+    cursor.expect(length); // Each value takes a byte at least.
     metadata.set(key, isArray ? Array.from({ length }, () => read(cursor)) : read(cursor));
   }
   return metadata;

@@ -40,7 +40,7 @@ export class HeaderCursor {
     return this.bytes(4).readUInt32LE();
   }
 
-  /** Inexact from 2^53 on, which is past any size that `expect` lets through. */
+  /** The result is inexact from 2^53 on, which is past any size that `expect` lets through. */
   u64(): number {
     return Number(this.bytes(8).readBigUInt64LE());
   }

@@ -39,7 +39,7 @@ export interface LoadedTensor extends TensorInfo {
 
 /** Tensors on a device. */
 export class LoadedModel {
-  /** In the order of the files. */
+  /** The tensors are in the order of the files. */
   readonly tensors: ReadonlyMap<string, LoadedTensor>;
   readonly #device: Device;
   readonly #allocator: Allocator;

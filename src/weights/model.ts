@@ -32,11 +32,11 @@ export const infoOf = ({ name, dtype, shape, bytes }: TensorInfo): TensorInfo =>
 export class Model {
   readonly path: string;
   readonly format: 'safetensors' | 'gguf';
-  /** Of its first file. */
+  /** The metadata is that of the model's first file. */
   readonly metadata: ReadonlyMap<string, MetadataValue>;
-  /** In the order of their bytes. */
+  /** The tensors are in the order of their bytes. */
   readonly tensors: readonly TensorInfo[];
-  /** Of all tensors. */
+  /** The size of all tensors together. */
   readonly bytes: number;
   /** @internal */
   readonly located: Map<string, Located> = new Map();
@@ -65,7 +65,7 @@ export class Model {
     this.#files = undefined;
   }
 
-  /** @internal In the order of their bytes. */
+  /** @internal Gives the chosen tensors in the order of their bytes. */
   choose(only: TensorChoice | undefined): Located[] {
     if (!this.#files) throw new DisposedError(`${this.path} is closed`);
     const all = [...this.located.values()];

@@ -68,7 +68,7 @@ export function readIndex(file: SourceFile): Map<string, string> {
       file.error(`it maps ${show(tensor)} to ${show(shard)}, ${cause}`);
     if (typeof shard !== 'string' || shard === '' || shard.includes('\0'))
       throw problem('which is no file name');
-    // By name only. Links are followed wherever they lead, because hub caches are made of them.
+    // Only the name is checked. Links are followed anywhere, because hub caches are made of them.
     if (/^([\\/]|[a-z]:)|(^|[\\/])\.\.([\\/]|$)/i.test(shard))
       throw problem('which is outside its folder');
     if (!paths.has(shard)) paths.set(shard, join(dirname(file.path), shard));

@@ -88,7 +88,7 @@ export class BulkReader {
       this.#buffered ??= this.#file.reopen(false);
       const handle = await this.#buffered;
       await this.#fill(handle, target, position, size);
-      // From well before, since a large page of the cache goes only if all of it is in the range.
+      // The range starts well before, since a large page of the cache goes only if all of it is inside.
       const from = Math.max(0, position - readAheadBytes);
       addon().dropCache(handle.fd, from, position + target.length - from);
     } catch (error) {

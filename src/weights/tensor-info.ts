@@ -1,15 +1,15 @@
 export interface TensorInfo {
   name: string;
-  /** As its format names it, such as `BF16` or `Q4_K`. */
+  /** The type as the format names it, such as `BF16` or `Q4_K`. */
   dtype: string;
-  /** In its format's order: outermost axis first in safetensors, and innermost first in GGUF. */
+  /** The axes are in the format's order: outermost first in safetensors, and innermost first in GGUF. */
   shape: number[];
   bytes: number;
 }
 
 /** @internal */
 export interface TensorEntry extends TensorInfo {
-  /** In its file. */
+  /** The tensor's first byte in its file. */
   position: number;
 }
 

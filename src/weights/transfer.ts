@@ -1,4 +1,4 @@
-// From files to a device, through a small ring of pinned staging slots.
+// Moves tensors from files to a device, through a small ring of pinned staging slots.
 
 import type { DeviceBuffer } from '../device/buffer.js';
 import type { Device } from '../device/device.js';
@@ -10,7 +10,7 @@ import type { Located, TensorChoice } from './model.js';
 import { BulkReader, blockBytes, type SourceFile } from './source-file.js';
 
 const slotBytes = 8 * 2 ** 20;
-/** As many reads as Node's thread pool runs at once. */
+/** The ring has as many slots as Node's thread pool runs reads at once. */
 const depth = 4;
 /** Unwanted bytes up to this many are cheaper to read than to skip. */
 const longestGap = 2 ** 18;
@@ -125,7 +125,7 @@ export async function transfer(
     for (const window of windows) {
       const slot = await ring.acquire();
       if (failures.length > 0 || signal?.aborted) break;
-      // Its fence covers the read too. It never rejects, so that the ring frees every slot.
+      // The slot's fence covers the read too. It never rejects, so that the ring frees every slot.
       const carried = carry(slot, window).catch((error: unknown) => failures.push(error));
       underWay.set(slot, carried);
       ring.releaseAt(carried);

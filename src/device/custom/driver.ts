@@ -8,7 +8,7 @@ export interface Address<Memory> {
    * that it can guard it. The array stays valid until the work that was given it is done.
    */
   readonly memory: Memory | Uint8Array;
-  /** In bytes. */
+  /** The offset counts bytes. */
   readonly offset: number;
 }
 

@@ -3,7 +3,7 @@ import type { Memory } from '../adapter.js';
 import { toNative } from '../native-adapter.js';
 
 export interface Borrower {
-  /** Settles once the queue's work up to `tick` is over. Nothing if it is known to be. */
+  /** Settles once the stream's work up to `tick` is over. Gives nothing if that is known already. */
   whenOver(tick: number): Promise<unknown> | undefined;
 }
 

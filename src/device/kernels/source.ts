@@ -16,7 +16,7 @@ export const reservedOps: readonly string[] = [
   'soft_max',
 ];
 
-/** Their names in reports, and in `kernels.h`. */
+/** The built-in ops have these names in reports, and in `kernels.h`. */
 export const builtInOps: readonly string[] = [
   ...reservedOps,
   'argmax',
@@ -28,9 +28,9 @@ export const builtInOps: readonly string[] = [
 
 /** The kernel of a user's op. */
 export interface CustomKernel {
-  /** A C identifier. */
+  /** The name is a C identifier. */
   readonly name: string;
-  /** Absent for an op that only users' own devices have. */
+  /** An op that only users' own devices can run has no source. */
   readonly source: string | undefined;
 }
 

@@ -5,7 +5,7 @@ import { orNull } from './system-files.js';
 /** How long a process may take to shut down before it is killed. */
 const graceMs = 10_000;
 
-/** Empty if the process has gone, or is another user's. */
+/** A process that has gone, or is another user's, reads as empty. */
 function readOf(pid: number | 'self', file: string): string {
   return orNull(() => readFileSync(`/proc/${pid}/${file}`, 'utf8')) ?? '';
 }
@@ -27,7 +27,7 @@ export function sharesOurGroup(pid: number | undefined): boolean {
  */
 export class Descendants {
   readonly #marker: string;
-  /** With the time at which each started, because an id can be given out again. */
+  /** Each id is kept with its process's start time, because an id can be given out again. */
   readonly #seen = new Map<number, string | undefined>();
 
   constructor(marker: string, first: number | undefined) {
@@ -35,7 +35,7 @@ export class Descendants {
     if (first) this.#seen.set(first, statusOf(first).started);
   }
 
-  /** Those that are running now. */
+  /** Gives the run's processes that are running now. */
   find(): number[] {
     const live = readdirSync('/proc')
       .filter((name) => /^\d+$/.test(name))
@@ -60,7 +60,7 @@ export class Descendants {
     return pids.length > 0 ? left() : [];
   }
 
-  /** Asks all of them to end, and kills what is left. */
+  /** Asks all of the run's processes to end, and kills what is left. */
   async end(): Promise<void> {
     await this.outlasting(this.#signal('SIGTERM'), graceMs);
     // A process may have forked between the look and the signal.

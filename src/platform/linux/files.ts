@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 
 export const standardInputPath = '/dev/stdin';
-/** Where to turn when the temporary folder is full. */
+/** A run turns to these folders when the temporary folder is full. */
 export const spareTemporaryFolders = ['/dev/shm', '/var/tmp'];
 
 export const usersCacheFolder = (): string =>

@@ -78,13 +78,13 @@ function readNode(files: SystemFiles, node: string, gaps: string[]): View[] {
   return [{ reading, renderMinor: numberOf('drm_render_minor') || null }];
 }
 
-/** Undefined if the two share no kind of identity. */
+/** The answer is unknown if the two views share no kind of identity. */
 function areSame(a: View, b: View): boolean | undefined {
   if (a.renderMinor !== null && b.renderMinor !== null) return a.renderMinor === b.renderMinor;
   return a.reading.pci && b.reading.pci ? a.reading.pci === b.reading.pci : undefined;
 }
 
-/** By identity, never by position: the integrated GPU is often not the first. */
+/** Views are joined by identity, never by position: the integrated GPU is often not the first. */
 function joined(cards: View[], nodes: View[]): Partial<GpuReading>[] {
   const areAlone = cards.length === 1 && nodes.length === 1;
   const left = new Set(nodes);
@@ -107,7 +107,7 @@ export function readSystem(root?: string): SavedReading {
     .map((card) => readCard(files, card));
   const nodes = (files.names(topology) ?? []).flatMap((node) => readNode(files, node, gaps));
   const pageBytes = numberIn(files.fields('proc/self/smaps').get('KernelPageSize'), 1024) || 4096;
-  // With AMD's DKMS driver both can be loaded, and only its own counts.
+  // With AMD's DKMS driver both TTM modules can be loaded, and only `amdttm` counts.
   const pagesOf = (module: string): string | null =>
     files.text(`sys/module/${module}/parameters/pages_limit`);
   const ttmModule = (['amdttm', 'ttm'] as const).find((module) => pagesOf(module) !== null) ?? null;

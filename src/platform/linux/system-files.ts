@@ -5,7 +5,7 @@ import { openAtOnce } from './files.js';
 const longestFile = 2 ** 20;
 let scratch: Buffer | undefined;
 
-/** Null unless `text` is a whole number that JavaScript holds exactly. */
+/** Gives null unless `text` is a whole number that JavaScript holds exactly. */
 export function numberIn(text: string | null | undefined, unit = 1): number | null {
   const value = /^\d+$/.test(text ?? '') ? Number(text) * unit : Number.NaN;
   return Number.isSafeInteger(value) ? value : null;
@@ -59,7 +59,7 @@ export class SystemFiles {
     return namesIn(join(this.root, folder));
   }
 
-  /** Where its links lead. */
+  /** Gives the path that the links in `path` lead to. */
   resolve(path: string): string | null {
     return orNull(() => realpathSync(join(this.root, path)));
   }

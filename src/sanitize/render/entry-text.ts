@@ -14,7 +14,7 @@ function titleOfAccess(ranges: readonly TraceRange[], label: string, isRaw: bool
   return label || ranges.map((range) => `${verb(range)} ${range.label || range.buffer}`).join(', ');
 }
 
-/** A few words, for its box. */
+/** A few words for an entry's box. */
 export function titleOf({ event }: Entry): string {
   if (event.op === 'access')
     return printable(titleOfAccess(event.ranges, event.label, event.notes.raw));
@@ -29,7 +29,7 @@ function describeRange({ write, buffer, offset, size, strides, label, by }: Trac
   return `${write ? 'writes' : 'reads'} ${label && `'${label}' in `}${buffer}: ${extent}${repeats}${by && `, by ${by}`}`;
 }
 
-/** All that the trace says of it, in lines. */
+/** All that the trace says of an entry, in lines. */
 export function detailsOf(entry: Entry): string {
   const { event, line, laneName, submit, record } = entry;
   const lines = [

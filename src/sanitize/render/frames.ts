@@ -8,11 +8,11 @@ export interface Frame {
   library?: string;
 }
 
-/** Longer ones, which only a template's name makes, are not worth the patterns' time. */
+/** Only a template's name makes a longer frame, which is not worth the patterns' time. */
 const longestParsed = 2000;
 
 const forms = [
-  // Native.
+  // These are the two forms of a native frame.
   /^(?<name>.*?) at (?<file>.+):(?<line>\d+) \((?<library>[^()]*)\+0x[\da-f]+\)$/,
   /^(?:(?<name>.*) \()?(?<library>[^()]*)\+0x[\da-f]+\)?$/,
   // Python's traceback.

@@ -38,7 +38,7 @@ function pathWithin(root: string, file: string): string | undefined {
 
 function placeOf(root: string, file: string, line: number | undefined): object {
   const path = pathWithin(root, file);
-  // By way of bytes, because half a surrogate pair cannot be encoded.
+  // The path goes by way of bytes, because half a surrogate pair cannot be encoded.
   const parts = path && Buffer.from(path).toString().split('/').map(encodeURIComponent);
   const artifactLocation = parts
     ? { uri: parts.join('/'), uriBaseId: '%SRCROOT%' }

@@ -60,7 +60,7 @@ function shortened(text: string): string {
 class Drawing {
   readonly #rows: Row[];
   readonly #boxes: Box[];
-  /** Their names, in order from the left. */
+  /** The lanes' names, in order from the left. */
   readonly #lanes = new Map([['host', 'host']]);
 
   constructor(excerpt: Excerpt, finding: Finding | undefined) {
@@ -110,7 +110,7 @@ class Drawing {
       <text x="${x}" y="${y}">${shortened(box.title)}</text></g>`;
   }
 
-  /** From the side of one box, or from a bare lane, to the side of another. */
+  /** An arrow runs from the side of one box, or from a bare lane, to the side of another. */
   #arrow(kind: string, from: Box | string, to: Box): Markup {
     const isBox = typeof from !== 'string';
     const [start, end] = [this.#x(isBox ? from.lane : from), this.#x(to.lane)];

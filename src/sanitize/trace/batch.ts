@@ -4,7 +4,7 @@ import { type CheckedRange, putRange } from '../packed-range.js';
 import { type GuardKind, guardKinds } from '../report.js';
 import type { AccessNotes, TraceCall, TraceRange } from './events.js';
 
-/** As in native/addon/replay_glue.cpp, which reads what this file writes. */
+/** native/addon/replay_glue.cpp reads what this file writes, and has the same codes. */
 const codes = {
   alloc: 0,
   forget: 1,
@@ -23,7 +23,7 @@ const codes = {
  */
 export class Batch {
   line = 0;
-  // These last for one batch, so that a trace of distinct names takes no more memory than another.
+  // Names and calls last for one batch, so that a trace of distinct names takes no extra memory.
   #packet = new Packet();
   #callNumbers = new Map<string, number>();
   /** A name, then frames. The first has neither. */

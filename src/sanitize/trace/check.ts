@@ -6,11 +6,11 @@ import { parseEvent, UnfinishedLine } from './events.js';
 import { type Lines, linesOf, TraceError, type TraceSource } from './lines.js';
 import { Names } from './names.js';
 
-/** Distinct ones. By then the verdict is known, and more would only take memory. */
+/** After this many distinct findings the verdict is known, and more would only take memory. */
 export const mostFindings = 10_000;
 
 export interface TraceOutcome {
-  /** Not counting a header. */
+  /** A header does not count as an event. */
   events: number;
   /** Whether any of them is an access on a stream. Without one, no two accesses can race. */
   hasStreamWork: boolean;

@@ -23,13 +23,14 @@ export interface TraceRange extends Omit<CheckedRange, 'size'> {
   guard: GuardKind;
 }
 
+/** How an access or a free was made. */
 export interface AccessNotes extends TraceCall {
   refused: boolean;
   raw: boolean;
   after: TraceCall | undefined;
 }
 
-/** The host, or a stream. */
+/** An actor is the host, or a stream. */
 export interface TraceActor {
   on: string;
   onName: string | undefined;
@@ -168,7 +169,7 @@ function rangesOf(fields: Fields, label: string): TraceRange[] {
 
 function syncedStream(fields: Fields): string | undefined {
   if (fields.stream != null) return actorNameAt(fields, 'stream');
-  // Taken for a wait on every stream, it would hide races.
+  // A sync with only "on" would be taken for a wait on every stream, and hide races.
   if (fields.on != null && actorNameAt(fields, 'on') !== 'host') {
     throw new UsageError('a sync names its stream in "stream", not in "on"');
   }
@@ -201,7 +202,7 @@ function parseJson(line: string): unknown {
   }
 }
 
-/** Nothing for a blank line. Throws `UsageError` with the cause. */
+/** A blank line has no event. A bad one throws `UsageError` with the cause. */
 export function parseEvent(line: string): TraceEvent | undefined {
   if (line[0] !== '{' && line.trim() === '') return undefined;
   const fields = objectOf('an event', parseJson(line));

@@ -30,7 +30,7 @@ function clipTexts(entry: Entry): Entry {
 /** An event that has a place on a timeline. */
 export interface Entry {
   line: number;
-  /** Its number among the trace's entries, by which a gap is measured. */
+  /** The entry's number in the trace, by which a gap is measured. */
   index: number;
   /** Tells lanes apart, and is `host` for the host's. */
   lane: string;
@@ -45,7 +45,7 @@ export interface Entry {
 /** Steps in the order of the trace. */
 export interface Excerpt {
   entries: Entry[];
-  /** How many the whole trace has. */
+  /** How many entries the whole trace has. */
   total: number;
 }
 
@@ -53,7 +53,7 @@ class Collector {
   readonly #anchors: ReadonlySet<number>;
   readonly #bufferNames = new Map<string, string>();
   readonly #submits = new Map<string, number>();
-  /** Only records that are kept, or may yet be. */
+  /** This holds only the records that are kept, or may yet be. */
   readonly #records = new Map<string, Entry>();
   readonly #recent: Entry[] = [];
   readonly excerpt: Excerpt = { entries: [], total: 0 };

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { FileError } from '../../errors.js';
 import { fileError } from '../../files.js';
 
-/** In characters. One submit of a large model's graph takes about a megabyte. */
+/** The limit counts characters. One submit of a large model's graph takes about a megabyte. */
 const longestLine = 2 ** 26;
 
 /** A trace's bytes, and its name in reports. */

@@ -4,7 +4,7 @@ import type { Batch } from './batch.js';
 import type { TraceEvent, TraceRange } from './events.js';
 
 const mostStreams = 65_536;
-/** Without a bound, a trace that names each allocation anew would grow without one. */
+/** Freed names are bounded, or a trace that names each allocation anew would take ever more memory. */
 const mostFreed = 65_536;
 
 interface Buffer {

@@ -14,9 +14,9 @@ export class CallQueue {
   readonly #session: Session | undefined;
   readonly #beforeEach: () => void;
   readonly #inFlight = new CallsInFlight();
-  /** Its own count and its devices', because disposing of any of them waits. */
+  /** A call counts for the scheduler and for each device, because disposing of any of them waits. */
   readonly #counts: readonly CallsInFlight[];
-  /** Set when checking is on. */
+  /** Callers are told apart only when checking is on. */
   readonly #callers: Callers | undefined;
   #queued = 0;
   #lastTask: Promise<unknown> = Promise.resolve();
@@ -45,7 +45,7 @@ export class CallQueue {
   }
 
   /**
-   * The same for a call that is answered with a promise, and so never throws. `body` gets a turn
+   * Runs `body` as a call that is answered with a promise, and so never throws. `body` gets a turn
    * if checking is on.
    */
   callAsync<T>(name: string, body: (turn: Turn | undefined) => Promise<T>): Promise<T> {
@@ -97,7 +97,7 @@ export class CallQueue {
   async #append<T>(task: () => T | Promise<T>): Promise<T> {
     const previous = this.idle ? undefined : this.#lastTask;
     let finished = (): void => {};
-    // Set before the task starts, because a `fill` may itself call the scheduler.
+    // The promise is in place before the task starts, because a `fill` may itself call the scheduler.
     this.#lastTask = new Promise<void>((resolve) => {
       finished = resolve;
     });

@@ -5,7 +5,7 @@ import { RaceError } from '../../sanitize/race-error.js';
 /** The stack that each error had before it was given a caller's frames. */
 const ownStacks = new WeakMap<Error, string>();
 
-/** Any that it has may be another caller's, or only part of this one's. */
+/** The user's frames in an error may be another caller's, or only part of this caller's. */
 function withoutUsersFrames({ stack = '', message }: Error): string {
   // A compiler's message may have lines that look like frames.
   const end = stack.includes(message) ? stack.indexOf(message) + message.length : 0;

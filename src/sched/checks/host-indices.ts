@@ -48,7 +48,7 @@ export class HostIndices {
     this.origins = Array.from({ length }, (_, i) => originOf(indices, i, written));
   }
 
-  /** As of now. An index that a device computes is `undefined`. */
+  /** Gives the indices as they are now. One that a device computes is `undefined`. */
   values(): (number | undefined)[] {
     let last: Leaf | undefined;
     let elements: Int32Array | undefined;
@@ -63,7 +63,7 @@ export class HostIndices {
 
 /** @internal The indices of one graph. Every layer of a model has the same, so they are shared. */
 export class GraphIndices {
-  /** The roots that its ops write into. */
+  /** The roots that the graph's ops write into. */
   readonly written: ReadonlySet<Tensor>;
   readonly #graph: Graph;
   readonly #byLayout = new Map<string, HostIndices>();

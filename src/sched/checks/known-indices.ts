@@ -8,7 +8,7 @@ const mostBytesCopied = 4 * 2 ** 20;
 export class KnownIndices {
   readonly #storage: Storage;
   #view: Uint8Array | undefined;
-  /** Of host memory, a cache of the last read. Of device memory, what the host has written. */
+  /** For host memory this caches the last read. For device memory it is what the host has written. */
   #copy: Uint8Array | undefined;
 
   constructor(storage: Storage) {

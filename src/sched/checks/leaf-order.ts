@@ -22,13 +22,13 @@ interface Access {
   readonly mode: 'read' | 'write';
   readonly tensor: Tensor;
   readonly part: Layout;
-  /** Set if it touches only the rows that these name. */
+  /** If this is set, the access touches only the rows that these indices name. */
   readonly rows: HostIndices | undefined;
 }
 
 interface Located {
   readonly access: Access;
-  /** In elements. */
+  /** The pieces count elements. */
   readonly pieces: readonly Span[];
   readonly approximate: boolean;
 }
@@ -130,7 +130,7 @@ function raceOf({ earlier, later, begin, end }: Meeting): DeclaredRace {
 /** @internal Finds the first race on each leaf that a graph writes. */
 export class LeafOrder {
   readonly #precedence: Precedence;
-  /** Those that do not depend on the values of indices. */
+  /** These races do not depend on the values of indices. */
   readonly #fixedRaces: DeclaredRace[] = [];
   /** The accesses of each leaf on which that depends. */
   readonly #indexed: Access[][] = [];
@@ -152,7 +152,7 @@ export class LeafOrder {
     }
   }
 
-  /** With the indices as they are now. */
+  /** Gives the races for the indices as they are now. */
   races(): DeclaredRace[] {
     return [...this.#fixedRaces, ...this.#indexed.flatMap((accesses) => this.#raceAmong(accesses))];
   }

@@ -9,12 +9,12 @@ export function rowOf({ offset, extents, strides }: Layout, row: number): Layout
   return { offset: offset + row * strides[1], extents: [extents[0], 1, 1, 1], strides };
 }
 
-/** @internal In elements. */
+/** @internal The span counts elements. */
 export function enclosingSpan(layout: Layout): Span {
   return { begin: layout.offset, end: layout.offset + spanOf(layout) };
 }
 
-/** @internal The runs of elements that a view has, in any order. Nothing if they are too many. */
+/** @internal Gives the runs of elements that a view has, in any order, or nothing if they are too many. */
 export function piecesOf(layout: Layout): Span[] | undefined {
   if (isEmpty(layout)) return [];
   const axes = layout.extents

@@ -4,7 +4,7 @@ import type { Tensor } from '../tensor.js';
 /** @internal Which of a graph's tensors need which, through data or `after`. */
 export class Precedence {
   readonly #places = new Map<Tensor, number>();
-  /** By a tensor's place in the graph's order: those of its dependencies, latest first. */
+  /** For each place in the graph's order, the places of that tensor's dependencies, latest first. */
   readonly #dependencies: number[][] = [];
   /** A tensor needs all from this place up to its own, which settles most questions at once. */
   readonly #needsAllFrom: number[] = [];

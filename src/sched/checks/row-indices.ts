@@ -18,7 +18,7 @@ export function rowsPickedBy({ result }: Node): { matrix: Tensor; indices: Tenso
   };
 }
 
-/** Of the ops that share one vector of indices, those that speak for the rest. */
+/** Two of the ops that share one vector of indices speak for the rest. */
 interface Users {
   fewestRows: { node: Node; matrix: Tensor };
   writer: Node | undefined;

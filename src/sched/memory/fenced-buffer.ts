@@ -14,7 +14,7 @@ interface Use {
 /** One backend's uses of a buffer. */
 interface User {
   readonly backend: Backend;
-  /** Oldest first. Work that comes again replaces its own entry. */
+  /** Uses are kept oldest first. Work that comes again replaces its own entry. */
   readonly byTouch: Map<Touch, Use>;
   last: Use;
 }
@@ -62,7 +62,7 @@ export class FencedBuffer implements Waitable {
 
   usedUntil(fence: Fence, backend: Backend, touch: Touch): void {
     const user = this.#users.find((known) => known.backend === backend);
-    // As for each weight of a graph that is computed again.
+    // Each weight of a graph that is computed again has the same touch, and needs no new entry.
     if (user?.last.touch === touch) user.last.fence = fence;
     else this.#addUse(backend, user, { touch, fence });
   }
@@ -84,7 +84,7 @@ export class FencedBuffer implements Waitable {
 export interface Job<Home extends { current: FencedBuffer } = { current: FencedBuffer }> {
   readonly backend: Backend;
   readonly uses: readonly { readonly home: Home; readonly touch: Touch }[];
-  /** Returns the fence after it. */
+  /** Queues the work, and returns the fence after it. */
   queue(): Fence;
 }
 

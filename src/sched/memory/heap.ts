@@ -77,13 +77,13 @@ export class Heap {
     return this.#makeRoom().then(allocate);
   }
 
-  /** Frees it once the host has waited for its work, without waiting for that here. */
+  /** Frees `memory` once the host has waited for its work, without waiting for that here. */
   retire(memory: FencedBuffer): void {
     if (memory.pending) this.#retired.add(memory);
     else this.#free(memory);
   }
 
-  /** Retires it once `lastUse` has settled, and settles likewise. */
+  /** Retires `memory` once `lastUse` has settled, and settles likewise. */
   retireAfter<T>(memory: FencedBuffer, lastUse: Promise<T>): Promise<T> {
     const retired = lastUse.finally(() => {
       this.#lastUses.delete(retired);

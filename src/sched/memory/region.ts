@@ -10,7 +10,7 @@ export class Region implements Home {
   readonly #heap: Heap;
   #ring: Ring<FencedBuffer> | undefined;
 
-  /** With a `depth` over 1, each compute that finds it in use moves to another slot. */
+  /** With a `depth` over 1, each compute that finds the region in use moves to another slot. */
   constructor(
     heap: Heap,
     readonly role: 'arena' | 'exchange' | 'inbox',
@@ -20,12 +20,12 @@ export class Region implements Home {
     this.#heap = heap;
   }
 
-  /** Of one slot. */
+  /** The size is that of one slot. */
   get size(): number {
     return this.#ring?.current.buffer.size ?? 0;
   }
 
-  /** Only after `reserve`. */
+  /** The region has memory only after `reserve`. */
   get current(): FencedBuffer {
     return (this.#ring as Ring<FencedBuffer>).current;
   }
@@ -35,7 +35,7 @@ export class Region implements Home {
     if (this.#ring && size <= this.size) return;
     const heap = this.#heap;
     for (const slot of this.#ring?.slots ?? []) heap.retire(slot);
-    this.#ring = undefined; // In case the allocation fails.
+    this.#ring = undefined; // A failed allocation must not leave retired slots in use.
     const label = `compute ${this.role}`;
     this.#ring = await heap.withRoom(() => heap.ring(this.space, size, label, this.depth));
   }
@@ -51,7 +51,7 @@ export interface Workspace {
   readonly arena: Region;
   /** Pinned memory between the CPU and the backend. Peers share one. */
   readonly exchange: Region;
-  /** What peers copy to it. Without pipeline copies, its arena. */
+  /** Peers copy to the backend through this. Without pipeline copies, it is the arena. */
   readonly inbox: Region;
 }
 

@@ -16,9 +16,9 @@ export interface Storage extends Home {
   /** The memory that the host writes, unless its writes are staged. */
   readonly written: FencedBuffer | undefined;
 
-  /** Unless it must wait for memory, it calls `fill` before it returns. */
+  /** A write calls `fill` before it returns, unless it must wait for memory. */
   write(offset: number, size: number, fill: Fill): Promise<void> | undefined;
   map(): Uint8Array;
-  /** Waits for the work that uses it first. */
+  /** Frees the memory, after the work that uses it. */
   free(): Promise<void>;
 }

@@ -4,9 +4,9 @@ import type { Heap } from './heap.js';
 
 /** @internal A value on its way to the host. Call one of the two methods, once. */
 export interface Transfer {
-  /** Its own wait starts once `after` has resolved. */
+  /** The wait for the value starts only once `after` has resolved. */
   take(after?: Promise<unknown>): Promise<Uint8Array>;
-  /** Resolves once its memory is freed, and never rejects. */
+  /** Resolves once the transfer's memory is freed, and never rejects. */
   giveUp(): Promise<void>;
 }
 

@@ -36,7 +36,7 @@ export interface OpDefinition<Type extends ElementType = ElementType> {
   reads?(...inputs: Tensor[]): Tensor[];
   /** The views of the result that it writes. By default, all of it. */
   writes?(result: Tensor<Type>): Tensor[];
-  /** It touches only some of those ranges, chosen by values. */
+  /** The kernel touches only some of the declared ranges, chosen by values. */
   approximate?: boolean;
 }
 

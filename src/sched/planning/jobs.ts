@@ -10,7 +10,7 @@ import { type Touch, withSpan } from '../memory/touch.js';
 import type { Tensor } from '../tensor.js';
 import type { Copy, Node, Split, Value } from './splits.js';
 
-/** Enough for a few rings that turn at different rates. */
+/** A job keeps enough programs for a few rings that turn at different rates. */
 const programsKept = 16;
 
 /** @internal One submit of a plan. It queues its work on the slots that are current. */
@@ -93,7 +93,7 @@ export function launchJob({ backend, nodes }: Split): PlannedJob {
     backend,
     uses: uses.list,
     queue(): Fence {
-      // Keyed by every buffer that can move, so that no program replays an old slot.
+      // The key names every buffer that can move, so that no program replays an old slot.
       const key = moving.map(({ current }) => current.buffer.serial).join();
       let program = programs.get(key);
       if (!program) {

@@ -7,7 +7,7 @@ import type { BackendChoice } from '../tensor.js';
 
 /** @internal What a plan is made for. */
 export interface Machine {
-  /** In order of priority, with the CPU last. */
+  /** The backends are in order of priority, with the CPU last. */
   readonly backends: readonly Backend[];
   readonly cpu: Backend;
   readonly offloadRows: number;

@@ -4,8 +4,8 @@ const alignment = 128;
 
 /** Plans offsets in one block of memory, reusing what has been released. */
 export class OffsetPlanner {
-  // The first `#holes` of each, oldest first. No hole touches another or the tail. An array that
-  // shrank would give up its memory, and allocating that again was a tenth of planning.
+  // The first `#holes` entries are the holes, oldest first; none touches another or the tail. An
+  // array that shrank would give up its memory, and allocating that again was a tenth of planning.
   readonly #offsets: number[] = [];
   readonly #sizes: number[] = [];
   #holes = 0;

@@ -17,7 +17,7 @@ export interface Placed {
   readonly cause: Cause;
 }
 
-/** @internal By a root's number: its memory, if it is a leaf. */
+/** @internal The memory of each root that is a leaf, by the root's number. */
 export type Storages = readonly (Storage | undefined)[];
 
 /** @internal Every leaf that is not an input counts: a cache is as costly to copy as a weight. */
@@ -31,7 +31,7 @@ export function isWeight(root: Tensor): root is Leaf {
  */
 interface Unit {
   readonly ops: Op[];
-  /** Those that can run all of it, in order of priority. */
+  /** The backends that can run all of the unit, in order of priority. */
   candidates: readonly Backend[];
   backend: Backend | undefined;
   cause: Cause | undefined;
@@ -48,7 +48,7 @@ class Placer {
   readonly #machine: Machine;
   readonly #storages: Storages;
   readonly #units: Unit[] = [];
-  /** By a root's number: the unit that computes it. */
+  /** The unit that computes each root, by the root's number. */
   readonly #producers: (Unit | undefined)[];
 
   constructor(machine: Machine, storages: Storages) {

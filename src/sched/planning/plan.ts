@@ -10,10 +10,10 @@ import type { Node, Value } from './splits.js';
 
 export interface PlannedOp {
   readonly op: string;
-  /** The name of its result. */
+  /** The name of the op's result. */
   readonly tensor: string;
   readonly cause: Cause;
-  /** Its result takes the memory of an operand. */
+  /** The op's result takes the memory of an operand. */
   readonly inPlace: boolean;
 }
 
@@ -33,7 +33,7 @@ export interface PlannedFence {
   readonly backend: string;
   /** The split whose copy or ops are waited for, from 1. */
   readonly split: number;
-  /** That split of the last compute that used the same memory, and not of this one. */
+  /** The split belongs to the last compute that used the same memory, and not to this one. */
   readonly earlierCompute: boolean;
   readonly memory: string;
 }
@@ -47,9 +47,9 @@ export interface PlannedSplit {
 
 export interface PlannedMemory {
   readonly name: string;
-  /** Of one slot. */
+  /** The size of one slot. */
   readonly bytes: number;
-  /** The most slots that it may get. */
+  /** The most slots that this memory may get. */
   readonly slots: number;
 }
 
@@ -91,7 +91,7 @@ function linesOf({ backend, fences, copies, ops }: PlannedSplit, index: number):
 /** How a scheduler runs a graph, as data. `String(plan)` is its text form. */
 export class Plan {
   readonly splits: readonly PlannedSplit[];
-  /** What it needs for results and copies. Leaves have memory of their own. */
+  /** The memory for results and copies. Leaves have memory of their own. */
   readonly memory: readonly PlannedMemory[];
 
   /** @internal */
@@ -116,7 +116,7 @@ export class Plan {
     }));
   }
 
-  /** Its splits and their fences, for Graphviz. */
+  /** Gives the splits and their fences, for Graphviz. */
   toDot(): string {
     return toDot(
       this.splits.map((split, i) => ({ lines: linesOf(split, i), fences: split.fences })),

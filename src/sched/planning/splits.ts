@@ -14,11 +14,11 @@ export interface Value {
   /** The part of the root that it holds. */
   begin: number;
   end: number;
-  /** Where `begin` is in its home. `assignOffsets` sets it. */
+  /** The place of `begin` in the value's home, which `assignOffsets` sets. */
   offset: number;
-  /** Its copies that are still up to date. */
+  /** The value's copies that are still up to date. */
   copies: Map<Region, Value> | undefined;
-  /** The last job that needs it. Nothing for an output. */
+  /** The last job that needs the value. An output has none, because it outlives them all. */
   lastUser: Copy | Node | undefined;
 }
 
@@ -38,7 +38,7 @@ export interface Copy {
 export interface Node extends Placed {
   readonly result: OpResult;
   readonly operands: readonly Operand[];
-  /** One for each operand. */
+  /** Each operand has one input. */
   readonly inputs: readonly Value[];
   readonly output: Value;
 }
