@@ -1,4 +1,4 @@
-/** @internal Counts the calls that have been made and not yet answered. A disposal waits for them. */
+/** Counts the calls that have been made and not yet answered. A disposal waits for them. */
 export class CallsInFlight {
   #count = 0;
   #waiters: (() => void)[] = [];

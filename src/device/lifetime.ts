@@ -2,7 +2,7 @@ import { DisposedError } from '../errors.js';
 import { during, type Session } from '../sanitize/session.js';
 import { CallsInFlight } from './calls-in-flight.js';
 
-/** @internal Which calls a device still takes. While it is `closing`, it serves those in flight. */
+/** Which calls a device still takes. While it is `closing`, it serves those in flight. */
 export class Lifetime {
   /** The calls of the device's schedulers and loads, which its disposal waits for. */
   readonly callsInFlight: CallsInFlight = new CallsInFlight();

@@ -2,7 +2,7 @@ import type { Packet } from '../packet.js';
 import type { KernelCall, Location, OperandLayout } from './adapter.js';
 import { elementTypes } from './elements.js';
 
-/** @internal Writes a launch as `readLaunch` in native/addon/launch_glue.cpp reads it. */
+/** Writes a launch as `readLaunch` in native/addon/launch_glue.cpp reads it. */
 export function putLaunch<Memory>(
   packet: Packet,
   { kernel, items, params, output, inputs }: KernelCall<OperandLayout & Location<Memory>>,

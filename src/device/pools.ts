@@ -1,7 +1,7 @@
 import { OutOfMemoryError } from '../errors.js';
 import type { BufferType } from './buffer-type.js';
 
-/** @internal The sizes that a virtual device is given. One that is left out has no bound of its own. */
+/** The sizes that a virtual device is given. One that is left out has no bound of its own. */
 export interface PoolSizes {
   carveOut?: number | undefined;
   hostMemory?: number | undefined;
@@ -17,7 +17,7 @@ export function ifRoom<T>(allocate: () => T): T | undefined {
   }
 }
 
-/** @internal What a device's buffers take, of its own memory and of the host's. */
+/** What a device's buffers take, of its own memory and of the host's. */
 export class Pools {
   readonly used: Record<BufferType, number> = { host: 0, pinned: 0, device: 0, managed: 0 };
   /** Each frees memory that is kept only for speed, and says whether there was any. */

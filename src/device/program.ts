@@ -5,7 +5,7 @@ import type { DeviceBuffer } from './buffer.js';
 import type { Context } from './context.js';
 import { elementSize } from './elements.js';
 
-/** @internal A tensor with an address. */
+/** A tensor with an address. */
 export interface Operand extends OperandLayout {
   buffer: DeviceBuffer;
   offset: number;
@@ -14,7 +14,6 @@ export interface Operand extends OperandLayout {
   indexed: boolean;
 }
 
-/** @internal */
 export interface Launch extends KernelCall<Operand> {
   /** What the checker is told. */
   reads: readonly Operand[];
@@ -32,7 +31,7 @@ function footprintOf({ buffer, offset, type, shape, strides, label, indexed }: O
   };
 }
 
-/** @internal Launches with their addresses fixed, so that submitting them again is one native call. */
+/** Launches with their addresses fixed, so that submitting them again is one native call. */
 export class Program {
   readonly prepared: unknown;
   readonly buffers: readonly DeviceBuffer[];

@@ -8,7 +8,7 @@ import { Sequential } from './sequential.js';
 
 type Elements = ElementArray<Leaf['type']>;
 
-/** @internal What was seen besides findings. */
+/** What was seen besides findings. */
 export interface Audit {
   /** Downloads that differ from the sequential evaluation. */
   wrongResults: string[];
@@ -17,10 +17,10 @@ export interface Audit {
   comparisons: number;
 }
 
-/** @internal A leaf, and its value at each position. */
+/** A leaf, and its value at each position. */
 export type Contents = readonly [Leaf, (index: number) => number];
 
-/** @internal Makes each call on a scheduler and on the reference, and compares what comes out. */
+/** Makes each call on a scheduler and on the reference, and compares what comes out. */
 export class AuditedScheduler {
   readonly #scheduler: Scheduler;
   readonly #case: FuzzCase;

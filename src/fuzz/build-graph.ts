@@ -4,7 +4,7 @@ import { Leaf } from '../sched/leaf.js';
 import { isOpResult, type OpResult } from '../sched/tensor.js';
 import { type OpRecipe, pick } from './case.js';
 
-/** @internal The tensors that a case's graphs are built on. */
+/** The tensors that a case's graphs are built on. */
 export interface Leaves {
   /** Rows of a weight, with repeats. */
   readonly tokens: Leaf<'i32'>;
@@ -94,7 +94,7 @@ function orderedOnWeights(outputs: readonly Tensor[]): Graph {
   return new Graph(outputs);
 }
 
-/** @internal The graph of a chunk of `length` tokens. A short one reaches its inputs through views. */
+/** The graph of a chunk of `length` tokens. A short one reaches its inputs through views. */
 export function buildGraph(
   recipes: readonly OpRecipe[],
   leaves: Leaves,
@@ -124,7 +124,7 @@ export function buildGraph(
   );
 }
 
-/** @internal Whether an op writes into another tensor, and its backend is not free to follow. */
+/** Whether an op writes into another tensor, and its backend is not free to follow. */
 export function mayBeRefused(graph: Graph, sites: readonly BackendChoice[]): boolean {
   const overridden = new Set<Tensor>(graph.ops.filter((op) => op.override).map((op) => op.result));
   return graph.ops.some(

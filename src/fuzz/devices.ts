@@ -62,7 +62,6 @@ function driverFor({ kind, lacks }: DeviceRecipe, ordinal: number): Driver<Uint8
   };
 }
 
-/** @internal */
 export function openDevices({ devices, timing }: FuzzCase, sanitizer: Sanitizer): Device[] {
   let firstVirtual: Device | undefined;
   return devices.map((recipe, ordinal) => {
@@ -82,7 +81,7 @@ export function openDevices({ devices, timing }: FuzzCase, sanitizer: Sanitizer)
   });
 }
 
-/** @internal Runs `work` while a virtual device has no memory left. */
+/** Runs `work` while a virtual device has no memory left. */
 export async function squeezed(device: Device, work: () => Promise<void>): Promise<void> {
   const ballast: DeviceBuffer[] = [];
   for (let size = deviceMemory; size >= 1 && device.info.kind === 'virtual'; size /= 2) {

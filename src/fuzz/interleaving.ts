@@ -4,8 +4,6 @@ import type fc from 'fast-check';
 /**
  * Holds back whatever a server could be waiting for, and lets one such thing happen at a time, in
  * the order that fast-check's scheduler picks. A run is thereby the same whenever it is repeated.
- *
- * @internal
  */
 export class Interleaving {
   /** What has happened, in order and in words, for a failure's message. */

@@ -8,7 +8,7 @@ import { kernelCallOf } from '../sched/kernel-call.js';
 import { byteSize, isEmpty } from '../sched/layout.js';
 import { isOpResult } from '../sched/tensor.js';
 
-/** @internal Runs a built-in kernel on plain arrays, here and now. */
+/** Runs a built-in kernel on plain arrays, here and now. */
 export function runKernel(call: KernelCall<DriverOperand<Uint8Array>>): void {
   const packet = new Packet();
   putLaunch(packet, call, (bytes) => bytes);
@@ -18,8 +18,6 @@ export function runKernel(call: KernelCall<DriverOperand<Uint8Array>>): void {
 /**
  * The reference: one op at a time, each tensor in an array of its own. It shares the kernels with
  * the scheduler, so that results are equal bit for bit, and none of its planning, memory or streams.
- *
- * @internal
  */
 export class Sequential {
   readonly #memory = new WeakMap<Tensor, Uint8Array>();

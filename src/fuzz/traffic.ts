@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import type { Timing } from '../index.js';
 import { timings, weighted } from './arbitraries.js';
 
-/** @internal Times count in turns of an `Interleaving`. */
+/** Times count in turns of an `Interleaving`. */
 export interface Client {
   /** An index into the requests. */
   request: number;
@@ -12,7 +12,7 @@ export interface Client {
   patience: number | null;
 }
 
-/** @internal One run of a server. */
+/** One run of a server. */
 export interface Traffic {
   clients: Client[];
   chunkSize: number;
@@ -20,7 +20,7 @@ export interface Traffic {
   order: fc.Scheduler;
 }
 
-/** @internal Traffic shrinks towards few clients that arrive together, never cancel, and need few chunks. */
+/** Traffic shrinks towards few clients that arrive together, never cancel, and need few chunks. */
 export function traffics(limits: {
   requests: number;
   clients: number;

@@ -28,7 +28,7 @@ function noise({ type }: Leaf, salt: number): (index: number) => number {
   };
 }
 
-/** @internal The host's side of a case: a prompt loop with the case's habits. */
+/** The host's side of a case: a prompt loop with the case's habits. */
 export class Workload {
   computes = 0;
   refusals = 0;

@@ -2,7 +2,6 @@ import { addon, type Handle } from '../addon.js';
 import type { Span } from '../numbers.js';
 import type { Session } from './session.js';
 
-/** @internal */
 export interface DeclaredSide extends Span {
   readonly on: string;
   readonly access: 'read' | 'write';
@@ -14,8 +13,6 @@ export interface DeclaredSide extends Span {
 
 /**
  * A race that the clocks cannot see, because it is between two callers or within one submit.
- *
- * @internal
  */
 export interface DeclaredRace extends Span {
   readonly buffer: string;
@@ -27,7 +24,7 @@ export interface DeclaredRace extends Span {
   readonly fix: string;
 }
 
-/** @internal Makes it a finding like any other, which may be thrown, suppressed or claimed. */
+/** Makes it a finding like any other, which may be thrown, suppressed or claimed. */
 export function declareRace(session: Session, race: DeclaredRace): void {
   session.step('declare', (call) => addon().declareRace(session.handle, race, call));
 }

@@ -9,19 +9,18 @@ import type { AllocationPolicy } from '../sanitize/options.js';
 import { kernelCallOf } from './kernel-call.js';
 import type { OpResult } from './tensor.js';
 
-/** @internal A kind of memory, as ggml's buffer types are. */
+/** A kind of memory, as ggml's buffer types are. */
 export interface Space {
   /** The backend whose device allocates it. */
   readonly owner: Backend;
   readonly type: BufferType;
 }
 
-/** @internal */
 export function nameOfSpace({ owner, type }: Space): string {
   return reportName(owner.name, type);
 }
 
-/** @internal As in ggml, a backend is one stream of a device, and what that stream can do. */
+/** As in ggml, a backend is one stream of a device, and what that stream can do. */
 export class Backend {
   readonly name: string;
   readonly stream: Stream;

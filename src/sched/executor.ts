@@ -14,7 +14,7 @@ import { type Schedule, schedule } from './planning/schedule.js';
 import type { Value } from './planning/splits.js';
 import type { Tensor } from './tensor.js';
 
-/** @internal Submits graphs and downloads. Calls never overlap. */
+/** Submits graphs and downloads. Calls never overlap. */
 export class Executor {
   computes = 0;
   readonly #machine: Machine;

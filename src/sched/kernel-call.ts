@@ -4,7 +4,7 @@ import { product } from '../numbers.js';
 import type { Layout } from './layout.js';
 import type { OpResult, Tensor } from './tensor.js';
 
-/** @internal A layout as kernels take it. `offset` is from the start of the tensor's root. */
+/** A layout as kernels take it. `offset` is from the start of the tensor's root. */
 export function layoutInBytes(
   { type, layout: own }: Tensor,
   { offset, extents, strides }: Layout = own,
@@ -18,7 +18,7 @@ export function layoutInBytes(
   };
 }
 
-/** @internal What runs an op, with each operand as `locate` gives it. */
+/** What runs an op, with each operand as `locate` gives it. */
 export function kernelCallOf<Operand>(
   result: OpResult,
   locate: (tensor: Tensor, layout: ReturnType<typeof layoutInBytes>) => Operand,

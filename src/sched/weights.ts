@@ -15,8 +15,6 @@ const typesByDtype = new Map<string, ElementType>([
 /**
  * What a model's tensor is as a leaf, whose innermost axis comes first. Any other type than those
  * above, such as quantized blocks, becomes rows of bytes.
- *
- * @internal
  */
 export function leafFor(
   { path, format }: Model,

@@ -80,7 +80,7 @@ function readTensorEntry(cursor: HeaderCursor): TensorEntry {
   return { name, dtype, shape, position: cursor.u64(), bytes };
 }
 
-/** @internal Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
+/** Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
 export function readGgufHeader(file: SourceFile): Header {
   const cursor = new HeaderCursor(file);
   checkPreamble(cursor);

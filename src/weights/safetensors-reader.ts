@@ -67,7 +67,7 @@ function entryOf(file: SourceFile, name: string, fields: Json, dataStart: number
   return { name, dtype: dtype as string, shape, bytes: end - begin, position: dataStart + begin };
 }
 
-/** @internal Reads a safetensors header, and checks that its tensors cover the rest of the file exactly once. */
+/** Reads a safetensors header, and checks that its tensors cover the rest of the file exactly once. */
 export function readSafetensorsHeader(file: SourceFile): Header {
   const { header, dataStart } = readHeaderJson(file);
   if (!(header instanceof Map)) throw file.error('its header is not a JSON object');

@@ -15,7 +15,7 @@ function listenTo(signal: AbortSignal): Set<() => void> {
   return handlers;
 }
 
-/** @internal Settles like `work`, or rejects with the signal's reason as soon as it aborts. */
+/** Settles like `work`, or rejects with the signal's reason as soon as it aborts. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {

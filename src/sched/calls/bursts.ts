@@ -1,4 +1,4 @@
-/** @internal The calls of one synchronous run of code. To await one is to await them all. */
+/** The calls of one synchronous run of code. To await one is to await them all. */
 export interface Burst {
   readonly serial: number;
   /** Only an unused write makes it matter who has awaited a burst, so sets drop one that has none. */
@@ -9,8 +9,6 @@ export interface Burst {
  * An immutable set, as a trie on the serials' bits, lowest first. Every promise carries a set, so
  * sets share their subtrees, and a union visits only those that differ. A new burst takes the place
  * of any spent one in its way, which keeps a long run's sets small.
- *
- * @internal
  */
 export type Bursts = Burst | { readonly halves: readonly [Bursts, Bursts] } | undefined;
 
@@ -26,7 +24,6 @@ function halvesOf(set: NonNullable<Bursts>, depth: number): readonly [Bursts, Bu
 
 const isSpent = (set: NonNullable<Bursts>): boolean => 'serial' in set && set.unusedWrites === 0;
 
-/** @internal */
 export function union(some: Bursts, others: Bursts, depth = 0): Bursts {
   if (!others || some === others || isSpent(others) || (some && subsets.get(some)?.has(others)))
     return some;
@@ -40,7 +37,6 @@ export function union(some: Bursts, others: Bursts, depth = 0): Bursts {
   return whole;
 }
 
-/** @internal */
 export function includes(set: Bursts, burst: Burst, depth = 0): boolean {
   if (!set || 'serial' in set) return set === burst;
   return includes(set.halves[halfOf(burst, depth)], burst, depth + 1);

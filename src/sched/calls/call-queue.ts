@@ -7,8 +7,6 @@ import { Callers, type Turn } from './callers.js';
 /**
  * Makes a scheduler's calls take effect in order, awaited or not. A write may have to wait for a
  * slot, and a compute that overtook it would read the previous chunk.
- *
- * @internal
  */
 export class CallQueue {
   readonly #session: Session | undefined;

@@ -20,7 +20,7 @@ function copyOf(error: HostfenceError): HostfenceError {
   return Object.assign(new Kind(error.message, options), error);
 }
 
-/** @internal Where the user made a call. By the time a queued call fails, that stack is gone. */
+/** Where the user made a call. By the time a queued call fails, that stack is gone. */
 export class CallSite {
   declare readonly stack: string;
 

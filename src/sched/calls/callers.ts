@@ -3,7 +3,7 @@
 import { promiseHooks } from 'node:v8';
 import { type Burst, type Bursts, union } from './bursts.js';
 
-/** @internal What is known of the caller of one call. */
+/** What is known of the caller of one call. */
 export interface Turn {
   readonly burst: Burst;
   readonly awaited: Bursts;
@@ -43,8 +43,6 @@ const hooks = {
 /**
  * Tells a scheduler's callers apart. The hooks slow every promise of the process, so they are on
  * only while a checked scheduler is open.
- *
- * @internal
  */
 export class Callers {
   constructor() {

@@ -9,7 +9,7 @@ import type { KnownIndices } from './known-indices.js';
 import { LeafOrder } from './leaf-order.js';
 import { RowIndices } from './row-indices.js';
 
-/** @internal What is checked before each submit of one graph. Races need a session. */
+/** What is checked before each submit of one graph. Races need a session. */
 export class GraphChecks {
   readonly #session: Session | undefined;
   readonly #rowIndices: RowIndices;

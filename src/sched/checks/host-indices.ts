@@ -5,7 +5,7 @@ import type { Axes } from '../layout.js';
 import { Leaf } from '../leaf.js';
 import type { Tensor } from '../tensor.js';
 
-/** @internal An element of a leaf. */
+/** An element of a leaf. */
 export interface Origin {
   readonly leaf: Leaf;
   readonly position: number;
@@ -39,7 +39,7 @@ function originOf(tensor: Tensor, index: number, written: ReadonlySet<Tensor>): 
   return undefined;
 }
 
-/** @internal A vector of row indices, and where each comes from if the host may know it. */
+/** A vector of row indices, and where each comes from if the host may know it. */
 export class HostIndices {
   readonly origins: readonly (Origin | undefined)[];
 
@@ -61,7 +61,7 @@ export class HostIndices {
   }
 }
 
-/** @internal The indices of one graph. Every layer of a model has the same, so they are shared. */
+/** The indices of one graph. Every layer of a model has the same, so they are shared. */
 export class GraphIndices {
   /** The roots that the graph's ops write into. */
   readonly written: ReadonlySet<Tensor>;

@@ -4,7 +4,7 @@ import type { Storage } from '../memory/storage.js';
 /** A larger `i32` tensor on a device is a packed weight, and a copy would double its memory. */
 const mostBytesCopied = 4 * 2 ** 20;
 
-/** @internal The elements of an `i32` leaf, whenever the host can have them without a wait. */
+/** The elements of an `i32` leaf, whenever the host can have them without a wait. */
 export class KnownIndices {
   readonly #storage: Storage;
   #view: Uint8Array | undefined;

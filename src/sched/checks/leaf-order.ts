@@ -127,7 +127,7 @@ function raceOf({ earlier, later, begin, end }: Meeting): DeclaredRace {
   };
 }
 
-/** @internal Finds the first race on each leaf that a graph writes. */
+/** Finds the first race on each leaf that a graph writes. */
 export class LeafOrder {
   readonly #precedence: Precedence;
   /** These races do not depend on the values of indices. */

@@ -4,17 +4,17 @@ import { isEmpty, type Layout, spanOf } from '../layout.js';
 /** Past this many, a view counts as its enclosing span, as it does for the checker. */
 const mostPieces = 2 ** 20;
 
-/** @internal One row of a matrix. */
+/** One row of a matrix. */
 export function rowOf({ offset, extents, strides }: Layout, row: number): Layout {
   return { offset: offset + row * strides[1], extents: [extents[0], 1, 1, 1], strides };
 }
 
-/** @internal The span counts elements. */
+/** The span counts elements. */
 export function enclosingSpan(layout: Layout): Span {
   return { begin: layout.offset, end: layout.offset + spanOf(layout) };
 }
 
-/** @internal Gives the runs of elements that a view has, in any order, or nothing if they are too many. */
+/** Gives the runs of elements that a view has, in any order, or nothing if they are too many. */
 export function piecesOf(layout: Layout): Span[] | undefined {
   if (isEmpty(layout)) return [];
   const axes = layout.extents

@@ -1,7 +1,7 @@
 import type { Graph } from '../graph.js';
 import type { Tensor } from '../tensor.js';
 
-/** @internal Which of a graph's tensors need which, through data or `after`. */
+/** Which of a graph's tensors need which, through data or `after`. */
 export class Precedence {
   readonly #places = new Map<Tensor, number>();
   /** For each place in the graph's order, the places of that tensor's dependencies, latest first. */

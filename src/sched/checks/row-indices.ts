@@ -8,7 +8,7 @@ import type { GraphIndices, HostIndices, Origin } from './host-indices.js';
 import { rowOf } from './pieces.js';
 import { sideOf } from './sides.js';
 
-/** @internal The matrix whose rows a built-in op picks, and the indices by which it does. */
+/** The matrix whose rows a built-in op picks, and the indices by which it does. */
 export function rowsPickedBy({ result }: Node): { matrix: Tensor; indices: Tensor } | undefined {
   const { indexed, inputs } = result.operation;
   if (indexed !== 'first input' && indexed !== 'result') return undefined;
@@ -37,7 +37,7 @@ function repeatIn(values: readonly (number | undefined)[]): [number, number] | u
   return undefined;
 }
 
-/** @internal Checks the indices of a graph's `getRows` and `setRows`, as far as the host has them. */
+/** Checks the indices of a graph's `getRows` and `setRows`, as far as the host has them. */
 export class RowIndices {
   readonly #users = new Map<HostIndices, Users>();
 

@@ -5,7 +5,7 @@ import { labelOf } from '../planning/jobs.js';
 import type { Node } from '../planning/splits.js';
 import type { Tensor } from '../tensor.js';
 
-/** @internal An op's access to a part of `tensor`, for a report. Bytes count from its root's first. */
+/** An op's access to a part of `tensor`, for a report. Bytes count from its root's first. */
 export function sideOf(
   { backend, result }: Node,
   access: DeclaredSide['access'],

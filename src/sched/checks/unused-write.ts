@@ -11,8 +11,6 @@ import type { Tensor } from '../tensor.js';
 /**
  * The latest write to an input, until a compute uses it. If another caller overwrites it first, the
  * writer's compute gets that caller's values. No memory races, so the checker cannot see this.
- *
- * @internal
  */
 export class UnusedWrite {
   readonly #call: Handle<'call'> = asCall('Leaf.write', (call) => call);

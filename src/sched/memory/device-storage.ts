@@ -4,7 +4,7 @@ import { copyBetween, type FencedBuffer, submit } from './fenced-buffer.js';
 import type { Heap } from './heap.js';
 import type { Fill, Storage } from './storage.js';
 
-/** @internal Device memory. A write is staged, and copied behind the work that is already queued. */
+/** Device memory. A write is staged, and copied behind the work that is already queued. */
 export class DeviceStorage implements Storage {
   readonly current: FencedBuffer;
   readonly canMove = false;

@@ -22,8 +22,6 @@ interface User {
 /**
  * A buffer with the fences of the pending work that uses it. All of a scheduler's memory is one of
  * these and all of its work goes through `submit`, which is what makes it safe by construction.
- *
- * @internal
  */
 export class FencedBuffer implements Waitable {
   readonly #users: User[] = [];
@@ -80,7 +78,7 @@ export class FencedBuffer implements Waitable {
   }
 }
 
-/** @internal Work for one stream, with all the memory that it touches. */
+/** Work for one stream, with all the memory that it touches. */
 export interface Job<Home extends { current: FencedBuffer } = { current: FencedBuffer }> {
   readonly backend: Backend;
   readonly uses: readonly { readonly home: Home; readonly touch: Touch }[];
@@ -105,7 +103,7 @@ function queueFenced(job: Job): Fence {
   return fence;
 }
 
-/** @internal Queues a job behind exactly the work of other backends that it conflicts with. */
+/** Queues a job behind exactly the work of other backends that it conflicts with. */
 export async function submit(job: Job): Promise<Fence> {
   const { backend } = job;
   for (const [other, earlier] of conflictsOf(job)) await backend.follow(other, earlier);
@@ -115,7 +113,7 @@ export async function submit(job: Job): Promise<Fence> {
   return fence;
 }
 
-/** @internal The copy is between the slots that are current when it is queued. */
+/** The copy is between the slots that are current when it is queued. */
 export function copyBetween<Home extends { current: FencedBuffer }>(
   backend: Backend,
   from: Location<Home>,

@@ -4,7 +4,7 @@ import { OutOfMemoryError } from '../../errors.js';
 import type { Space } from '../backend.js';
 import { FencedBuffer } from './fenced-buffer.js';
 
-/** @internal Owns all of a scheduler's memory, and frees none of it under pending work. */
+/** Owns all of a scheduler's memory, and frees none of it under pending work. */
 export class Heap {
   readonly #live = new Set<FencedBuffer>();
   readonly #retired = new Set<FencedBuffer>();

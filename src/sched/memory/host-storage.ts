@@ -12,7 +12,7 @@ function carry(from: DeviceBuffer, to: DeviceBuffer, offset: number, size: numbe
   );
 }
 
-/** @internal Host memory. A write goes to a slot that no pending work uses. */
+/** Host memory. A write goes to a slot that no pending work uses. */
 export class HostStorage implements Storage {
   readonly canMove: boolean;
   readonly #heap: Heap;
@@ -60,7 +60,7 @@ export class HostStorage implements Storage {
   }
 }
 
-/** @internal The `direct` policy, which is the bug: the host writes whether or not it has been read. */
+/** The `direct` policy, which is the bug: the host writes whether or not it has been read. */
 export class UnfencedStorage extends HostStorage {
   constructor(...args: ConstructorParameters<typeof HostStorage>) {
     super(...args);

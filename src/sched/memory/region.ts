@@ -4,7 +4,7 @@ import type { FencedBuffer } from './fenced-buffer.js';
 import type { Heap } from './heap.js';
 import type { Home } from './storage.js';
 
-/** @internal Memory for results and copies, which all of a scheduler's graphs share. */
+/** Memory for results and copies, which all of a scheduler's graphs share. */
 export class Region implements Home {
   readonly canMove = true;
   readonly #heap: Heap;
@@ -45,7 +45,6 @@ export class Region implements Home {
   }
 }
 
-/** @internal */
 export interface Workspace {
   /** The backend's results, and what it uploads. */
   readonly arena: Region;
@@ -55,7 +54,6 @@ export interface Workspace {
   readonly inbox: Region;
 }
 
-/** @internal */
 export function createWorkspaces(
   heap: Heap,
   backends: readonly Backend[],

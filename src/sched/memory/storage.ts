@@ -3,7 +3,7 @@ import type { FencedBuffer } from './fenced-buffer.js';
 
 export type Fill = (bytes: Uint8Array) => void;
 
-/** @internal Memory whose address a plan learns only when it runs. */
+/** Memory whose address a plan learns only when it runs. */
 export interface Home {
   readonly space: Space;
   readonly current: FencedBuffer;
@@ -11,7 +11,7 @@ export interface Home {
   readonly canMove: boolean;
 }
 
-/** @internal The memory behind a leaf, and how the host's writes get there. Calls never overlap. */
+/** The memory behind a leaf, and how the host's writes get there. Calls never overlap. */
 export interface Storage extends Home {
   /** The memory that the host writes, unless its writes are staged. */
   readonly written: FencedBuffer | undefined;

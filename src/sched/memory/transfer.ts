@@ -2,7 +2,7 @@ import type { Fence } from '../../device/fence.js';
 import type { FencedBuffer } from './fenced-buffer.js';
 import type { Heap } from './heap.js';
 
-/** @internal A value on its way to the host. Call one of the two methods, once. */
+/** A value on its way to the host. Call one of the two methods, once. */
 export interface Transfer {
   /** The wait for the value starts only once `after` has resolved. */
   take(after?: Promise<unknown>): Promise<Uint8Array>;
@@ -10,12 +10,11 @@ export interface Transfer {
   giveUp(): Promise<void>;
 }
 
-/** @internal */
 export function finishedTransfer(bytes: Uint8Array): Transfer {
   return { take: async () => bytes, giveUp: async () => {} };
 }
 
-/** @internal A stream is copying the value to `staging`, and will be done at `fence`. */
+/** A stream is copying the value to `staging`, and will be done at `fence`. */
 export function stagedTransfer(heap: Heap, staging: FencedBuffer, fence: Fence): Transfer {
   const take = async (after: Promise<unknown> | undefined): Promise<Uint8Array> => {
     if (after) await after;

@@ -15,7 +15,6 @@ interface Submitted {
   readonly after: ReadonlyMap<Backend, number>;
 }
 
-/** @internal */
 export interface Wait {
   readonly waiter: Waiter;
   readonly backend: Backend;
@@ -75,7 +74,7 @@ class DryRun {
   }
 }
 
-/** @internal Each split's waits, in a compute that follows another of the same graph. */
+/** Each split's waits, in a compute that follows another of the same graph. */
 export function waitsOf(stages: readonly Stage[]): Wait[][] {
   const run = new DryRun();
   run.compute(stages);

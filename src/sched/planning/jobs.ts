@@ -13,7 +13,7 @@ import type { Copy, Node, Split, Value } from './splits.js';
 /** A job keeps enough programs for a few rings that turn at different rates. */
 const programsKept = 16;
 
-/** @internal One submit of a plan. It queues its work on the slots that are current. */
+/** One submit of a plan. It queues its work on the slots that are current. */
 export type PlannedJob = Job<Home>;
 
 /** The bytes that one job touches, in each home. */
@@ -37,13 +37,12 @@ class Uses {
   }
 }
 
-/** @internal */
 export function copyJob({ by, from, to }: Copy): PlannedJob {
   const source = { memory: from.home, offset: from.offset + to.begin - from.begin };
   return copyBetween(by, source, { memory: to.home, offset: to.offset }, to.end - to.begin);
 }
 
-/** @internal How reports name a tensor. */
+/** How reports name a tensor. */
 export function labelOf({ name, root }: Tensor): string {
   return name.startsWith(root.name) ? name : `${name} (view of ${root.name})`;
 }
@@ -74,12 +73,11 @@ function launchOf({ result, inputs, output }: Node): Launch {
   });
 }
 
-/** @internal A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */
+/** A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */
 export function hasWork({ result }: Node): boolean {
   return !isEmpty(result.layout) && result.operation.items !== 0;
 }
 
-/** @internal */
 export function launchJob({ backend, nodes }: Split): PlannedJob {
   const uses = new Uses();
   for (const { result, operands, inputs, output } of nodes) {

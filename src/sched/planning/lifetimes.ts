@@ -61,8 +61,6 @@ class Offsets {
 /**
  * Gives every result and copy its offset, reusing memory as though the jobs ran one by one. Where
  * two backends would then meet on the same bytes, `submit` orders them. Returns each region's size.
- *
- * @internal
  */
 export function assignOffsets(
   splits: readonly Split[],

@@ -5,7 +5,7 @@ import type { Workspace } from '../memory/region.js';
 import type { Storage } from '../memory/storage.js';
 import type { BackendChoice } from '../tensor.js';
 
-/** @internal What a plan is made for. */
+/** What a plan is made for. */
 export interface Machine {
   /** The backends are in order of priority, with the CPU last. */
   readonly backends: readonly Backend[];
@@ -19,7 +19,6 @@ export interface Machine {
   storageOf(leaf: Leaf): Storage;
 }
 
-/** @internal */
 export function backendFor({ backends, cpu }: Machine, choice: BackendChoice): Backend {
   if (choice === 'cpu') return cpu;
   const backend = backends.find(({ device }) => device === choice);

@@ -12,7 +12,7 @@ import type { Machine } from './machine.js';
 import { place } from './placement.js';
 import { type Split, split, type Value } from './splits.js';
 
-/** @internal A split, ready to submit. */
+/** A split, ready to submit. */
 export interface Stage {
   readonly split: Split;
   readonly copies: readonly PlannedJob[];
@@ -21,7 +21,7 @@ export interface Stage {
   readonly launch: PlannedJob;
 }
 
-/** @internal All that a graph needs in order to run, worked out once. */
+/** All that a graph needs in order to run, worked out once. */
 export interface Schedule {
   readonly leaves: readonly Leaf[];
   readonly stages: readonly Stage[];
@@ -39,7 +39,6 @@ function stageOf(machine: Machine, cut: Split): Stage {
   return { split: cut, copies, blocking, launch: launchJob(cut) };
 }
 
-/** @internal */
 export function schedule(machine: Machine, graph: Graph): Schedule {
   const leaves: Leaf[] = [];
   const storages: (Storage | undefined)[] = [];

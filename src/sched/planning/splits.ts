@@ -7,7 +7,7 @@ import type { OpResult, Tensor } from '../tensor.js';
 import type { Machine } from './machine.js';
 import { isWeight, type Placed, type Storages } from './placement.js';
 
-/** @internal A root's bytes in one place: the root itself, or a copy of part of it. */
+/** A root's bytes in one place: the root itself, or a copy of part of it. */
 export interface Value {
   readonly root: Tensor;
   home: Home;
@@ -26,7 +26,6 @@ function valueIn(home: Home, { root, span: { begin, end } }: Tensor): Value {
   return { root, home, begin, end, offset: 0, copies: undefined, lastUser: undefined };
 }
 
-/** @internal */
 export interface Copy {
   /** The backend whose stream runs it. */
   readonly by: Backend;
@@ -34,7 +33,6 @@ export interface Copy {
   readonly to: Value;
 }
 
-/** @internal */
 export interface Node extends Placed {
   readonly result: OpResult;
   readonly operands: readonly Operand[];
@@ -43,7 +41,7 @@ export interface Node extends Placed {
   readonly output: Value;
 }
 
-/** @internal Ops that one backend runs as one submit, after the copies that they need. */
+/** Ops that one backend runs as one submit, after the copies that they need. */
 export interface Split {
   readonly backend: Backend;
   readonly copies: Copy[];
@@ -128,7 +126,7 @@ class Splitter {
   }
 }
 
-/** @internal Cuts placed ops into splits. `originals` has the value of each root, by its number. */
+/** Cuts placed ops into splits. `originals` has the value of each root, by its number. */
 export function split(
   machine: Machine,
   storages: Storages,
