@@ -11,8 +11,7 @@ import {
 } from '../validate.js';
 import type { Location, Memory } from './adapter.js';
 import { type BufferType, isOnHost, reportName } from './buffer-type.js';
-import type { Context } from './context.js';
-import { reaches, refuseForeign } from './context.js';
+import { type Context, reaches, refuseForeign } from './context.js';
 
 export interface ByteRange {
   /** @defaultValue 0 */

@@ -11,8 +11,7 @@ import type {
   Memory,
   OperandLayout,
 } from './adapter.js';
-import type { BufferType } from './buffer-type.js';
-import { bufferTypes } from './buffer-type.js';
+import { type BufferType, bufferTypes } from './buffer-type.js';
 import type { Target } from './kernels/compilers.js';
 import { Modules } from './kernels/modules.js';
 import type { CustomKernel } from './kernels/source.js';

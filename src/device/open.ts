@@ -1,5 +1,4 @@
-import type { GpuKind } from '../addon.js';
-import { addon, type Handle, type OptionOverrides } from '../addon.js';
+import { addon, type GpuKind, type Handle, type OptionOverrides } from '../addon.js';
 import { CompileError, NoDeviceError, UsageError } from '../errors.js';
 import { cudaLibraryName, findHipLibraries } from '../platform/index.js';
 import { resolveOptions, type Timing } from '../sanitize/options.js';

@@ -1,5 +1,4 @@
-import type { Finding } from '../sanitize/report.js';
-import { suppressionLines } from '../sanitize/report.js';
+import { type Finding, suppressionLines } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import type { BackendReport, RunReport } from './reports.js';
 

@@ -1,5 +1,4 @@
-import type { BufferType } from '../device/buffer-type.js';
-import { isOnHost, reportName } from '../device/buffer-type.js';
+import { type BufferType, isOnHost, reportName } from '../device/buffer-type.js';
 import { arePeers, reaches } from '../device/context.js';
 import type { Device } from '../device/device.js';
 import type { Fence } from '../device/fence.js';

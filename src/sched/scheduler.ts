@@ -1,5 +1,4 @@
-import type { BufferType } from '../device/buffer-type.js';
-import { bufferTypes, isOnHost } from '../device/buffer-type.js';
+import { type BufferType, bufferTypes, isOnHost } from '../device/buffer-type.js';
 import type { Device } from '../device/device.js';
 import {
   asElements,

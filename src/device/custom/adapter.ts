@@ -10,8 +10,7 @@ import type {
   OpCall,
   OperandLayout,
 } from '../adapter.js';
-import type { BufferType } from '../buffer-type.js';
-import { isOnHost } from '../buffer-type.js';
+import { type BufferType, isOnHost } from '../buffer-type.js';
 import type { ElementType } from '../elements.js';
 import { allocateNative, openHost } from '../native-adapter.js';
 import type { Driver, DriverOperand } from './driver.js';

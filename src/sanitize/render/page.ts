@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { counted, printable } from '../../text.js';
-import type { Finding, FindingSide, Report } from '../report.js';
-import { suppressionLines } from '../report.js';
+import { type Finding, type FindingSide, type Report, suppressionLines } from '../report.js';
 import { around, type Excerpt, readExcerpt } from '../trace/excerpts.js';
 import type { TraceSource } from '../trace/lines.js';
 import { html, Markup } from './markup.js';

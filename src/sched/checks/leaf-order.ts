@@ -2,8 +2,7 @@
 // neither needs the other. So two such ops must not meet on a leaf that one of them writes.
 import { isDeepStrictEqual } from 'node:util';
 import { elementSize } from '../../device/elements.js';
-import type { Span } from '../../numbers.js';
-import { product } from '../../numbers.js';
+import { product, type Span } from '../../numbers.js';
 import type { DeclaredRace } from '../../sanitize/declared-race.js';
 import { nameOfSpace } from '../backend.js';
 import type { Graph } from '../graph.js';
