@@ -18,7 +18,7 @@ struct TrackedBuffer : std::enable_shared_from_this<TrackedBuffer> {
   // The program knows a buffer by its address, by a handle such as a VkBuffer, or by neither.
   uintptr_t base = 0;
   const void* handle = nullptr;
-  std::shared_ptr<Mapping> mapping;  // Null unless hostfence allocated the memory.
+  std::shared_ptr<Mapping> mapping;  // Only memory that hostfence allocated has a mapping.
 
   bool isChecked = false;
   BufferId id{};                   // Valid once the buffer is checked.
@@ -31,7 +31,7 @@ struct TrackedBuffer : std::enable_shared_from_this<TrackedBuffer> {
 class AddressBook {
  public:
   struct Place {
-    TrackedBuffer* buffer = nullptr;  // Null for an address that is in none.
+    TrackedBuffer* buffer = nullptr;  // An address that is in no buffer has none.
     uint64_t offset = 0;
   };
 
@@ -45,7 +45,7 @@ class AddressBook {
   Place find(const void* address, uint64_t size = 0) const;
   void forget(TrackedBuffer& buffer);
 
-  // These three need checking to be on.
+  // `check` and the two functions after it need checking to be on.
   void check(TrackedBuffer& buffer);
   // The buffer gets the strongest guard up to `wanted` that its memory and the options allow.
   void guard(TrackedBuffer& buffer, GuardKind wanted);

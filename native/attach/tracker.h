@@ -17,7 +17,7 @@ class TrackedStream;
 struct TrackedEvent {
   std::shared_ptr<TrackedStream> stream;
   Tick tick = 0;
-  Recording recording;  // Empty with checking off.
+  Recording recording;  // With checking off the recording is empty.
 };
 
 // One of the program's streams. It tells the sanitizer of its order, and itself counts how far the
@@ -65,7 +65,7 @@ class Tracker {
   AddressBook& buffers() { return buffers_; }
 
   void addStream(const void* handle, std::shared_ptr<TrackedStream> stream);
-  // Null if there is none.
+  // Returns null for a handle that names no stream.
   std::shared_ptr<TrackedStream> streamAt(const void* handle) const;
   void forgetStream(const void* handle);
   // Gives the first stream for which `matches` holds, or null.

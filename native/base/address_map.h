@@ -26,7 +26,7 @@ class AddressMap {
     change(entry, [&](std::vector<Entry>& entries) { std::erase(entries, entry); });
   }
 
-  // Both give null if there is none. The result is valid until the map changes.
+  // A lookup gives null if no entry fits. Its result is valid until the map changes.
   const Entry* holding(uint64_t address, uint64_t size = 0) const {
     const std::vector<Entry>* entries = map_.firstIn({address, address + 1});
     if (!entries) return nullptr;

@@ -15,7 +15,7 @@ template <typename Id, typename Value>
 class IdMap {
  public:
   IdMap() = default;
-  // What it remembers points to its own values, and goes with them.
+  // The map remembers pointers to its own values, so a copy would point into the original.
   IdMap(const IdMap&) = delete;
   IdMap& operator=(IdMap&& other) noexcept {
     values_.swap(other.values_);

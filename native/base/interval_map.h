@@ -56,7 +56,7 @@ class IntervalMap {
     Value value;
   };
 
-  using Runs = std::map<uint64_t, Run>;  // By their ends.
+  using Runs = std::map<uint64_t, Run>;  // Runs are keyed by their ends.
   using Position = typename Runs::iterator;
 
   // `part` is within `run`. Returns the run that comes after `part`.

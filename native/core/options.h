@@ -24,17 +24,17 @@ enum class Inputs : uint8_t { Direct, Copy, Sync, Ring };
 // Where memory for a device comes from.
 enum class AllocationPolicy : uint8_t { Device, Overflow, Managed };
 
-// What the virtual device is to a ggml program. A refusing one is integrated but turns down host
-// buffers, as CUDA and HIP do under upstream's workaround.
+// The kind of GPU that a ggml program sees in the virtual device. A refusing one is integrated but
+// turns down host buffers, as CUDA and HIP do under upstream's workaround.
 enum class VirtualKind : uint8_t { Integrated, Refusing, Discrete };
-// Which stream runs its asynchronous copies.
+// The stream that runs the virtual device's asynchronous copies.
 enum class VirtualCopies : uint8_t { Source, Target };
 inline constexpr uint64_t kMostVirtualDevices = 8;
 
 // The table in options.cpp has each option's meaning and default.
 struct Options {
   std::optional<bool> sanitize;  // Unset, the default depends on the front door.
-  std::optional<Inputs> inputs;  // Likewise.
+  std::optional<Inputs> inputs;  // Unset, this default too depends on the front door.
   std::optional<AllocationPolicy> allocation;
   std::optional<uint64_t> virtualCarveOut;
   std::optional<uint64_t> virtualHostMemory;
@@ -67,7 +67,7 @@ struct Options {
 struct OptionSpec {
   const char* key;
   const char* values;
-  const char* fallback;  // Empty if there is none.
+  const char* fallback;  // An option with no default has an empty text.
   const char* help;
   void (*apply)(Options& options, std::string_view value);
 };
@@ -83,7 +83,7 @@ struct Environment {
   static Environment ofProcess();
 };
 
-// These throw std::invalid_argument, with a message that names the option.
+// Parsing throws std::invalid_argument, with a message that names the option.
 Options parseOptions(const Environment& environment);
 void setOption(Options& options, std::string_view key, std::string_view value);
 // Takes a list in the form of HOSTFENCE_OPTIONS.

@@ -18,10 +18,10 @@
 
 namespace hostfence {
 
-// A point in a stream.
+// The checker's side of an event: all that a wait for the event orders.
 struct Recording {
   Clock clock;
-  uint64_t event = 0;  // Its number in the trace, if one is being written.
+  uint64_t event = 0;  // A trace that is being written gives the event this number.
 };
 
 // The checker together with the guards that feed it raw accesses. Thread-safe: all host threads
@@ -34,7 +34,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // When a trapped access becomes a finding.
   enum class RawAccesses : uint8_t {
     AtFault,     // At once, with the native stack of the access.
-    AtNextCall,  // For a language whose own stack a signal handler cannot read.
+    AtNextCall,  // A signal handler cannot read the stack of every language.
   };
 
   // Is told of races, under the lock and perhaps in a signal handler. Describing a race allocates,
@@ -50,7 +50,8 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
     // Each finding with its position in the report, repeats too. It may ask for the report or end
     // the process.
     virtual void onFinding(const Finding& finding, size_t position) = 0;
-    // For a catch block: a call of `function` could not be checked. `call` may be null.
+    // Says that the exception being handled kept a call of `function` from being checked. `call`
+    // may be null.
     virtual void onDropped(const char* function, const CallRef& call) noexcept = 0;
   };
 
@@ -88,7 +89,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // Returns whether the host had pending work to wait for.
   bool wait(StreamId on, const Recording& event, const CallRef& call);
 
-  // For the report: the ring's memory grew or shrank.
+  // Tells the report that the ring's memory grew or shrank.
   void addRingBytes(int64_t bytes);
   Report report() const;
   Finding findingAt(size_t position) const;

@@ -10,7 +10,7 @@
 #include "device/kernel_support.h"
 #include "platform/mapping.h"
 
-// What every device offers. Nothing here checks for races: that is the caller's layer.
+// The interface of every device. Nothing here checks for races: that is the caller's layer.
 namespace hostfence {
 
 enum class MemoryKind : uint8_t {
@@ -52,7 +52,7 @@ struct Kernel {
   std::shared_ptr<void> code;  // Keeps `entry` loaded.
 };
 
-// Compiled kernels.
+// A module is a set of compiled kernels.
 class Module {
  public:
   virtual ~Module() = default;
@@ -60,7 +60,7 @@ class Module {
   virtual Kernel kernel(const std::string& name) = 0;
 };
 
-// What every device says when an item returns kIndexOutOfRange.
+// Every device gives this message when an item returns kIndexOutOfRange.
 std::string describeFailedItem(const std::string& kernel, uint64_t item);
 
 struct Launch {
@@ -96,7 +96,8 @@ class Fence {
   virtual void wait() = 0;
 };
 
-// None of these waits. The memory that they name is in use until a later fence is waited for.
+// No function of a stream waits. The memory that one names is in use until a later fence is waited
+// for.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -110,11 +111,11 @@ class Stream {
 struct DeviceInfo {
   std::string name;  // In reports, such as ROCm0.
   std::string description;
-  std::string architecture;  // What to compile kernels for.
-  std::string runtime;       // Its name and version.
+  std::string architecture;  // Kernels are compiled for this architecture.
+  std::string runtime;       // The text has the runtime's name and version.
   std::string library;       // The path of the runtime.
   bool integrated = false;
-  std::string pci;  // Its address, if it has one.
+  std::string pci;  // A device on no PCI bus has no address.
 };
 
 // A device's own memory, as its runtime reports it.

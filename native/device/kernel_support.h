@@ -1,6 +1,6 @@
 #pragma once
 
-// What a kernel is written with. This text is compiled as it stands for the host, and at run time
+// Kernels are written with these. This text is compiled as it stands for the host, and at run time
 // by hiprtc and nvcc, so it uses built-in types only.
 //
 // A kernel computes one item, which is a row of its result unless it says otherwise. Items run in
@@ -21,8 +21,8 @@ enum Type : int { kF32, kF16, kI32, kBF16, kU8 };
 
 struct Operand {
   char* data;
-  Index shape[4];   // Innermost first.
-  Index stride[4];  // In bytes.
+  Index shape[4];   // The innermost dimension comes first.
+  Index stride[4];  // Strides count bytes.
   int type;
 };
 
@@ -32,7 +32,7 @@ struct Args {
   float param[8];
 };
 
-// What a kernel returns.
+// A kernel returns a status for each item.
 enum Status : int { kOk, kIndexOutOfRange };
 
 template <typename To, typename From>

@@ -146,7 +146,7 @@ HOSTFENCE_KERNEL Status softMax(const Args& args, Index item) {
 // wins, as on ggml's CPU. A NaN never does.
 HOSTFENCE_KERNEL Status argmax(const Args& args, Index item) {
   const Row x = rowAt(args.in[0], positionOf(args.in[0], item));
-  float largest = bitCast<float>(0xff800000U);  // Minus infinity.
+  float largest = bitCast<float>(0xff800000U);  // These are the bits of minus infinity.
   Index best = 0;
   for (Index i = 0; i < x.length; ++i) {
     if (x[i] >= largest) {

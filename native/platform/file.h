@@ -32,8 +32,8 @@ class File {
   std::string readUpTo(size_t limit) const;
   bool rewind() const;
 
-  // These return false on a failure. They raise no signal, which would end the program for
-  // hostfence's own output.
+  // The functions that write return false on a failure. They raise no signal, which would end the
+  // program for hostfence's own output.
   bool resize(uint64_t bytes) const;
   bool writeAll(std::string_view bytes) const { return writeAll(descriptor_, bytes); }
   static bool writeAll(int descriptor, std::string_view bytes);

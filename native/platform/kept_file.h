@@ -40,7 +40,7 @@ class KeptFile {
 
 // `report.json` and `7` give `report.7.json`.
 std::string withTag(const std::string& path, const std::string& tag);
-// Says why, from errno.
+// Makes a message that has errno's reason.
 std::string cannotWrite(const std::string& path);
 
 }  // namespace hostfence

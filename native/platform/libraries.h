@@ -23,9 +23,9 @@ void releaseLibrary(LibraryHandle library);
 
 // Looks in one library and in those that it needs.
 void* symbolIn(LibraryHandle library, const char* name);
-// What the program's references to `name` reach.
+// Finds the definition that the program's references to `name` reach.
 void* globalSymbol(const char* name);
-// What they would reach without the library that this copy of hostfence is in.
+// Finds the one that they would reach without the library that this copy of hostfence is in.
 void* nextSymbol(const char* name);
 
 const char* pathOfFileAt(const void* address);

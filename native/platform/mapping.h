@@ -36,7 +36,7 @@ class Mapping {
   // How an instruction that has faulted gets to go on.
   enum class Passage : uint8_t {
     Open,   // The listener has made its page accessible.
-    Step,   // Its page is to be opened for that one instruction.
+    Step,   // The page is opened for that one instruction.
     Force,  // The listener has failed, so the page is to be opened whatever it believes.
   };
 
@@ -89,7 +89,7 @@ class Mapping {
   Mutex mutex_;
   std::shared_ptr<const Listener> listener_;
   std::vector<Protection> protections_;  // Of each page, if it is trappable.
-  std::byte* childsCopy_ = nullptr;      // Only during a fork.
+  std::byte* childsCopy_ = nullptr;      // This copy exists only during a fork.
   std::optional<ForkWatch> forkWatch_;
 };
 

@@ -79,7 +79,7 @@ RunReportFile::RunReportFile(const std::string& folder) {
 void RunReportFile::replaceWith(json::Object report) const {
   report.text("program", programName()).number("pid", processId());
   const std::string text = report.str() + "\n";
-  // It is renamed into place, so that a kill cannot leave half a report.
+  // The report is renamed into place, so that a kill cannot leave half of one.
   const File file(path_, File::Use::Replace);
   if (!file && errno == ENOENT) return;
   if (!file || !file.writeAll(text) || std::rename(path_.c_str(), (path_ + ".json").c_str()) != 0)

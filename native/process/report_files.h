@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "platform/kept_file.h"
 
-// Where a process's JSON report goes. Neither is thread-safe.
+// The files that take a process's JSON report. Neither class is thread-safe.
 namespace hostfence {
 
 // The file of the option `report`, which no other process overwrites.
@@ -19,8 +19,8 @@ class OwnReportFile {
 
   // `text` ends in a line break. Throws std::invalid_argument on a failure.
   void replaceWith(std::string text);
-  // For when that has failed. It allocates nothing, and its text fits in the block that the file
-  // has.
+  // Says in the file that `replaceWith` has failed. This allocates nothing, and its text fits in
+  // the block that the file has.
   void admitLoss(uint64_t findings) noexcept;
 
  private:

@@ -19,7 +19,7 @@ namespace {
 using verdict::Charge;
 
 constinit Mutex liveMutex;
-constinit std::set<Reporter*>* live = nullptr;  // Never destroyed.
+constinit std::set<Reporter*>* live = nullptr;  // The set is never destroyed.
 
 // `hostfence run --html` keeps a trace in its own folder, which is gone before anyone could look.
 Finding asShown(Finding finding, const Options& options) {
@@ -43,7 +43,7 @@ Reporter* startProcess() {
   }
 }
 
-// For a catch block.
+// Describes the exception that is being handled.
 const char* causeOfException() noexcept {
   try {
     throw;
@@ -56,10 +56,10 @@ const char* causeOfException() noexcept {
   }
 }
 
-// For a call whose own name and stack could not be kept. Making it allocates nothing.
+// Stands for a call whose own name and stack could not be kept. Making it allocates nothing.
 CallRef namelessCall() noexcept {
   alignas(Call) static constinit std::array<std::byte, sizeof(Call)> room{};
-  static const Call* const call = new (room.data()) Call;  // Never destroyed.
+  static const Call* const call = new (room.data()) Call;  // The call is never destroyed.
   return {CallRef(), call};
 }
 
@@ -119,7 +119,7 @@ void Reporter::finishAll() {
   const std::lock_guard lock(liveMutex);
   if (!live) return;
   for (Reporter* reporter : *live) {
-    // By now JavaScript's memory cannot be read.
+    // At exit, JavaScript's memory can no longer be read.
     const bool isInNode = reporter->settings_.role == Role::Claimable;
     if (isInNode || !reporter->isSilent_)
       reporter->finish(isInNode ? nullptr : reporter->call("exit"));
@@ -286,7 +286,7 @@ void Reporter::saveForRun(Report report) {
   unclaimed.reserve(standing_.size());
   for (const auto& entry : standing_) unclaimed.push_back(std::move(report.findings[entry.first]));
   report.findings = std::move(unclaimed);
-  if (hasLedger_) report.lostFindings = 0;  // The ledger has them.
+  if (hasLedger_) report.lostFindings = 0;  // The ledger counts lost findings.
   json::Object content = extended(report);
   if (!report.trace.empty()) content.text("trace", report.trace);
   if (!runFile_) runFile_.emplace(options_.reportDir);

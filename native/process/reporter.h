@@ -19,13 +19,12 @@ namespace hostfence {
 class Reporter final : public Sanitizer::Witness {
  public:
   enum class Role : uint8_t {
-    // For a native program. A finding is printed at once, and ends the process unless it keeps
-    // going.
+    // In a native program a finding is printed at once, and ends the process unless it keeps going.
     Stops,
-    // For Node. A finding counts until a test claims it, and is printed when `showUnclaimed` is
+    // In Node a finding counts until a test claims it, and is printed when `showUnclaimed` is
     // called.
     Claimable,
-    // For a C context with a callback. Its findings are the program's own business.
+    // A C context's callback takes its findings, which are then the program's own business.
     Taken,
   };
 
@@ -50,12 +49,12 @@ class Reporter final : public Sanitizer::Witness {
   Reporter& operator=(const Reporter&) = delete;
 
   const Options& options() const { return options_; }
-  // Null when checking is off.
+  // With checking off there is no sanitizer.
   Sanitizer* sanitizer() const { return sanitizer_.get(); }
   // The current call, with its stack if there is memory for one. Null when checking is off.
   CallRef call(const char* name) const noexcept;
 
-  // These count with checking off too.
+  // Submits and waits are counted with checking off too.
   void countSubmit();
   void countWait() { ++waits_; }
   void countRingBytes(int64_t change);
@@ -71,7 +70,7 @@ class Reporter final : public Sanitizer::Witness {
   // With no call it looks only at what the traps have seen, for when guarded memory may be gone.
   void finish(const CallRef& call) noexcept;
 
-  // For the role `Claimable`. Each takes a finding's position in the report.
+  // The role `Claimable` has these functions. Each takes a finding's position in the report.
   void claim(size_t position);
   void markShown(size_t position);
   void showUnclaimed() noexcept;
@@ -82,7 +81,7 @@ class Reporter final : public Sanitizer::Witness {
   // A finding that counts against the process.
   struct Standing {
     bool isShown = false;
-    bool isSaved = false;  // For `hostfence run`.
+    bool isSaved = false;  // The file that `hostfence run` reads has the finding.
   };
 
   void onSuspicion() noexcept override;
@@ -109,7 +108,7 @@ class Reporter final : public Sanitizer::Witness {
   std::atomic<int64_t> peakRingBytes_{0};
 
   mutable RecursiveMutex mutexWhenOff_;
-  bool isSuspicious_ = false;  // It has counted a finding that has yet to be described.
+  bool isSuspicious_ = false;  // A finding has been counted but not yet described.
   uint64_t lostFindings_ = 0;
   std::map<size_t, Standing> standing_;
   std::vector<Dropped> dropped_;

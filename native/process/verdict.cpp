@@ -12,13 +12,13 @@ namespace hostfence::verdict {
 namespace {
 
 using Look = void (*)();
-using Counts = std::array<std::atomic<int64_t>, 2>;  // By `Charge`.
+using Counts = std::array<std::atomic<int64_t>, 2>;  // A `Charge` is the index.
 static_assert(std::atomic<int64_t>::is_always_lock_free);
 
 constinit Counts ownCounts{};
 constinit std::atomic<Counts*> ledger{nullptr};
 constinit Mutex setUpMutex;
-constinit std::string* ledgerFolder = nullptr;  // Never destroyed.
+constinit std::string* ledgerFolder = nullptr;  // The name is never destroyed.
 constinit Look takeLastLook = nullptr;
 // A child that was made without the C library's fork has had no chance to start afresh.
 constinit std::atomic<uint64_t> owner{0};
@@ -45,7 +45,7 @@ void decideAtExit(void (*lastLook)()) {
   if (owner != 0) return;
   runAtExit({lookIfOwner, overrule});
   const std::lock_guard lock(setUpMutex);
-  static const ForkWatch* watch = nullptr;  // Never destroyed.
+  static const ForkWatch* watch = nullptr;  // The watch is never destroyed.
   if (watch) return;
   watch = new ForkWatch({{}, {}, [] {
                            owner = processId();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-// What findings do to the exit code, for every front door: ggml, the C library and Node. Counting
+// The verdict decides the exit code for every front door: ggml, the C library and Node. Counting
 // allocates nothing and makes no system call, so it works whatever else has failed.
 namespace hostfence {
 
@@ -17,9 +17,8 @@ namespace hostfence::verdict {
 
 enum class Charge : uint8_t { Finding, Dropped };
 
-// From then on, `lastLook` runs when the process exits. After every destructor the exit code
-// becomes 66 if a finding is counted, or else 69 if a dropped call is counted and the program
-// itself gave 0.
+// Makes `lastLook` run when the process exits. After every destructor the exit code becomes 66 if a
+// finding is counted, or else 69 if a dropped call is counted and the program itself gave 0.
 void decideAtExit(void (*lastLook)());
 // A forked child starts with none.
 void count(Charge charge, int64_t change) noexcept;

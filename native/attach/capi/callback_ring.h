@@ -41,7 +41,8 @@ class CallbackRing {
   std::condition_variable released_;
   std::thread::id holder_;  // Of the slots that are out, if any are.
   bool isDestroyed_ = false;
-  std::atomic<uint64_t> forkDepth_{forkDepth()};  // That of the process that it was last used in.
+  // A change of depth means that the process has forked.
+  std::atomic<uint64_t> forkDepth_{forkDepth()};
   // The first slot that a thread holds comes from the first of these, and so on. Each of a step's
   // buffers thus has the ring's whole depth, and keeps its size and its addresses.
   std::list<CallbackSlots> buffers_;

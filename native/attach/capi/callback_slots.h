@@ -12,7 +12,7 @@ namespace hostfence::capi {
 
 // A program's memory and events, and the checker to tell of them.
 struct RingBackend {
-  std::shared_ptr<Context> context;  // Null with checking off.
+  std::shared_ptr<Context> context;  // With checking off there is no context.
   hostfence_ring_callbacks callbacks;
   void* user;
   const char* call = "";  // The exported function that is under way, for reports.
@@ -25,7 +25,8 @@ class CallbackSlots final : private Ring::Slots {
   CallbackSlots(const RingBackend& backend, size_t depth)
       : backend_(backend), slots_(depth), ring_(*this, depth) {}
 
-  // Null if there is no memory. `spare` is how much it may have beyond the largest size asked for.
+  // Returns null if there is no memory. A slot may be `spare` bytes larger than the largest size
+  // asked for.
   void* acquire(uint64_t bytes, uint64_t spare);
   // The slot that is out, or null.
   void* held() const { return isHeld_ ? slots_[ring_.current()].memory : nullptr; }
@@ -70,7 +71,7 @@ class CallbackSlots final : private Ring::Slots {
 
   const RingBackend& backend_;
   std::vector<Slot> slots_;
-  std::vector<Slot> lost_;  // Their memory is never freed or used again.
+  std::vector<Slot> lost_;  // A lost slot's memory is never freed or used again.
   Ring ring_;
   uint64_t largest_ = 0;
   bool isHeld_ = false;

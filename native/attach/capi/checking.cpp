@@ -89,7 +89,7 @@ hostfence_status hostFree(Text name, hostfence_context* handle, void* memory) {
 
 void* deviceAddress(Pointer address) noexcept { return HostMemory::get().locate(address).get(); }
 
-// What follows is the bodies of the functions that only check.
+// The functions below only check, and so do nothing with checking off.
 
 void check(Context& context, const CallRef& call) { context.sanitizer().lookEverywhere(call); }
 

@@ -81,7 +81,7 @@ void Context::guardBuffer(const void* base, GuardKind guard, const CallRef& call
   require(buffer.guard.has_value(), "only host memory can be guarded");
   require(guard != GuardKind::Trap || buffer.mapping,
           "a trap needs memory from hostfence_host_alloc; other memory has the compare guard");
-  sanitizer().lookEverywhere(call);  // What the old guard has seen would go with it.
+  sanitizer().lookEverywhere(call);  // The old guard must report before it goes.
   tracker_.buffers().guard(buffer, guard);
 }
 

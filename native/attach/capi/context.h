@@ -16,7 +16,7 @@ namespace hostfence::capi {
 // checking is on. The methods after `run` are for its body, and throw std::invalid_argument.
 class Context {
  public:
-  // The process's.
+  // Makes the process's default context.
   Context();
   Context(Options options, hostfence_on_finding callback, void* user);
 
@@ -80,7 +80,7 @@ class Context {
   const std::unique_ptr<Reporter> owned_;
   Reporter& reporter_;
   Tracker tracker_{reporter_};
-  std::vector<TrackedEvent> closedStreams_;  // Their ends, for a wait on the whole device.
+  std::vector<TrackedEvent> closedStreams_;  // A wait on the whole device includes their last work.
 };
 
 using Contexts = Handles<hostfence_context, Context>;

@@ -18,7 +18,8 @@ namespace hostfence::capi {
 // library that lacks the function ends the process: the two copies' handles must never mix.
 void* preloadedFunction(const char* name) noexcept;
 
-// For a catch block. Keeps the message for hostfence_last_error.
+// Turns the exception that is being handled into a status, and keeps its message for
+// hostfence_last_error.
 hostfence_status statusOfException(const char* function) noexcept;
 const char* lastError() noexcept;
 

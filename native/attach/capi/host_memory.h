@@ -10,8 +10,8 @@
 
 namespace hostfence::capi {
 
-// What hostfence_host_alloc has given out. An early free must race and not crash, so queued work
-// keeps the memory that it may use mapped, and no other. Thread-safe.
+// The memory that hostfence_host_alloc has given out. An early free must race and not crash, so
+// queued work keeps the memory that it may use mapped, and no other. Thread-safe.
 class HostMemory {
  public:
   // Never destroyed, because the program's destructors still make calls.

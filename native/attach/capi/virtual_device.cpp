@@ -23,7 +23,7 @@ using Devices = Handles<hostfence_virtual_device, Engine>;
 using Streams = Handles<hostfence_virtual_stream, VirtualStream>;
 using Events = Handles<hostfence_virtual_event, Event>;
 
-// It would wait for itself.
+// A kernel that called its own device would wait for itself.
 void refuseKernel() { require(!isRunningKernel, "a kernel must not call the virtual device"); }
 
 template <typename Table, typename Handle>
@@ -52,7 +52,7 @@ void createOn(Text /*name*/, hostfence_virtual_device* device, Handle** output) 
 template <typename Work>
 void enqueue(hostfence_virtual_stream* stream, Work work) {
   usable<Streams>(stream)->enqueue([work = std::move(work)] {
-    isRunningKernel = true;  // For good: this thread runs nothing else.
+    isRunningKernel = true;  // The flag stays set, since this thread runs only kernels.
     try {
       work();
     } catch (const std::exception&) {

@@ -49,7 +49,7 @@ void Checker::closeStream(StreamId stream) {
 template <typename Take>
 void Checker::findRaces(StreamId on, std::span<const Access> accesses, const CallRef& call,
                         const Take& take) {
-  // What the host has waited for is no longer in the history.
+  // The history no longer has work that the host has waited for, so the host needs no clock here.
   const Clock none;
   const Clock& ordered = on == kHost ? none : streamAt(on).after;
 

@@ -33,7 +33,7 @@ class Checker {
   // Closing is not waiting: the stream's accesses stay pending.
   void closeStream(StreamId stream);
 
-  // What would race if `on` made these accesses now.
+  // Returns the races that these accesses would have if `on` made them now.
   std::vector<Finding> check(StreamId on, std::span<const Access> accesses, const CallRef& call);
   // The same, one finding at a time, for a caller that cannot hold them all.
   void check(StreamId on, std::span<const Access> accesses, const CallRef& call,
@@ -45,7 +45,7 @@ class Checker {
   // Makes checked accesses happen. On a stream they form one submit, whose tick it returns.
   Tick commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
 
-  // What an event recorded on `stream` now stands for.
+  // Returns the clock of an event that is recorded on `stream` now.
   Clock record(StreamId stream) const;
   // The same, in the memory of an event that is recorded again.
   void record(StreamId stream, Clock& event) const;
@@ -57,7 +57,8 @@ class Checker {
     return !isRetired({stream, streamAt(stream).submitted});
   }
 
-  // Where a trace has the accesses that follow. Findings give it for both of their sides.
+  // Sets the line of the trace that has the accesses that follow. A finding gives the lines of both
+  // of its sides.
   void setLine(uint64_t line) { line_ = line; }
 
   History& history() { return history_; }

@@ -30,7 +30,7 @@ struct Side {
   std::string op;
   Range range;  // The span of the whole access.
   CallRef call;
-  uint64_t line = 0;  // In the finding's trace.
+  uint64_t line = 0;  // This is a line of the finding's trace.
 };
 
 // A lasting raw view of a tensor, and the call that made it.
@@ -47,7 +47,7 @@ struct Finding {
   bool approximate = false;
   Side earlier;
   Side later;
-  Tick submit = 0;     // Which submit of its stream the earlier side was.
+  Tick submit = 0;     // The earlier side was in this submit of its stream.
   Tick waitedFor = 0;  // The last submit of that stream that was ordered before the later side.
   GuardKind guard = GuardKind::None;
   bool raw = false;  // A guard saw the later side; no call declared it.
@@ -59,7 +59,7 @@ struct Finding {
   std::optional<View> view;  // The one that a raw access went through, if that is known.
   // Set when the race is not between submits, and says why the two sides have no order.
   std::string cause;
-  std::string fix;  // In the caller's own terms. If it is empty, the fix is to wait for an event.
+  std::string fix;  // An empty fix means a wait for an event. Others use the caller's terms.
   bool ringWouldMend = false;
 };
 
@@ -79,7 +79,7 @@ struct Stats {
 // missed.
 struct Dropped {
   std::string function;
-  std::string cause;  // That of the first call.
+  std::string cause;  // Only the first call's cause is kept.
   CallRef call;       // The first one, or null.
   uint64_t count = 0;
 };
@@ -99,7 +99,7 @@ struct Report {
   Stats stats;
   std::vector<Suppression> suppressions;
   std::string trace;          // The file that is being written, if any.
-  uint64_t lostFindings = 0;  // They are known to have happened, and nothing else is known of them.
+  uint64_t lostFindings = 0;  // Nothing is known of a lost finding but that it happened.
   std::vector<Dropped> dropped{};
 };
 

@@ -46,7 +46,7 @@ class Footprint {
 
  private:
   uint64_t offset_ = 0;
-  uint64_t size_ = 0;  // Of one piece.
+  uint64_t size_ = 0;  // Every piece has this size.
   uint64_t end_ = 0;
   size_t rank_ = 0;
   std::array<Stride, kMaxStrides> strides_{};  // Ascending steps, each larger than a piece.

@@ -8,7 +8,7 @@
 namespace hostfence {
 namespace {
 
-// In records of about 300 bytes. The first holds a few graphs of a large model.
+// The rooms count records, of about 300 bytes each. The first holds a few graphs of a large model.
 constexpr size_t kLogRoom = 32768;
 constexpr size_t kLogRoomALane = 4;
 

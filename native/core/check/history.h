@@ -44,7 +44,7 @@ class History {
     }
   }
   void dropBuffer(BufferId buffer);
-  // Only once it has no records.
+  // The stream must have no records left.
   void dropStream(StreamId stream) { queues_.erase(stream); }
 
   // For each stream but `on` and each mode, the latest record that conflicts with `access` and is
@@ -67,7 +67,7 @@ class History {
   struct Place {
     StreamId stream;
     Tick newest;
-    Outline outline;  // Of all that the lane has held since it was last empty.
+    Outline outline;  // It covers all that the lane has held since it was last empty.
     Queue::iterator lane;
   };
 
@@ -84,7 +84,7 @@ class History {
   struct Owned {
     Lane lane;
     BufferId buffer{};
-    Places* places = nullptr;  // Those that it is among.
+    Places* places = nullptr;  // The lane has an entry in these places.
   };
 
   // Where the stream's place is, or belongs.
@@ -95,8 +95,8 @@ class History {
   IdMap<StreamId, Queue> queues_;
   IdMap<BufferId, Lanes> buffers_;
   std::vector<Queue::node_type> spares_;  // Empty lanes, so that steady work allocates nothing.
-  size_t lanes_ = 0;                      // Without the spares.
-  size_t logRoom_ = 0;                    // With them.
+  size_t lanes_ = 0;                      // This count leaves out the spares.
+  size_t logRoom_ = 0;                    // This sum includes the spares.
   uint64_t sequence_ = 0;
   Effort effort_;
 };

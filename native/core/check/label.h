@@ -67,7 +67,7 @@ class Label {
     return own_;
   }
 
-  std::string own_;  // Empty while `shared_` is set.
+  std::string own_;  // A label that is shared has no text of its own.
   std::shared_ptr<const std::string> shared_;
 };
 

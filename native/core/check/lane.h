@@ -21,7 +21,7 @@ class Lane {
 
   // The latest record that overlaps the probe and comes after `after`, if there is one.
   Overlap latestOverlap(Probe& probe, Tick after, Effort& effort);
-  // Oldest first.
+  // Visits the oldest record first.
   template <typename Visit>
   void forEach(Visit visit) {
     index_.forEach(visit);
@@ -37,7 +37,7 @@ class Lane {
  private:
   std::span<Record> logged() { return std::span(log_).subspan(first_, end_ - first_); }
 
-  // Those outside [first_, end_) are kept for their strings' memory.
+  // Records outside [first_, end_) are kept for their strings' memory.
   std::vector<Record> log_;
   size_t first_ = 0;
   size_t end_ = 0;

@@ -13,7 +13,7 @@ namespace hostfence {
 // period, such as the length of a row, and a phase: where in each period the bytes are.
 struct Outline {
   Range span;
-  uint64_t period = 0;  // 0 for none.
+  uint64_t period = 0;  // A period of 0 means that there is none.
   Range phase;          // Begins below `period`, and wraps around if it ends above.
 
   // Of the footprint's steps, takes the one that leaves the largest share of a period untouched.

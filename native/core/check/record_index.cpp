@@ -32,7 +32,7 @@ struct RecordIndex::Search {
            probe.mayMeet(summary.outline);
   }
 
-  // Its subtree may improve on `latest`.
+  // Looks in the node's subtree for a record that is later than `latest`.
   void visit(const Node* node) {
     for (;;) {
       effort.spend(1);

@@ -34,7 +34,7 @@ struct Overlap {
 class RecordIndex {
  public:
   RecordIndex() = default;
-  // Its nodes point to each other.
+  // The nodes point to each other, so a copy would point into the original.
   RecordIndex(const RecordIndex&) = delete;
 
   bool empty() const { return nodes_.empty(); }
@@ -48,7 +48,7 @@ class RecordIndex {
 
   // The latest record that overlaps the probe and comes after `after`, if there is one.
   Overlap latestOverlap(Probe& probe, Tick after, Effort& effort) const;
-  // Oldest first.
+  // Visits the oldest record first.
   template <typename Visit>
   void forEach(Visit visit) const {
     for (const Node& node : nodes_) visit(node.record);
@@ -59,7 +59,7 @@ class RecordIndex {
 
   struct Summary {
     Outline outline;
-    Tick tick = 0;  // Both of the newest record.
+    Tick tick = 0;  // The tick and the sequence are the newest record's.
     uint64_t sequence = 0;
 
     void include(const Summary& other);
@@ -84,7 +84,7 @@ class RecordIndex {
   Node*& linkTo(const Node& node);
   void rotateUp(Node& node);
 
-  std::list<Node> nodes_;  // Oldest first.
+  std::list<Node> nodes_;  // The oldest node comes first.
   Node* root_ = nullptr;
 };
 

@@ -36,7 +36,7 @@ class TickTree {
     return leaf ? (*leaf)[static_cast<uint32_t>(stream) % kLeafSize] : 0;
   }
 
-  // Both keep the later tick of each stream.
+  // A merge keeps the later tick of each stream.
   void join(const TickTree& other) { root_ = joined(root_, other.root_); }
   void join(std::span<const StreamTick> entries);
 
@@ -62,7 +62,7 @@ class TickTree {
     ~Node();
     Node(const Node&) = delete;
 
-    uint64_t width;  // In streams. A root starts at stream 0.
+    uint64_t width;  // The node spans this many streams. A root starts at stream 0.
     bool isOver = false;
     std::variant<Leaf, Branches> content;
   };

@@ -8,9 +8,9 @@
 namespace hostfence {
 namespace {
 
-// It bounds the cost of cutting a piece, and how far off a hashed piece's finding can be.
+// This size bounds the cost of cutting a piece, and how far off a hashed piece's finding can be.
 constexpr uint64_t kLargestPiece = uint64_t{64} << 10;
-// In bytes compared.
+// Visiting a piece costs as much as comparing this many bytes.
 constexpr uint64_t kCostOfAPiece = 1024;
 constexpr uint64_t kAllowanceACall = uint64_t{256} << 10;
 constexpr uint64_t kSweepsACopyPaysFor = 8;

@@ -15,7 +15,7 @@ namespace hostfence {
 // or shrunk at any moment; bytes past the end are then simply not watched.
 using ByteSource = std::function<std::span<const std::byte>()>;
 
-// What the compare guards of one sanitizer share: room for copies, and time.
+// The compare guards of one sanitizer share a budget of room for copies, and of time.
 //
 // Comparing all watched bytes at every call would be quadratic in the number of pending uploads. So
 // such sweeps come from an allowance, which grows with each call and with each byte that is copied.
@@ -72,13 +72,13 @@ class CompareGuard {
  private:
   struct Piece {
     uint64_t begin = 0;
-    std::vector<std::byte> copy;  // Empty if it is hashed.
+    std::vector<std::byte> copy;  // A hashed piece has no copy.
     size_t hash = 0;
     CallRef seenAt;
     uint64_t blindRereads = 0;  // The guard's count at that call.
   };
 
-  using Pieces = std::map<uint64_t, Piece>;  // By their ends.
+  using Pieces = std::map<uint64_t, Piece>;  // Pieces are keyed by their ends.
 
   void insert(uint64_t end, Piece piece);
   Pieces::node_type extract(Pieces::iterator position);
@@ -88,7 +88,7 @@ class CompareGuard {
   ByteSource source_;
   CompareBudget& budget_;
   Pieces pieces_;
-  uint64_t blindRereads_ = 0;  // Those that no sweep came just before.
+  uint64_t blindRereads_ = 0;  // A reread is blind if no sweep came just before it.
 };
 
 }  // namespace hostfence

@@ -25,7 +25,7 @@ class Guard {
     void follow(const Coverage& before, const Coverage& after);
   };
 
-  // What the guards of one sanitizer keep up together. It must outlive them.
+  // The state that the guards of one sanitizer share. It must outlive them.
   struct Shared {
     explicit Shared(uint64_t copyLimit) : budget(copyLimit) {}
 
@@ -48,10 +48,10 @@ class Guard {
   void retire(StreamId stream, Tick tick);
   // The bytes that such a wait may leave unwatched.
   RangeSet due(StreamId stream, Tick tick) const { return pending_.due(stream, tick); }
-  // From now on any access is a finding. Only `trap` can see one.
+  // Makes any later access a finding. Only `trap` can see one.
   void markFreed();
 
-  // These three are exceptions, and last until `endExceptions`.
+  // The next three functions make exceptions, which last until `endExceptions`.
   // Moves the page at `offset` from `trap` to `compare`, so that an innocent access can go on.
   void openPage(uint64_t offset);
   // Gives the page at `offset` the `compare` guard as well, because single accesses are being let
@@ -60,8 +60,8 @@ class Guard {
   void alsoCompare(uint64_t offset);
   // Stops watching bytes whose race is already reported, so that one copy is one finding.
   void excuse(Range bytes);
-  // Their pages are trapped again before their copies are compared and dropped, which leaves no
-  // moment in which another thread's store is unseen.
+  // The excepted pages are trapped again before their copies are compared and dropped, which leaves
+  // no moment in which another thread's store is unseen.
   void endExceptions(const CompareGuard::OnChange& onChange);
 
   void compare(const RangeSet& window, const CompareGuard::OnChange& onChange) {
@@ -81,7 +81,7 @@ class Guard {
     Coverage coverage;
   };
 
-  // With a trap, `window` is whole pages.
+  // With a trap, `window` must be whole pages.
   Plan planFor(const RangeSet& window) const;
   // Brings the guards in line with `mutate`, which affects nothing outside `bytes`. Returns what
   // was compared there before.
@@ -99,7 +99,7 @@ class Guard {
   CompareGuard compare_;
   PendingBytes pending_;
   RangeSet open_;     // Whole pages; they include those of `excused_`.
-  RangeSet stepped_;  // Whole pages.
+  RangeSet stepped_;  // The stepped ranges are whole pages.
   RangeSet excused_;
   bool isFreed_ = false;
   Coverage coverage_;

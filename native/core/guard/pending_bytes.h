@@ -16,7 +16,7 @@ struct ReadsAndWrites {
   RangeSet writes;
 };
 
-// Which bytes of one buffer have pending work. The checker's history knows that too, but only by
+// The bytes of one buffer that have pending work. The checker's history knows them too, but only by
 // going through all of it, whereas a guard must follow each change at the cost of that change.
 class PendingBytes {
  public:

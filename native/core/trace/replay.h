@@ -21,11 +21,11 @@ class Replay {
   static constexpr size_t kMostClockBytes = size_t{256} << 20;
   // A report takes dozens of times its text to render.
   static constexpr size_t kMostFindingBytes = size_t{8} << 20;
-  // In steps of `Effort`. These keep a trace's time in proportion to its length.
+  // The allowances count steps of `Effort`, and keep a trace's time in proportion to its length.
   static constexpr uint64_t kStepsATrace = uint64_t{1} << 26;
   static constexpr uint64_t kStepsARange = 4096;
 
-  // What a trace says of an access besides its ranges.
+  // A trace's notes on an access, besides its ranges.
   struct Notes {
     CallRef call;
     CallRef previousCall;

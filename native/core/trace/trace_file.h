@@ -30,7 +30,7 @@ class TraceFile {
   std::string wanted_;
   bool sparesOld_;
   std::string path_;
-  std::unique_ptr<KeptFile> file_;  // Null after a failure.
+  std::unique_ptr<KeptFile> file_;  // After a failure there is no file.
   uint64_t owner_ = 0;
   uint64_t lines_ = 0;
   uint64_t bytes_ = 0;

@@ -16,9 +16,9 @@ namespace hostfence {
 // the format. Not thread-safe.
 class TraceWriter {
  public:
-  // What an access needs besides its ranges to be reported as it was live.
+  // An access needs these notes, besides its ranges, to be reported as it was live.
   struct Notes {
-    std::span<const Finding> findings;  // Its own, for their guards.
+    std::span<const Finding> findings;  // The access's findings say which guard saw it.
     bool refused = false;
     bool raw = false;
     CallRef previousCall;

@@ -25,7 +25,7 @@ class Engine {
   struct Queue;
 
   struct Signal {
-    Queue* queue = nullptr;  // Null once released.
+    Queue* queue = nullptr;  // A released signal has no queue.
     bool polled = false;
     bool reached = false;
     std::string failure;

@@ -68,7 +68,7 @@ class VirtualEvent {
     latest_ = stream.record();
   }
 
-  // Null before the first recording.
+  // Returns null before the first recording.
   std::shared_ptr<VirtualFence> latest() const {
     const std::lock_guard lock(mutex_);
     return latest_;

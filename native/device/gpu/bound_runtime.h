@@ -4,7 +4,7 @@
 
 #include "device/gpu/runtime.h"
 
-// What the HIP and CUDA bindings share: calling a function, and turning its result into an error.
+// The HIP and CUDA bindings share this way to call a function and to turn its result into an error.
 namespace hostfence::gpu {
 
 // The result codes that hostfence tells apart. HIP and CUDA number them alike.
@@ -29,7 +29,7 @@ class BoundRuntime : public Runtime {
   // Makes this GPU the thread's current one. Needed before every call, because waits run on any
   // thread of a pool and other code in the process may choose another GPU.
   virtual void enter() const = 0;
-  // May be null.
+  // Returns null for a code that has no name.
   virtual const char* nameOfCode(int code) const = 0;
 
   void require(const char* call, int code) const {
@@ -42,7 +42,7 @@ class BoundRuntime : public Runtime {
                       kind, call, code);
   }
 
-  // For calls that need no current GPU.
+  // Makes a call that needs no current GPU.
   template <typename Entry, typename... Arguments>
   void check(const Entry& entry, Arguments... arguments) const {
     require(entry.name, entry.function(arguments...));
@@ -54,7 +54,7 @@ class BoundRuntime : public Runtime {
     check(entry, arguments...);
   }
 
-  // For calls whose first parameter receives a result.
+  // Makes a call whose first parameter receives its result.
   template <typename Created = Handle, typename Entry, typename... Arguments>
   Created create(const Entry& entry, Arguments... arguments) const {
     Created created{};
@@ -76,7 +76,7 @@ class BoundRuntime : public Runtime {
     return {free, total};
   }
 
-  // Empty for a GPU that is on no PCI bus.
+  // The address is empty for a GPU that is on no PCI bus.
   static std::string pciBy(const EntryPoint<char*, int, int>& entry, int device) {
     std::array<char, 64> address{};
     const int code = entry.function(address.data(), static_cast<int>(address.size() - 1), device);

@@ -33,7 +33,7 @@ class Event {
   const std::shared_ptr<Runtime> runtime_;
   std::mutex mutex_;
   Owned stream_;
-  Handle handle_;  // Null once it has fired.
+  Handle handle_;  // An event that has fired gives up its handle.
 };
 
 }  // namespace hostfence::gpu

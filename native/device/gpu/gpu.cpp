@@ -89,7 +89,7 @@ void Gpu::launch(Handle stream, const Launch& launch) {
   const uint64_t blocks =
       std::min(kMostBlocks, roundUp(launch.items, kThreadsPerBlock) / kThreadsPerBlock);
   runtime_->launch(stream, launch.kernel.entry, static_cast<unsigned>(blocks), kThreadsPerBlock,
-                  &dispatch);
+                   &dispatch);
 }
 
 Owned Gpu::capture(const std::vector<Launch>& launches) {

@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "device/gpu/runtime.h"
 #include "device/gpu/event.h"
 #include "device/gpu/reaper.h"
+#include "device/gpu/runtime.h"
 
 namespace hostfence::gpu {
 
-// What one opened GPU's streams, fences and modules share. Only the driver and `throwIfFailed` are
-// for more than one thread.
+// The state that one opened GPU's streams, fences and modules share. Only the runtime and
+// `throwIfFailed` may be used by more than one thread.
 class Gpu {
  public:
   Gpu(std::shared_ptr<Runtime> runtime, std::chrono::milliseconds timeout);
@@ -30,7 +30,7 @@ class Gpu {
   Owned allocate(MemoryKind kind, uint64_t size);
   const std::shared_ptr<Event>& lastZeroing() const { return lastZeroing_; }
 
-  // What a kernel of this name adds to the number of its failing item.
+  // Returns the tag that a kernel of this name adds to the number of its failing item.
   kernels::Index tagFor(const std::string& kernel);
   void launch(Handle stream, const Launch& launch);
   // The launches as one executable, or null if now is a bad moment.

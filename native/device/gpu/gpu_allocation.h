@@ -34,7 +34,7 @@ class GpuAllocation final : public Allocation {
   uint64_t size_;
   bool hostVisible_;
   std::shared_ptr<Event> zeroed_;
-  const Gpu* owner_;  // Only compared.
+  const Gpu* owner_;  // The owner is only compared, so it may be gone.
 };
 
 }  // namespace hostfence::gpu

@@ -45,7 +45,8 @@ class GpuFence final : public Fence {
 
   Event& event() const { return *event_; }
 
-  // For a stream that waits for this fence. Its own progress then shows that this was reached.
+  // A stream that waits for this fence holds the result until it gets past the wait. Releasing the
+  // result therefore proves that the fence was reached.
   Owned reachedWhenReleased() const {
     return {nullptr, [event = event_, backlog = backlog_, position = position_](void*) {
               backlog->releaseBefore(position);
@@ -62,7 +63,8 @@ class GpuFence final : public Fence {
 class GpuStream final : public Stream {
  public:
   explicit GpuStream(std::shared_ptr<Gpu> gpu)
-      : gpu_(std::move(gpu)), stream_(gpu_->own(Resource::Stream, gpu_->runtime().createStream())) {}
+      : gpu_(std::move(gpu)),
+        stream_(gpu_->own(Resource::Stream, gpu_->runtime().createStream())) {}
 
   ~GpuStream() override {
     std::shared_ptr<Event> last;
@@ -114,7 +116,7 @@ class GpuStream final : public Stream {
       runtime.copy(stream_.get(), detour.get(), from.deviceAddress(), size);
     }
     runtime.copy(stream_.get(), to.deviceAddress(), detour ? detour.get() : from.deviceAddress(),
-                size);
+                 size);
   }
 
   std::shared_ptr<Fence> record() override {

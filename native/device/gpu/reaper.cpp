@@ -34,7 +34,7 @@ bool attempt(Reaper::Task& task) {
   const std::shared_lock lock(inRuntime());
   if (exiting || !task.isDue()) return false;
   task.destroy();
-  task = {};  // What it captured may call the runtime as it goes.
+  task = {};  // The task's captures may call the runtime as they are destroyed.
   return true;
 }
 

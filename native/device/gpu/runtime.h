@@ -23,8 +23,8 @@ class Runtime {
   virtual const DeviceInfo& info() const = 0;
   virtual MemoryInfo memory() const = 0;
 
-  // For every GPU of the runtime. Coherent: what one writes is visible once a later event has
-  // fired.
+  // Pinned memory serves every GPU of the runtime. It is coherent: a GPU's writes are visible once
+  // a later event has fired.
   virtual void* allocatePinned(uint64_t size) = 0;
   virtual void* deviceAddressOf(void* pinned) = 0;
   virtual void* allocateDevice(uint64_t size) = 0;
@@ -56,7 +56,7 @@ class Runtime {
   virtual void destroy(Resource resource, Handle handle) noexcept = 0;
 };
 
-// Both load the first of `libraries` that exists.
+// Opening a runtime loads the first of `libraries` that exists.
 std::shared_ptr<Runtime> openHip(int ordinal, const std::vector<std::string>& libraries);
 std::shared_ptr<Runtime> openCuda(int ordinal, const std::vector<std::string>& libraries);
 

@@ -22,7 +22,7 @@ struct Link {
 };
 
 struct Walk {
-  bool skipping = false;  // Until the frame that a signal interrupted.
+  bool skipping = false;  // Frames are skipped up to the one that a signal interrupted.
   bool crossedSignal = false;
   std::vector<uintptr_t> addresses;
   std::vector<Link> links;
@@ -40,7 +40,7 @@ _Unwind_Reason_Code visitFrame(_Unwind_Context* context, void* state) {
   if (walk.skipping) return _URC_NO_REASON;
   // A return address may already belong to the next function, so step back into the call.
   walk.addresses.push_back(interrupted != 0 ? address : address - 1);
-  // Where a call instruction of x86 puts it.
+  // x86's call instruction puts the return address just below the frame's canonical address.
   walk.links.push_back({reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1, address});
   return _URC_NO_REASON;
 }

@@ -10,7 +10,7 @@
 #include "platform/linux/single_step.h"
 #include "platform/linux/system_calls.h"
 
-// Null unless the program has ThreadSanitizer.
+// These functions are null unless the program has ThreadSanitizer.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 [[gnu::weak]] void* __tsan_get_current_fiber();

@@ -15,7 +15,7 @@ constinit std::atomic<bool> isForking{false};
 constinit std::atomic<uint64_t> forksSoFar{0};
 constinit thread_local int holdsOfThread = 0;
 constinit Mutex watchesMutex;
-constinit std::list<ForkWatch::Steps>* watches = nullptr;  // Never destroyed.
+constinit std::list<ForkWatch::Steps>* watches = nullptr;  // The list is never destroyed.
 
 void letOthersRun() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
 

@@ -93,7 +93,8 @@ constexpr auto kEntryFunctions = []<size_t... kEach>(std::index_sequence<kEach..
   return std::array{&onSignal<kEach>...};
 }(std::make_index_sequence<kEntries>());
 
-// Which entry the kernel calls now, or kEntries if it has the program's own action, `current`.
+// Returns the entry that the kernel calls now, or kEntries if it has the program's own action,
+// `current`.
 size_t installedEntry(int signal, struct sigaction& current) {
   realSigaction.load()(signal, nullptr, &current);
   return static_cast<size_t>(

@@ -13,9 +13,9 @@ using SignalTaker = bool (*)(siginfo_t* info, ucontext_t& context);
 // handler that hostfence did not hear of.
 void ensureTaker(int signal, SignalTaker taker);
 
-// What follows is for the preloaded library, which stands in front of `sigaction`.
+// The rest of this file serves the preloaded library, which stands in front of `sigaction`.
 using Sigaction = int (*)(int, const struct sigaction*, struct sigaction*);
-// From then on hostfence installs its own handlers through `real`.
+// After this call hostfence installs its own handlers through `real`.
 void useRealSigaction(Sigaction real);
 // Acts as `sigaction` does, but behind hostfence's handler where there is one.
 int setProgramsAction(int signal, const struct sigaction* action, struct sigaction* old);

@@ -24,7 +24,8 @@ constexpr greg_t kTrapFlag = 0x100;
 // a SIGTRAP of the program's own can come at any moment.
 struct Step {
   std::atomic<pthread_t> thread{0};
-  // What the thread had blocked before the step. A signal frame has only these bytes of a sigset_t.
+  // The thread had blocked these signals before the step. A signal frame has only this part of a
+  // sigset_t.
   std::array<unsigned char, _NSIG / 8> mask{};
   // A gather has up to 16 elements, and each may straddle two pages.
   std::array<uintptr_t, 32> addresses{};

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// What the files of a running program say about its code addresses.
+// Names a running program's code addresses from its files.
 //
 // libbacktrace and cpptrace do the same, and neither fits. A user's build would have to download
 // them: distributions package neither widely, and only GCC ships libbacktrace, for its own use.
@@ -17,7 +17,7 @@ namespace hostfence {
 
 // The executable or a shared library.
 struct CodeFile {
-  std::string path;    // Empty if the address is in none.
+  std::string path;    // An address that is in no file has an empty path.
   uintptr_t bias = 0;  // An address less this is the one that the file itself gives.
 };
 
@@ -28,7 +28,7 @@ std::vector<std::string> symbolsAt(const std::string& path, std::span<const uint
 
 struct SourceLine {
   std::string symbol;
-  std::string place;  // FILE:LINE
+  std::string place;  // A place has the form FILE:LINE.
 };
 
 // For each offset, the functions that are inlined there, innermost first, and last the one that

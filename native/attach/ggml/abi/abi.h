@@ -56,8 +56,8 @@ struct Graph {
   uint32_t* hashUsed;
   Tensor** hashKeys;
   int order;
-  // Only if the layout has it. If non-zero and unchanged, a backend may replay its cached graph
-  // unexamined.
+  // Not every layout has a uid. If it is non-zero and unchanged, a backend may replay its cached
+  // graph unexamined.
   uint64_t uid;
 };
 

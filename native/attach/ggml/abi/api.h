@@ -21,7 +21,7 @@ struct Api {
   size_t (*typeSize)(int type);
 };
 
-// These are in a library of their own, which a program need not load.
+// ggml's registry is a library of its own, which a program need not load.
 struct RegistryApi {
   size_t (*deviceCount)();
   Dev* (*deviceAt)(size_t index);
@@ -58,7 +58,7 @@ const Api& api();
 
 // Sets `api` and `layout`. Returns why this ggml cannot be attached to, or nothing.
 std::string loadApi(Copy copy);
-// Empty if the program has not loaded that library.
+// The result is empty if the program has not loaded the registry's library.
 RegistryApi loadRegistryApi(Copy copy);
 
 // Why a ggml is refused, given what is unknown about it, with the way forward.

@@ -54,7 +54,7 @@ void* findSymbol(Copy copy, const char* name) {
 }
 
 bool linksGgmlStatically() {
-  // These are messages of ggml-backend.cpp. Unlike symbols, they survive stripping.
+  // The strings are messages of ggml-backend.cpp. Unlike symbols, they survive stripping.
   return !globalDefinition(kAnchor).function && executableHas("tensor write out of bounds") &&
          executableHas("tensor buffer not set") && !executableHas("hostfence_ggml_link");
 }

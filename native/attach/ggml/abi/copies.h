@@ -15,14 +15,14 @@ struct Definition {
   Copy copy = nullptr;
 };
 
-// What every caller would have reached without hostfence, if that is the same for all.
+// Finds the definition that every caller would have reached without hostfence, if there is one.
 Definition globalDefinition(const char* name);
-// What the code at `caller` would have reached, when there is no global definition.
+// Finds the definition that the code at `caller` would have reached, when there is no global one.
 Definition privateDefinition(const char* name, const void* caller);
 // Makes a ggml that is linked beside hostfence::ggml known to `findSymbol`. Only the first counts.
 using LookUp = void* (*)(const char* name);
 void addLinkedCopy(LookUp lookUp);
-// Null if no library of that copy has it.
+// Returns null if no library of that copy has the symbol.
 void* findSymbol(Copy copy, const char* name);
 
 // Whether the executable has ggml's code inside it, where no preloaded library can get in front,

@@ -5,18 +5,18 @@
 #include "attach/ggml/abi/abi.h"
 #include "core/options.h"
 
-// What is known of each of ggml's backends, by their source, and cannot be asked of them.
+// Facts about ggml's backends that only their source tells, because no function reports them.
 namespace hostfence::ggml {
 
-// Which stream runs an asynchronous copy between two backends.
+// The stream that runs an asynchronous copy between two backends.
 enum class CopyStream : uint8_t {
   Unknown,
   Source,  // The target's later work then waits for it.
-  Target,  // After the source's queued work.
+  Target,  // The copy also waits for the source's queued work.
 };
 
 CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies);
-// Null for a device that has no pinned memory.
+// Returns null for a device that has no pinned memory.
 BufferType* pinnedTypeOf(Dev* device);
 // Whether `table` says that the device computes on its pinned memory.
 bool computesOnHost(Dev* device, const DevTable& table);

@@ -23,7 +23,7 @@ struct Layout {
   bool hasUseCounts = false;    // Whether `useCountOf` finds them.
 };
 
-// That of the program's ggml, once the probe has set it.
+// The layout of the program's ggml, once the probe has set it.
 inline constinit Layout layout;
 
 template <typename Object>
@@ -49,14 +49,15 @@ template <>
 struct Shape<Backend> {
   using Table = BackendTable;
   using Fields = BackendFields;
-  static constexpr size_t kWordsBefore = 1;  // The guid.
+  static constexpr size_t kWordsBefore = 1;  // A backend starts with its guid.
   static constexpr AbsentSlots Layout::* kAbsent = &Layout::backend;
 };
 
 template <typename Object>
 inline constexpr size_t kSlots = sizeof(typename Shape<Object>::Table) / sizeof(void*);
 
-// Which word of the object has a slot of the newest table. Its fields follow the last slot.
+// Finds the word of the object that holds a slot of the newest table. The object's fields follow
+// its last slot.
 template <typename Object>
 size_t wordOf(size_t slot, const Layout& in = layout) {
   const AbsentSlots absentBefore = in.*Shape<Object>::kAbsent & ((AbsentSlots{1} << slot) - 1);

@@ -16,7 +16,8 @@ using Arguments = std::array<Word, 10>;
 #define HOSTFENCE_WORDS(type) \
   type a, type b, type c, type d, type e, type f, type g, type h, type i, type j
 
-// What a call tells of. A linked copy passes these to a preloaded one, so they keep their numbers.
+// A sight says what a call of an entry point lets hostfence see. A linked copy of hostfence passes
+// these to a preloaded one, so they keep their numbers.
 enum class Sight : int {
   Registry,
   Scheduler,

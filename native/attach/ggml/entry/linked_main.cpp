@@ -6,7 +6,7 @@
 
 #include "attach/ggml/entry/entry_points.h"
 
-// What api.cpp and probe.cpp look up, apart from entry points.
+// api.cpp and probe.cpp look up these functions, apart from entry points.
 // clang-format off
 #define HOSTFENCE_CALLED(FUNCTION) \
   FUNCTION(ggml_add) FUNCTION(ggml_backend_buffer_clear) \

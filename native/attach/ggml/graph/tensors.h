@@ -8,7 +8,7 @@
 #include "attach/ggml/abi/abi.h"
 #include "core/check/access.h"
 
-// What ggml's descriptors say about memory.
+// Reads memory's addresses and sizes from ggml's descriptors.
 namespace hostfence::ggml {
 
 inline std::span<Tensor*> nodesOf(const Graph& graph) {
@@ -27,15 +27,14 @@ inline Range addressesOf(const void* start, uint64_t size) {
 Buffer* bufferOf(const Tensor& tensor);
 bool isOnHost(const Tensor& tensor);
 bool isPinned(Buffer* buffer);
-// Empty for device memory.
+// The range is empty for device memory.
 Range hostAddressesOf(Buffer* buffer);
-// Where an address lies in a buffer.
 uint64_t offsetIn(Buffer* buffer, const std::byte* address);
 // The tensor's bytes within its buffer.
 Footprint footprintOf(const Tensor& tensor);
-// From the address of its first byte to that of its last.
+// The range runs from the tensor's first byte to its last.
 Range addressesOf(const Tensor& tensor);
-// What reports call the tensor.
+// Appends the name that reports give the tensor.
 void appendLabel(std::string& text, const Tensor& tensor);
 
 struct TensorUse {

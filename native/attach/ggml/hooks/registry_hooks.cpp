@@ -13,7 +13,7 @@ namespace hostfence::ggml {
 namespace {
 
 constinit Mutex mutex;
-constinit std::atomic<Copy> firstCopy{nullptr};  // Set once its probe is over.
+constinit std::atomic<Copy> firstCopy{nullptr};  // The first copy of ggml whose probe is over.
 constinit std::atomic<bool> attached{false};
 constinit thread_local bool busy = false;
 

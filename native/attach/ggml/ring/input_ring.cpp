@@ -12,7 +12,7 @@
 namespace hostfence::ggml {
 namespace {
 
-// What reports call the copying of the program's memory into a slot.
+// Reports give this name to the copying of the program's memory into a slot.
 constexpr const char* kRingCopy = "the ring's copy";
 
 // A backend replays its cached graph, old addresses and all, when the uid is unchanged. Folding the

@@ -50,7 +50,7 @@ class SlotLayout {
   void copyInto(Buffer* slot) const;
 
   const HostOperands& operands_;
-  std::vector<Block> blocks_;  // In the order of their sources.
+  std::vector<Block> blocks_;  // Blocks are in the order of their sources.
   uint64_t size_ = 0;
   std::vector<Original> originals_;
 };

@@ -13,7 +13,8 @@ namespace hostfence::ggml {
 
 enum class Actor : uint8_t { Host, Stream };
 
-// What cannot be listed is left out, so that the rest is still checked.
+// The accesses of one call. An access that cannot be listed is left out, so that the rest are still
+// checked.
 class AccessList {
  public:
   AccessList(Attachment& attachment, Actor actor) : attachment_(attachment), actor_(actor) {}
@@ -43,7 +44,7 @@ class AccessList {
   AccessList& orLeaveOut(Step step) noexcept;
   Access& addWithin(const TrackedBuffer& buffer, Mode mode, const Footprint& footprint,
                     const Tensor& tensor);
-  // Null if an access to it cannot race.
+  // Returns null for a buffer whose accesses cannot race.
   const TrackedBuffer* trackedOf(Buffer* buffer);
   const TrackedBuffer* trackedOf(const std::shared_ptr<KnownBuffer>& known);
   const TrackedBuffer* keep(std::shared_ptr<const TrackedBuffer> tracked);

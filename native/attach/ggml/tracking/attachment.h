@@ -45,7 +45,7 @@ class Attachment {
   Tracker& tracker() { return tracker_; }
   Reporter& reporter() const { return reporter_; }
   const Options& options() const { return reporter_.options(); }
-  // Both are null when checking is off.
+  // With checking off, there is no sanitizer and a call is null.
   Sanitizer* sanitizer() const { return reporter_.sanitizer(); }
   CallRef call(const char* name) const { return reporter_.call(name); }
 
@@ -56,7 +56,8 @@ class Attachment {
   // Under every policy but `direct`, hostfence adds the waits that the program leaves out.
   bool addsWaits() const { return inputs() != Inputs::Direct; }
 
-  // Such a callback may read any result of a graph. It counts from then on, for every scheduler.
+  // An eval callback may read any result of a graph. Once one is set, it counts for every
+  // scheduler.
   void noteEvalCallback() { hasEvalCallback_ = true; }
   bool hasEvalCallback() const { return hasEvalCallback_; }
 
@@ -80,12 +81,12 @@ class Attachment {
       return false;
     }
   }
-  // For a step that installs hooks. With `protect`, its failure ends the process.
+  // Runs a step that installs hooks. With `protect`, the step's failure ends the process.
   template <typename Step>
   void attemptToHook(const char* name, Step step) const noexcept {
     if (!attempt(name, step) && options().protect) stopUnprotected("a hook could not be installed");
   }
-  // For a catch block.
+  // Counts the call as unchecked, because of the exception that is being handled.
   void noteDropped(const char* name) const noexcept { reporter_.onDropped(name, call(name)); }
 
  private:

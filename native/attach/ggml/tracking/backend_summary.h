@@ -13,8 +13,8 @@
 
 namespace hostfence::ggml {
 
-// What answers "is my build affected?" and "is the ring working?", for all backends of one device.
-// Thread-safe.
+// The counts that answer "is my build affected?" and "is the ring working?", for all backends of
+// one device. Thread-safe.
 class BackendSummary {
  public:
   struct Facts {
@@ -28,7 +28,7 @@ class BackendSummary {
   BackendSummary(Facts facts, Announce announce)
       : facts_(std::move(facts)), announce_(std::move(announce)) {}
 
-  // Both return whether that is the first of its kind.
+  // Each count returns whether it was the first of its kind.
   bool countGraph(bool usesHostMemory, bool isAhead);
   bool noteGuard(const std::string& buffer, GuardKind guard);
   void countGraphInRing();

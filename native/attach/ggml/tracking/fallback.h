@@ -22,7 +22,7 @@ struct FallbackText {
   const char* explanation;
 };
 
-// In the order of `Fallback`.
+// The texts are in the order of `Fallback`.
 inline constexpr auto kFallbacks = std::to_array<FallbackText>({
     {"shared-result", "a graph writes host memory that something outside it may read"},
     {"watched-result", "a graph writes host memory that an eval callback may read"},

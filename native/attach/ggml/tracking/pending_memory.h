@@ -27,7 +27,7 @@ class PendingMemory {
     transfers_.push_back({tick, addresses, mode});
   }
 
-  // For work whose memory could not be noted. Until it is retired, all memory counts as in use.
+  // Counts all memory as in use until `tick` is retired, for work whose memory could not be noted.
   void noteEverything(Tick tick) noexcept {
     const std::lock_guard lock(mutex_);
     everythingUntil_ = tick;

@@ -23,7 +23,7 @@ class Timeline final : public TrackedStream {
   // Call these two before the backend gets the work.
   void submit(const char* call, AccessList& list) noexcept;
   void submitGraph(const Graph& graph, bool usesHostMemory) noexcept;
-  // These three say what the last submit uses.
+  // The `noteUse` functions say which memory the last submit uses.
   void noteUse(Buffer* buffer) noexcept;
   void noteUseOfEverything() noexcept { pending_.noteEverything(submitted()); }
   void noteTransfer(const void* address, uint64_t size, Mode mode) noexcept;

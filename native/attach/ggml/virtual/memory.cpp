@@ -15,7 +15,7 @@ constexpr size_t kDeviceAlignment = 128;
 struct Backing {
   VirtualMemory& memory;
   std::shared_ptr<Allocation> allocation;
-  std::byte* base;  // What tensors point into: the host's address, where there is one.
+  std::byte* base;  // Tensors point into this, which is the host's address if there is one.
 };
 
 const Backing& backingOf(Buffer* buffer) {

@@ -23,7 +23,7 @@ class VirtualMemory {
   // The pinned buffer that holds a host address, or null.
   Buffer* hostBufferAt(const std::byte* address) const;
 
-  // For ggml's tables. `allocate` gives null if the device is full.
+  // These two functions go in ggml's tables. `allocate` gives null if the device is full.
   Buffer* allocate(BufferType* type, size_t size);
   void free(Buffer* buffer);
 
@@ -34,13 +34,13 @@ class VirtualMemory {
   AddressMap<Buffer*> hostBuffers_;
 };
 
-// Null for a buffer that is not the virtual device's.
+// Returns null for a buffer that is not the virtual device's.
 std::shared_ptr<Allocation> virtualAllocationOf(Buffer* buffer);
 
 // Where the device finds the byte that the program knows as `address`.
 struct DeviceAddress {
   std::byte* address;
-  std::shared_ptr<Allocation> owner;  // Null outside the device's own buffers.
+  std::shared_ptr<Allocation> owner;  // Only the device's own buffers have an owner.
 };
 DeviceAddress toDeviceAddress(Buffer* buffer, const std::byte* address);
 

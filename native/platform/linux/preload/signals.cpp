@@ -30,7 +30,8 @@ using Guarded = uint8_t;
 
 // Whether the environment asks for checking with the trap guard. If not, no mask is changed.
 constinit std::atomic<bool> mayTrap{false};
-// What the program believes to be blocked: on this thread, and while each of its handlers runs.
+// The program believes these signals to be blocked: on this thread, and while each of its handlers
+// runs.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Guarded blockedOnThread = 0;
 constinit std::array<std::atomic<Guarded>, NSIG> blockedInHandler{};
 

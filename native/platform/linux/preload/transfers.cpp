@@ -154,7 +154,7 @@ HOSTFENCE_BYTES(__pread64_chk, "pread", Into, (int file, void* buffer, size_t si
 HOSTFENCE_BYTES(__recv_chk, "recv", Into, (int file, void* buffer, size_t size, size_t room, int flags), (file, lent, size, room, flags))
 HOSTFENCE_ITEMS(__fread_chk, "fread", Into, (void* buffer, size_t room, size_t size, size_t count, FILE* stream), (lent, room, size, count, stream))
 
-// These would fail on a page that has a pending download, even beside it.
+// The calls that write would fail on a page that has a pending download, even beside its bytes.
 HOSTFENCE_BYTES(write, "write", OutOf, (int file, const void* buffer, size_t size), (file, lent, size))
 HOSTFENCE_BYTES(pwrite, "pwrite", OutOf, (int file, const void* buffer, size_t size, off_t at), (file, lent, size, at))
 HOSTFENCE_BYTES(pwrite64, "pwrite", OutOf, (int file, const void* buffer, size_t size, off64_t at), (file, lent, size, at))
