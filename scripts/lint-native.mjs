@@ -45,7 +45,7 @@ function tidyArguments(file) {
     file,
   ];
   if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
-  if (/^(examples\/|test\/c-library\/|bench\/programs\/uploads)/.test(file))
+  if (/^(examples\/|test\/capi\/|bench\/programs\/uploads)/.test(file))
     return [...common, '--', '-Inative/include'];
   if (/^bench\/.*\.cpp$/.test(file))
     return [...common, '--', '-std=c++20', '-Inative', '-Inative/include'];

@@ -45,36 +45,4 @@ void TrackedStream::close() {
   if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->closeStream(id_);
 }
 
-void Tracker::addStream(const void* handle, std::shared_ptr<TrackedStream> stream) {
-  const std::lock_guard lock(mutex_);
-  streams_[handle] = std::move(stream);
-}
-
-std::shared_ptr<TrackedStream> Tracker::streamAt(const void* handle) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = streams_.find(handle);
-  return found == streams_.end() ? nullptr : found->second;
-}
-
-void Tracker::forgetStream(const void* handle) {
-  const std::lock_guard lock(mutex_);
-  streams_.erase(handle);
-}
-
-void Tracker::setEvent(const void* handle, TrackedEvent event) {
-  const std::lock_guard lock(mutex_);
-  events_[handle] = std::move(event);
-}
-
-std::optional<TrackedEvent> Tracker::eventAt(const void* handle) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = events_.find(handle);
-  return found == events_.end() ? std::nullopt : std::optional(found->second);
-}
-
-void Tracker::forgetEvent(const void* handle) {
-  const std::lock_guard lock(mutex_);
-  events_.erase(handle);
-}
-
 }  // namespace hostfence

@@ -64,10 +64,20 @@ class Tracker {
   RecursiveMutex& mutex() const { return mutex_; }
   AddressBook& buffers() { return buffers_; }
 
-  void addStream(const void* handle, std::shared_ptr<TrackedStream> stream);
+  void addStream(const void* handle, std::shared_ptr<TrackedStream> stream) {
+    const std::lock_guard lock(mutex_);
+    streams_[handle] = std::move(stream);
+  }
   // Returns null for a handle that names no stream.
-  std::shared_ptr<TrackedStream> streamAt(const void* handle) const;
-  void forgetStream(const void* handle);
+  std::shared_ptr<TrackedStream> streamAt(const void* handle) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = streams_.find(handle);
+    return found == streams_.end() ? nullptr : found->second;
+  }
+  void forgetStream(const void* handle) {
+    const std::lock_guard lock(mutex_);
+    streams_.erase(handle);
+  }
   // Gives the first stream for which `matches` holds, or null.
   template <typename Matches>
   std::shared_ptr<TrackedStream> findStream(Matches matches) const {
@@ -78,10 +88,20 @@ class Tracker {
     return nullptr;
   }
 
-  void setEvent(const void* handle, TrackedEvent event);
+  void setEvent(const void* handle, TrackedEvent event) {
+    const std::lock_guard lock(mutex_);
+    events_[handle] = std::move(event);
+  }
   // Gives the event's latest recording, if it has one.
-  std::optional<TrackedEvent> eventAt(const void* handle) const;
-  void forgetEvent(const void* handle);
+  std::optional<TrackedEvent> eventAt(const void* handle) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = events_.find(handle);
+    return found == events_.end() ? std::nullopt : std::optional(found->second);
+  }
+  void forgetEvent(const void* handle) {
+    const std::lock_guard lock(mutex_);
+    events_.erase(handle);
+  }
 
  private:
   mutable RecursiveMutex mutex_;

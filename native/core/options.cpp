@@ -1,6 +1,5 @@
 #include "core/options.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>

@@ -61,7 +61,9 @@ class Module {
 };
 
 // Every device gives this message when an item returns kIndexOutOfRange.
-std::string describeFailedItem(const std::string& kernel, uint64_t item);
+inline std::string describeFailedItem(const std::string& kernel, uint64_t item) {
+  return kernel + ": index " + std::to_string(item) + " is out of range";
+}
 
 struct Launch {
   Kernel kernel;
@@ -79,7 +81,15 @@ struct Program {
   uint64_t submits = 0;
 
   // Throws std::invalid_argument if some of it is gone.
-  std::vector<std::shared_ptr<Allocation>> holdMemory() const;
+  std::vector<std::shared_ptr<Allocation>> holdMemory() const {
+    std::vector<std::shared_ptr<Allocation>> held;
+    held.reserve(memory.size());
+    for (const auto& weak : memory) {
+      if (!held.emplace_back(weak.lock()))
+        throw std::invalid_argument("a program's buffer is freed");
+    }
+    return held;
+  }
 };
 
 // A point in a stream. It is recorded once, so a wait can never bind to a later recording.

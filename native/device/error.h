@@ -15,7 +15,7 @@ class DeviceError : public std::runtime_error {
     TimedOut,  // Unlike the others, this leaves work running.
   };
 
-  // `call` is the driver function that returned `code`, if one did, and must be a literal.
+  // `call` is the runtime's function that returned `code`, if one did, and must be a literal.
   explicit DeviceError(const std::string& message, Kind kind = Kind::Failed,
                        const char* call = nullptr, int code = 0)
       : std::runtime_error(message), kind_(kind), call_(call), code_(code) {}

@@ -111,73 +111,55 @@ void CallbackRing::destroy(const char* call, const std::function<void()>& unregi
   forEachDespiteFailures(buffers_, [](CallbackSlots& slots) { slots.destroy(); });
 }
 
-namespace {
-
 using Rings = Handles<hostfence_ring, CallbackRing>;
 
-void createRing(const char* /*call*/, hostfence_context* context,
-                const hostfence_ring_callbacks* callbacks, void* user, const char* options,
-                hostfence_ring** output) {
-  hostfence_ring*& ring = cleared(output);
-  require(callbacks && callbacks->allocate && callbacks->deallocate && callbacks->create_event &&
-              callbacks->destroy_event && callbacks->record && callbacks->wait,
-          "all six callbacks are needed");
-  RingBackend backend{context ? Contexts::at(context) : nullptr, *callbacks, user};
-  ring = Rings::add(std::make_shared<CallbackRing>(std::move(backend), optionsWith(options)));
-}
-
-void acquire(const char* call, hostfence_ring* ring, size_t size, void** output) {
-  void*& memory = cleared(output);
-  memory = Rings::at(ring)->acquire(call, size);
-}
-
-template <bool kReleases>
-void fence(const char* call, hostfence_ring* ring, void* stream) {
-  Rings::at(ring)->fence(call, nullptr, stream, kReleases);
-}
-
-void releaseSlot(const char* call, hostfence_ring* ring, void* memory, void* stream) {
-  require(memory != nullptr, "the memory is NULL");
-  Rings::at(ring)->fence(call, memory, stream, true);
-}
-
-void syncRing(const char* call, hostfence_ring* ring) { Rings::at(ring)->sync(call); }
-
-void destroyRing(const char* call, hostfence_ring* ring) {
-  if (ring) Rings::at(ring)->destroy(call, [&] { Rings::take(ring); });
-}
-
-}  // namespace
 }  // namespace hostfence::capi
 
-namespace capi = hostfence::capi;
+using namespace hostfence::capi;
 
 hostfence_status hostfence_ring_create(hostfence_context* context,
                                        const hostfence_ring_callbacks* callbacks, void* user,
                                        const char* options, hostfence_ring** ring) {
-  return capi::enter<capi::createRing>(__func__, context, callbacks, user, options, ring);
+  return enter(__func__, std::tuple(context, callbacks, user, options, ring), [=](Text) {
+    hostfence_ring*& created = cleared(ring);
+    require(callbacks && callbacks->allocate && callbacks->deallocate && callbacks->create_event &&
+                callbacks->destroy_event && callbacks->record && callbacks->wait,
+            "all six callbacks are needed");
+    RingBackend backend{context ? Contexts::at(context) : nullptr, *callbacks, user};
+    created = Rings::add(std::make_shared<CallbackRing>(std::move(backend), optionsWith(options)));
+  });
 }
 
 hostfence_status hostfence_ring_acquire(hostfence_ring* ring, size_t size, void** memory) {
-  return capi::enter<capi::acquire>(__func__, ring, size, memory);
+  return enter(__func__, std::tuple(ring, size, memory), [=](Text name) {
+    void*& slot = cleared(memory);
+    slot = Rings::at(ring)->acquire(name, size);
+  });
 }
 
 hostfence_status hostfence_ring_release(hostfence_ring* ring, void* stream) {
-  return capi::enter<capi::fence<true>>(__func__, ring, stream);
+  return enter(__func__, std::tuple(ring, stream),
+               [=](Text name) { Rings::at(ring)->fence(name, nullptr, stream, true); });
 }
 
 hostfence_status hostfence_ring_release_slot(hostfence_ring* ring, void* memory, void* stream) {
-  return capi::enter<capi::releaseSlot>(__func__, ring, memory, stream);
+  return enter(__func__, std::tuple(ring, memory, stream), [=](Text name) {
+    require(memory != nullptr, "the memory is NULL");
+    Rings::at(ring)->fence(name, memory, stream, true);
+  });
 }
 
 hostfence_status hostfence_ring_fence(hostfence_ring* ring, void* stream) {
-  return capi::enter<capi::fence<false>>(__func__, ring, stream);
+  return enter(__func__, std::tuple(ring, stream),
+               [=](Text name) { Rings::at(ring)->fence(name, nullptr, stream, false); });
 }
 
 hostfence_status hostfence_ring_sync(hostfence_ring* ring) {
-  return capi::enter<capi::syncRing>(__func__, ring);
+  return enter(__func__, std::tuple(ring), [=](Text name) { Rings::at(ring)->sync(name); });
 }
 
 hostfence_status hostfence_ring_destroy(hostfence_ring* ring) {
-  return capi::enter<capi::destroyRing>(__func__, ring);
+  return enter(__func__, std::tuple(ring), [=](Text name) {
+    if (ring) Rings::at(ring)->destroy(name, [&] { Rings::take(ring); });
+  });
 }

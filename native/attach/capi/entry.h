@@ -3,6 +3,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <unordered_map>
 
@@ -23,19 +24,21 @@ void* preloadedFunction(const char* name) noexcept;
 hostfence_status statusOfException(const char* function) noexcept;
 const char* lastError() noexcept;
 
-// Runs `kBody` as the exported function `name`, whose parameters are exactly `arguments`. Out of
-// line, so that with checking off its caller is a test and a return.
-template <auto kBody, typename... Arguments>
-[[gnu::noinline]] hostfence_status enter(const char* name, Arguments... arguments) {
-  static void* const preloaded = preloadedFunction(name);
-  if (preloaded)
-    return reinterpret_cast<hostfence_status (*)(Arguments...)>(preloaded)(arguments...);
+// Runs `body` as the exported function `name`, whose parameters are exactly `arguments`. Each
+// lambda has a type of its own, so each function looks itself up once. Out of line, so that with
+// checking off its caller is a test and a return.
+template <typename... Arguments, typename Body>
+[[gnu::noinline]] hostfence_status enter(const char* name, std::tuple<Arguments...> arguments,
+                                         Body body) {
+  static auto* const preloaded =
+      reinterpret_cast<hostfence_status (*)(Arguments...)>(preloadedFunction(name));
+  if (preloaded) return std::apply(preloaded, arguments);
   try {
-    if constexpr (std::is_void_v<decltype(kBody(name, arguments...))>) {
-      kBody(name, arguments...);
+    if constexpr (std::is_void_v<decltype(body(name))>) {
+      body(name);
       return HOSTFENCE_OK;
     } else {
-      return kBody(name, arguments...);
+      return body(name);
     }
   } catch (...) {
     return statusOfException(name);
@@ -48,6 +51,8 @@ auto enterInfallible(const char* name, Arguments... arguments) {
   static auto* const preloaded = reinterpret_cast<decltype(kBody)>(preloadedFunction(name));
   return (preloaded ? preloaded : kBody)(arguments...);
 }
+
+using Text = const char*;
 
 inline void require(bool holds, const char* otherwise) {
   if (!holds) throw std::invalid_argument(otherwise);

@@ -9,8 +9,6 @@
 namespace hostfence::capi {
 namespace {
 
-using Text = const char*;
-
 constexpr size_t kMostArgumentBytes = size_t{1} << 20;
 
 struct Event : VirtualEvent {
@@ -33,18 +31,13 @@ auto usable(Handle* handle) {
 }
 
 template <typename Table, typename Handle>
-void destroy(Text /*name*/, Handle* handle) {
+void destroy(Handle* handle) {
   refuseKernel();
   if (handle) Table::take(handle);
 }
 
-void createDevice(Text /*name*/, Text options, hostfence_virtual_device** output) {
-  hostfence_virtual_device*& device = cleared(output);
-  device = Devices::add(std::make_shared<Engine>(optionsWith(options).timing));
-}
-
 template <typename Object, typename Handle>
-void createOn(Text /*name*/, hostfence_virtual_device* device, Handle** output) {
+void createOn(hostfence_virtual_device* device, Handle** output) {
   Handle*& handle = cleared(output);
   handle = Handles<Handle, Object>::add(std::make_shared<Object>(Devices::at(device)));
 }
@@ -63,115 +56,99 @@ void enqueue(hostfence_virtual_stream* stream, Work work) {
   });
 }
 
-void copy(Text /*name*/, hostfence_virtual_stream* stream, void* to, const void* from,
-          size_t size) {
-  require(size == 0 || (to && from), "an address is NULL");
-  const HostMemory& memory = HostMemory::get();
-  enqueue(stream, [target = memory.locate(to), source = memory.locate(from), size] {
-    if (size != 0) std::memmove(target.get(), source.get(), size);
-  });
-}
-
-void launch(Text /*name*/, hostfence_virtual_stream* stream, void (*kernel)(const void*),
-            const void* arguments, size_t size) {
-  require(kernel != nullptr, "the kernel is NULL");
-  require(arguments || size == 0, "the arguments are NULL");
-  require(size <= kMostArgumentBytes, "the arguments are larger than 1 MiB");
-  const auto* bytes = static_cast<const std::byte*>(arguments);
-  enqueue(stream, [kernel, kept = std::vector(bytes, bytes + size),
-                   held = HostMemory::get().holdAll()] { kernel(kept.data()); });
-}
-
 auto onOneDevice(hostfence_virtual_stream* stream, hostfence_virtual_event* event) {
   std::pair both{usable<Streams>(stream), Events::at(event)};
   require(both.first->engine() == both.second->engine, "the event is of another device");
   return both;
 }
 
-void enqueueRecord(Text /*name*/, hostfence_virtual_event* event,
-                   hostfence_virtual_stream* stream) {
-  const auto [ownStream, ownEvent] = onOneDevice(stream, event);
-  ownEvent->record(*ownStream);
-}
-
-void enqueueWait(Text /*name*/, hostfence_virtual_stream* stream, hostfence_virtual_event* event) {
-  const auto [ownStream, ownEvent] = onOneDevice(stream, event);
-  ownEvent->makeWait(*ownStream);
-}
-
-void syncStream(Text /*name*/, hostfence_virtual_stream* stream) {
-  usable<Streams>(stream)->synchronize();
-}
-
-void syncEvent(Text /*name*/, hostfence_virtual_event* event) {
-  usable<Events>(event)->synchronize();
-}
-
-hostfence_status pollEvent(Text /*name*/, hostfence_virtual_event* event) {
-  return usable<Events>(event)->query() ? HOSTFENCE_OK : HOSTFENCE_NOT_READY;
-}
-
 }  // namespace
 }  // namespace hostfence::capi
 
-namespace capi = hostfence::capi;
+using namespace hostfence;
+using namespace hostfence::capi;
 
 hostfence_status hostfence_virtual_create(const char* options, hostfence_virtual_device** device) {
-  return capi::enter<capi::createDevice>(__func__, options, device);
+  return enter(__func__, std::tuple(options, device), [=](Text) {
+    hostfence_virtual_device*& created = cleared(device);
+    created = Devices::add(std::make_shared<Engine>(optionsWith(options).timing));
+  });
 }
 
 hostfence_status hostfence_virtual_destroy(hostfence_virtual_device* device) {
-  return capi::enter<capi::destroy<capi::Devices, hostfence_virtual_device>>(__func__, device);
+  return enter(__func__, std::tuple(device), [=](Text) { destroy<Devices>(device); });
 }
 
 hostfence_status hostfence_virtual_stream_create(hostfence_virtual_device* device,
                                                  hostfence_virtual_stream** stream) {
-  return capi::enter<capi::createOn<hostfence::VirtualStream, hostfence_virtual_stream>>(
-      __func__, device, stream);
+  return enter(__func__, std::tuple(device, stream),
+               [=](Text) { createOn<VirtualStream>(device, stream); });
 }
 
 hostfence_status hostfence_virtual_stream_destroy(hostfence_virtual_stream* stream) {
-  return capi::enter<capi::destroy<capi::Streams, hostfence_virtual_stream>>(__func__, stream);
+  return enter(__func__, std::tuple(stream), [=](Text) { destroy<Streams>(stream); });
 }
 
 hostfence_status hostfence_virtual_event_create(hostfence_virtual_device* device,
                                                 hostfence_virtual_event** event) {
-  return capi::enter<capi::createOn<capi::Event, hostfence_virtual_event>>(__func__, device, event);
+  return enter(__func__, std::tuple(device, event),
+               [=](Text) { createOn<capi::Event>(device, event); });
 }
 
 hostfence_status hostfence_virtual_event_destroy(hostfence_virtual_event* event) {
-  return capi::enter<capi::destroy<capi::Events, hostfence_virtual_event>>(__func__, event);
+  return enter(__func__, std::tuple(event), [=](Text) { destroy<Events>(event); });
 }
 
 hostfence_status hostfence_virtual_copy(hostfence_virtual_stream* stream, void* to,
                                         const void* from, size_t size) {
-  return capi::enter<capi::copy>(__func__, stream, to, from, size);
+  return enter(__func__, std::tuple(stream, to, from, size), [=](Text) {
+    require(size == 0 || (to && from), "an address is NULL");
+    const HostMemory& memory = HostMemory::get();
+    enqueue(stream, [target = memory.locate(to), source = memory.locate(from), size] {
+      if (size != 0) std::memmove(target.get(), source.get(), size);
+    });
+  });
 }
 
 hostfence_status hostfence_virtual_launch(hostfence_virtual_stream* stream,
                                           void (*kernel)(const void* arguments),
                                           const void* arguments, size_t size) {
-  return capi::enter<capi::launch>(__func__, stream, kernel, arguments, size);
+  return enter(__func__, std::tuple(stream, kernel, arguments, size), [=](Text) {
+    require(kernel != nullptr, "the kernel is NULL");
+    require(arguments || size == 0, "the arguments are NULL");
+    require(size <= kMostArgumentBytes, "the arguments are larger than 1 MiB");
+    const auto* bytes = static_cast<const std::byte*>(arguments);
+    enqueue(stream, [kernel, kept = std::vector(bytes, bytes + size),
+                     held = HostMemory::get().holdAll()] { kernel(kept.data()); });
+  });
 }
 
 hostfence_status hostfence_virtual_record(hostfence_virtual_event* event,
                                           hostfence_virtual_stream* stream) {
-  return capi::enter<capi::enqueueRecord>(__func__, event, stream);
+  return enter(__func__, std::tuple(event, stream), [=](Text) {
+    const auto [ownStream, ownEvent] = onOneDevice(stream, event);
+    ownEvent->record(*ownStream);
+  });
 }
 
 hostfence_status hostfence_virtual_wait(hostfence_virtual_stream* stream,
                                         hostfence_virtual_event* event) {
-  return capi::enter<capi::enqueueWait>(__func__, stream, event);
+  return enter(__func__, std::tuple(stream, event), [=](Text) {
+    const auto [ownStream, ownEvent] = onOneDevice(stream, event);
+    ownEvent->makeWait(*ownStream);
+  });
 }
 
 hostfence_status hostfence_virtual_stream_sync(hostfence_virtual_stream* stream) {
-  return capi::enter<capi::syncStream>(__func__, stream);
+  return enter(__func__, std::tuple(stream), [=](Text) { usable<Streams>(stream)->synchronize(); });
 }
 
 hostfence_status hostfence_virtual_event_sync(hostfence_virtual_event* event) {
-  return capi::enter<capi::syncEvent>(__func__, event);
+  return enter(__func__, std::tuple(event), [=](Text) { usable<Events>(event)->synchronize(); });
 }
 
 hostfence_status hostfence_virtual_event_poll(hostfence_virtual_event* event) {
-  return capi::enter<capi::pollEvent>(__func__, event);
+  return enter(__func__, std::tuple(event), [=](Text) {
+    return usable<Events>(event)->query() ? HOSTFENCE_OK : HOSTFENCE_NOT_READY;
+  });
 }

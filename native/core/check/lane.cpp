@@ -1,6 +1,5 @@
 #include "core/check/lane.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "core/check/overlap.h"

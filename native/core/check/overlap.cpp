@@ -1,8 +1,6 @@
 #include "core/check/overlap.h"
 
 #include <numeric>
-#include <utility>
-#include <vector>
 
 namespace hostfence {
 namespace {

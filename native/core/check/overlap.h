@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "core/check/effort.h"
 #include "core/check/footprint.h"
 

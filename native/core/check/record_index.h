@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <list>
-#include <vector>
 
 #include "core/check/access.h"
 #include "core/check/clock.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "base/range_set.h"
@@ -20,12 +21,26 @@ class TrapGuard {
 
   // The mapping may go first: a freed buffer is guarded only while a raw view keeps it mapped.
   explicit TrapGuard(const std::shared_ptr<Mapping>& mapping) : mapping_(mapping) {}
-  ~TrapGuard();
+  ~TrapGuard() {
+    if (const auto mapping = mapping_.lock())
+      mapping->protect(mapping->pages(), Protection::ReadWrite);
+  }
   TrapGuard(const TrapGuard&) = delete;
   TrapGuard& operator=(const TrapGuard&) = delete;
 
   // Changes only the runs that differ. Returns false if the system has refused one.
-  bool change(const Pages& before, const Pages& after);
+  bool change(const Pages& before, const Pages& after) {
+    const std::shared_ptr<Mapping> mapping = mapping_.lock();
+    if (!mapping) return true;
+    const auto set = [&](const RangeSet& pages, Protection protection) {
+      return std::all_of(pages.begin(), pages.end(),
+                         [&](Range run) { return mapping->protect(run, protection); });
+    };
+    return set((before.readOnly | before.noAccess) - after.readOnly - after.noAccess,
+               Protection::ReadWrite) &&
+           set(after.readOnly - before.readOnly, Protection::ReadOnly) &&
+           set(after.noAccess - before.noAccess, Protection::NoAccess);
+  }
 
  private:
   std::weak_ptr<Mapping> mapping_;

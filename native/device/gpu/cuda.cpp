@@ -1,7 +1,7 @@
 #include <array>
 
-#include "device/gpu/bound_runtime.h"
 #include "device/gpu/cuda_api.h"
+#include "device/gpu/runtime.h"
 #include "device/shared_library.h"
 
 namespace hostfence::gpu {
@@ -12,9 +12,13 @@ namespace {
 Address toAddress(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 void* toPointer(Address address) { return reinterpret_cast<void*>(address); }
 
-class CudaRuntime final : public BoundRuntime {
+class CudaRuntime final : public Runtime {
  public:
   CudaRuntime(int ordinal, const std::vector<std::string>& libraries) : library_(libraries) {
+    common_ = {cuMemGetInfo_v2_,   cuEventRecord_,      cuEventQuery_,
+               cuStreamWaitEvent_, cuModuleLoadData_,   cuModuleGetFunction_,
+               cuLaunchKernel_,    cuStreamEndCapture_, cuGraphInstantiateWithFlags_,
+               cuGraphDestroy_,    cuGraphLaunch_};
     int version = 0;
     int count = 0;
     check(cuInit_, 0U);
@@ -44,9 +48,6 @@ class CudaRuntime final : public BoundRuntime {
     check(cuDevicePrimaryCtxRetain_, &context_, device);
   }
 
-  const DeviceInfo& info() const override { return info_; }
-  MemoryInfo memory() const override { return memoryBy(cuMemGetInfo_v2_); }
-
   void* allocatePinned(uint64_t size) override {
     return create(cuMemHostAlloc_, size, kHostPortable | kHostMapped);
   }
@@ -69,35 +70,8 @@ class CudaRuntime final : public BoundRuntime {
   }
 
   Handle createEvent() override { return create(cuEventCreate_, kNoTiming); }
-  void record(Handle event, Handle stream) override { call(cuEventRecord_, event, stream); }
-  bool hasFired(Handle event) override { return query(cuEventQuery_, event); }
-  void waitOnStream(Handle stream, Handle event) override {
-    call(cuStreamWaitEvent_, stream, event, 0U);
-  }
-
-  Handle loadModule(const std::string& image) override {
-    return create(cuModuleLoadData_, image.c_str());
-  }
-  Handle findFunction(Handle module, const std::string& name) override {
-    return create(cuModuleGetFunction_, module, name.c_str());
-  }
-  void launch(Handle stream, Handle function, unsigned blocks, unsigned threads,
-              void* parameter) override {
-    call(cuLaunchKernel_, function, blocks, 1U, 1U, threads, 1U, 1U, 0U, stream, &parameter,
-         nullptr);
-  }
-
   void beginCapture(Handle stream) override {
     call(cuStreamBeginCapture_v2_, stream, kRelaxedCapture);
-  }
-  Handle endCapture(Handle stream) override {
-    Graph graph = nullptr;
-    call(cuStreamEndCapture_, stream, &graph);
-    const std::shared_ptr<void> owner(graph, cuGraphDestroy_.function);
-    return create(cuGraphInstantiateWithFlags_, graph, 0ULL);
-  }
-  void launchCaptured(Handle stream, Handle executable) override {
-    call(cuGraphLaunch_, executable, stream);
   }
 
   void destroy(Resource resource, Handle handle) noexcept override {
@@ -124,7 +98,6 @@ class CudaRuntime final : public BoundRuntime {
   const SharedLibrary library_;
   HOSTFENCE_CUDA_FUNCTIONS(HOSTFENCE_ENTRY_POINT)
   Context context_ = nullptr;
-  DeviceInfo info_;
 };
 
 }  // namespace

@@ -1,17 +1,21 @@
 #include <array>
 
-#include "device/gpu/bound_runtime.h"
 #include "device/gpu/hip_api.h"
+#include "device/gpu/runtime.h"
 #include "device/shared_library.h"
 
 namespace hostfence::gpu {
 namespace hip {
 namespace {
 
-class HipRuntime final : public BoundRuntime {
+class HipRuntime final : public Runtime {
  public:
   HipRuntime(int ordinal, const std::vector<std::string>& libraries)
       : library_(libraries), ordinal_(ordinal) {
+    common_ = {hipMemGetInfo_,         hipEventRecord_,      hipEventQuery_,
+               hipStreamWaitEvent_,    hipModuleLoadData_,   hipModuleGetFunction_,
+               hipModuleLaunchKernel_, hipStreamEndCapture_, hipGraphInstantiateWithFlags_,
+               hipGraphDestroy_,       hipGraphLaunch_};
     library_.bind(errorName_, "hipGetErrorName");
     // A failing call leaves its results untouched, so all start initialized.
     int version = 0;
@@ -38,9 +42,6 @@ class HipRuntime final : public BoundRuntime {
     info_.pci = pciBy(hipDeviceGetPCIBusId_, ordinal);
   }
 
-  const DeviceInfo& info() const override { return info_; }
-  MemoryInfo memory() const override { return memoryBy(hipMemGetInfo_); }
-
   void* allocatePinned(uint64_t size) override {
     return create(hipHostMalloc_, size, kHostPortable | kHostMapped | kHostCoherent);
   }
@@ -63,35 +64,8 @@ class HipRuntime final : public BoundRuntime {
   Handle createEvent() override {
     return create(hipEventCreateWithFlags_, kNoTiming | kReleaseToSystem);
   }
-  void record(Handle event, Handle stream) override { call(hipEventRecord_, event, stream); }
-  bool hasFired(Handle event) override { return query(hipEventQuery_, event); }
-  void waitOnStream(Handle stream, Handle event) override {
-    call(hipStreamWaitEvent_, stream, event, 0U);
-  }
-
-  Handle loadModule(const std::string& image) override {
-    return create(hipModuleLoadData_, image.c_str());
-  }
-  Handle findFunction(Handle module, const std::string& name) override {
-    return create(hipModuleGetFunction_, module, name.c_str());
-  }
-  void launch(Handle stream, Handle function, unsigned blocks, unsigned threads,
-              void* parameter) override {
-    call(hipModuleLaunchKernel_, function, blocks, 1U, 1U, threads, 1U, 1U, 0U, stream, &parameter,
-         nullptr);
-  }
-
   void beginCapture(Handle stream) override {
     call(hipStreamBeginCapture_, stream, kRelaxedCapture);
-  }
-  Handle endCapture(Handle stream) override {
-    Graph graph = nullptr;
-    call(hipStreamEndCapture_, stream, &graph);
-    const std::shared_ptr<void> owner(graph, hipGraphDestroy_.function);
-    return create(hipGraphInstantiateWithFlags_, graph, 0ULL);
-  }
-  void launchCaptured(Handle stream, Handle executable) override {
-    call(hipGraphLaunch_, executable, stream);
   }
 
   void destroy(Resource resource, Handle handle) noexcept override {
@@ -124,7 +98,6 @@ class HipRuntime final : public BoundRuntime {
   HOSTFENCE_HIP_FUNCTIONS(HOSTFENCE_ENTRY_POINT)
   const char* (*errorName_)(Result) = nullptr;
   const int ordinal_;
-  DeviceInfo info_;
 };
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "device/gpu/bound_runtime.h"
 #include "device/gpu/hip_api.h"
+#include "device/gpu/runtime.h"
 #include "device/shared_library.h"
 
 namespace hostfence::gpu::hip {

@@ -31,6 +31,8 @@ bool isOwnSymbol(std::string_view symbol) {
   if (symbol.starts_with("hostfence_") || symbol.starts_with("__wrap_ggml_")) return true;
   if (!symbol.starts_with("_Z")) return false;
   symbol.remove_prefix(std::min(symbol.size(), symbol.find_first_not_of("_ZNK")));
+  // A lambda is named after the function that holds it, with that name's length in front.
+  if (symbol.find("hostfence_") == 2) return true;
   // The standard library's templates are ours if they are made for our types. A type of the public
   // header, in hostfence::v1, may be in one of the program's.
   return symbol.starts_with("9hostfence") ||

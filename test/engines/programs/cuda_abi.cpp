@@ -1,7 +1,7 @@
 // Compiles only if cuda_api.h agrees with CUDA's header.
 #include <cuda.h>
 
-#include "device/gpu/bound_runtime.h"
+#include "device/gpu/runtime.h"
 #include "device/gpu/cuda_api.h"
 #include "same_abi.h"
 

@@ -2,7 +2,7 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-#include "device/gpu/bound_runtime.h"
+#include "device/gpu/runtime.h"
 #include "device/gpu/hip_api.h"
 #include "same_abi.h"
 
