@@ -3,6 +3,8 @@ import { standInEnv } from './test/stand-in/paths.js';
 
 const buildStandIns = { globalSetup: ['test/stand-in/build.ts'] };
 const installLibrary = { globalSetup: ['test/capi/install.ts'] };
+const installEngines = { globalSetup: ['test/engines/install.ts'], testTimeout: 180_000 };
+const withLibrary = 'test/engines/{languages,linked}.test.ts';
 
 function project(name, include, settings = {}) {
   const common = {
@@ -44,12 +46,13 @@ export default defineConfig({
       deviceSuite('extra:hip-stand-in', 'hip', scaled(0.5, standInEnv())),
       deviceSuite('extra:cuda-stand-in', 'cuda', scaled(0.5, standInEnv())),
 
-      project('engines', ['test/engines/*.test.ts'], {
-        exclude: [costly],
-        globalSetup: ['test/engines/install.ts', ...installLibrary.globalSetup],
-        testTimeout: 120_000,
-        // ggml's threads spin while they wait, so two engines at once slow each other badly.
-        fileParallelism: false,
+      project('engines:programs', ['test/engines/*.test.ts'], {
+        exclude: [costly, withLibrary],
+        ...installEngines,
+      }),
+      project('engines:linked', [withLibrary], {
+        ...installEngines,
+        globalSetup: [...installEngines.globalSetup, ...installLibrary.globalSetup],
       }),
 
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),

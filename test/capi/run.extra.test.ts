@@ -15,14 +15,19 @@ function run(flags, command, options) {
   return { ...result, ...JSON.parse(result.stdout) };
 }
 
-test.each(Object.keys(races))('the trace of %s gives the live findings', (name) => {
-  const [trace, report] = [file('alone.jsonl'), file('alone.json')];
-  const HOSTFENCE_OPTIONS = `trace=${trace}:report=${report}:keep_going=${name.length % 2}`;
-  execute(program, [name, 'racy'], { SANITIZE: '1', HOSTFENCE_OPTIONS });
-  const { findings } = JSON.parse(readFileSync(report, 'utf8'));
-  expect(findings[0]).toMatchObject(races[name].finding);
-  expect(checked(trace)).toEqual(findings);
-});
+const inBothModes = Object.keys(races).flatMap((name) => [0, 1].map((mode) => [name, mode]));
+
+test.each(inBothModes)(
+  'the trace of %s gives the live findings, with keep_going=%i',
+  (name, keepGoing) => {
+    const [trace, report] = [file('alone.jsonl'), file('alone.json')];
+    const HOSTFENCE_OPTIONS = `trace=${trace}:report=${report}:keep_going=${keepGoing}`;
+    execute(program, [name, 'racy'], { SANITIZE: '1', HOSTFENCE_OPTIONS });
+    const { findings } = JSON.parse(readFileSync(report, 'utf8'));
+    expect(findings[0]).toMatchObject(races[name].finding);
+    expect(checked(trace)).toEqual(findings);
+  },
+);
 
 const twice = [
   'sh',

@@ -52,6 +52,9 @@ export function runModule(source, env, nodeFlags = []) {
 }
 
 export function compileC(source, output, ...flags) {
+  // A sanitized hostfence can be preloaded only into a program that has the sanitizer's runtime.
+  const { NATIVE_SANITIZERS } = process.env;
+  if (NATIVE_SANITIZERS) flags.push(`-fsanitize=${NATIVE_SANITIZERS}`);
   execFileSync('cc', ['-O1', '-rdynamic', join(root, source), '-o', output, ...flags]);
   return output;
 }

@@ -1,0 +1,63 @@
+// The addon, the GPU devices and the ggml hooks run their own tests under the compiler's
+// sanitizers. The C library's tests do so in projects of their own.
+import { readdirSync, readFileSync } from 'node:fs';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { copyCheckout } from '../support/checkout.js';
+import { execute, scratchFolder } from '../support/processes.js';
+
+const inFolder = (folder, names) =>
+  names.split(' ').map((name) => `test/${folder}/${name}.test.ts`);
+const ggml = [
+  'the ggml hooks',
+  'engines:programs',
+  inFolder('engines', 'policies slots transfers'),
+];
+const gpus = ['hip', 'cuda'].map((name) => [`the ${name} device`, `extra:${name}-stand-in`, []]);
+const addon = [
+  'the addon',
+  'quick:core',
+  [
+    ...inFolder('device', 'device fenced-ring'),
+    ...inFolder('sanitize', 'checker guards trace'),
+    ...inFolder('sched', 'scheduler disposal'),
+  ],
+];
+
+describe.each([
+  { name: 'address', runtime: 'asan', parts: [addon, ...gpus, ggml] },
+  { name: 'thread', runtime: 'tsan', parts: [addon, ...gpus, ggml] },
+])('under the $name sanitizer', ({ name, runtime, parts }) => {
+  const file = scratchFolder();
+  const copy = copyCheckout(file('copy'));
+  beforeAll(() => {
+    copy.build({ CXXFLAGS: `-fsanitize=${name} -g1` });
+    execute(
+      'cmake',
+      ['--build', file('copy/build'), '--target', 'stand_in_hip', 'stand_in_cuda'],
+      {},
+      { timeout: 900_000 },
+    );
+  }, 1_500_000);
+
+  // Reports go to files, because many tests expect their program to fail anyway.
+  const log = `log_path=${file('report')}`;
+  const env = {
+    NATIVE_SANITIZERS: name,
+    LD_PRELOAD: execute('cc', [`-print-file-name=lib${runtime}.so`]).stdout.trim(),
+    ASAN_OPTIONS: `${log}:detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1`,
+    TSAN_OPTIONS: `${log}:ignore_noninstrumented_modules=1`,
+  };
+
+  test.each(['hostfence.node', 'libhostfence_preload.so'])('%s is instrumented', (built) => {
+    const { stdout } = execute('nm', ['-D', file(`copy/build/Release/${built}`)]);
+    expect(stdout).toContain(`__${runtime}_`);
+  });
+
+  test.each(parts)('%s', (_, project, files) => {
+    const { status, passed, failed } = copy.test(project, files, env);
+    const reports = readdirSync(file('.')).filter((each) => each.startsWith('report'));
+    expect(reports.map((each) => readFileSync(file(each), 'utf8'))).toEqual([]);
+    expect({ status, failed }).toEqual({ status: 0, failed: [] });
+    expect(passed.length).toBeGreaterThan(20);
+  });
+});
