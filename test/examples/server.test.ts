@@ -116,7 +116,8 @@ describe('a planted fault leads to its line or its tensor', () => {
       'position }) => client.cells[position]',
       'position }) => client.cells[client.submitted - 1]',
     ]);
-    expect(message).toMatch(/write-after-write.*\n +Later: write of 'keys\.0' by set_rows/);
+    // Both caches get the repeated index, and the graph writes the values first.
+    expect(message).toMatch(/write-after-write.*\n +Later: write of 'values\.0' by set_rows/);
     expect(message).toMatch(/position \d of 'cells' and position \d of 'cells' both name row/);
     expect(message).toContain(lineOf(stepCall));
   });
