@@ -108,13 +108,6 @@ void noteView(const Info& info) {
   note.rawFix = toString(info[4]);
 }
 
-Kind kindOf(Mode earlier, Mode later) {
-  if (earlier == Mode::Free) return Kind::UseAfterFree;
-  if (later == Mode::Free) return Kind::FreeInFlight;
-  if (earlier == Mode::Read) return Kind::WriteAfterRead;
-  return later == Mode::Read ? Kind::ReadAfterWrite : Kind::WriteAfterWrite;
-}
-
 // Takes a `DeclaredRace`, or a finding of a JSON report with `begin` and `end` added.
 Finding toFinding(Napi::Value value, const CallRef& call) {
   const auto countIn = [](const Napi::Object& object, const char* key) {

@@ -29,15 +29,7 @@ describe.each([
 ])('under the $name sanitizer', ({ name, runtime, parts }) => {
   const file = scratchFolder();
   const copy = copyCheckout(file('copy'));
-  beforeAll(() => {
-    copy.build({ CXXFLAGS: `-fsanitize=${name} -g1` });
-    execute(
-      'cmake',
-      ['--build', file('copy/build'), '--target', 'stand_in_hip', 'stand_in_cuda'],
-      {},
-      { timeout: 900_000 },
-    );
-  }, 1_500_000);
+  beforeAll(() => copy.build(`-fsanitize=${name} -g1`, 'stand_in_hip', 'stand_in_cuda'), 1_500_000);
 
   // Reports go to files, because many tests expect their program to fail anyway.
   const log = `log_path=${file('report')}`;

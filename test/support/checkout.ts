@@ -16,9 +16,17 @@ export function copyCheckout(folder) {
   const run = (program, args, env) => execute(program, args, env, { cwd: folder, ...patient });
 
   return {
-    build(env) {
-      const { status, stderr } = run(process.execPath, ['scripts/build.mjs'], env);
-      expect(status, stderr).toBe(0);
+    /** Builds again what has changed. Little optimization makes that quicker. */
+    build(flags = '', ...moreTargets) {
+      const steps = [
+        ['node_modules/.bin/cmake-js', 'build', `--CDCMAKE_CXX_FLAGS_RELEASE=-O1 ${flags}`],
+        ...moreTargets.map((target) => ['cmake', '--build', 'build', '--target', target]),
+        ['node_modules/.bin/tsc', '--noCheck'],
+      ];
+      for (const [program, ...args] of steps) {
+        const { status, stdout, stderr } = run(program, args);
+        expect(status, `${stdout}${stderr}`).toBe(0);
+      }
     },
 
     /** Runs the copy's own tests, and names those that passed and those that failed. */

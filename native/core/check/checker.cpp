@@ -5,16 +5,6 @@
 #include <utility>
 
 namespace hostfence {
-namespace {
-
-Kind kindOf(Mode earlier, Mode later) {
-  if (earlier == Mode::Free) return Kind::UseAfterFree;
-  if (later == Mode::Free) return Kind::FreeInFlight;
-  if (later == Mode::Read) return Kind::ReadAfterWrite;
-  return earlier == Mode::Read ? Kind::WriteAfterRead : Kind::WriteAfterWrite;
-}
-
-}  // namespace
 
 BufferId Checker::addBuffer(std::string name, uint64_t size) {
   const BufferId id{++lastBuffer_};

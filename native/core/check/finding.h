@@ -103,6 +103,13 @@ struct Report {
   std::vector<Dropped> dropped{};
 };
 
+inline Kind kindOf(Mode earlier, Mode later) {
+  if (earlier == Mode::Free) return Kind::UseAfterFree;
+  if (later == Mode::Free) return Kind::FreeInFlight;
+  if (later == Mode::Read) return Kind::ReadAfterWrite;
+  return earlier == Mode::Read ? Kind::WriteAfterRead : Kind::WriteAfterWrite;
+}
+
 const char* nameOf(Kind kind);
 const char* nameOf(Mode mode);
 const char* nameOf(GuardKind guard);

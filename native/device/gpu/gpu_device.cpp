@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "device/gpu/gpu_allocation.h"
-#include "device/gpu/gpu_stream.h"
 
 namespace hostfence::gpu {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-
 #include "core/options.h"
+#include "device/gpu/gpu.h"
 #include "device/gpu/runtime.h"
 
 namespace hostfence::gpu {
@@ -11,5 +11,7 @@ namespace hostfence::gpu {
 std::shared_ptr<Device> openDevice(decltype(&openHip) open, int ordinal,
                                    const std::vector<std::string>& libraries,
                                    const Options& options);
+
+std::shared_ptr<Stream> createStream(std::shared_ptr<Gpu> gpu);
 
 }  // namespace hostfence::gpu

@@ -1,4 +1,4 @@
-#include "device/gpu/gpu_stream.h"
+#include "device/gpu/gpu_device.h"
 
 #include <algorithm>
 #include <thread>

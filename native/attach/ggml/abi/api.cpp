@@ -1,7 +1,5 @@
 #include "attach/ggml/abi/api.h"
 
-#include "attach/ggml/abi/probe.h"
-
 namespace hostfence::ggml {
 namespace {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <stdexcept>
 #include <string>
-
 #include "attach/ggml/abi/copies.h"
 #include "attach/ggml/abi/layout.h"
 
@@ -63,5 +63,14 @@ RegistryApi loadRegistryApi(Copy copy);
 
 // Why a ggml is refused, given what is unknown about it, with the way forward.
 std::string describeUnknown(Copy copy, const std::string& difference);
+
+// Says what differs from every layout that hostfence knows.
+struct UnknownLayout : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// ggml has changed its tables without changing its version number. So this watches ggml's own
+// functions at work on objects of ours, and sees where they look. Throws UnknownLayout.
+Layout probeLayout(Symbols& symbols);
 
 }  // namespace hostfence::ggml

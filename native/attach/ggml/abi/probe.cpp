@@ -1,4 +1,4 @@
-#include "attach/ggml/abi/probe.h"
+#include "attach/ggml/abi/api.h"
 
 #include <algorithm>
 #include <string_view>

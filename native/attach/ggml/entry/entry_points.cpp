@@ -6,9 +6,7 @@
 
 #include "attach/capi/entry.h"
 #include "attach/ggml/graph/tensors.h"
-#include "attach/ggml/hooks/buffer_hooks.h"
-#include "attach/ggml/hooks/device_hooks.h"
-#include "attach/ggml/hooks/registry_hooks.h"
+#include "attach/ggml/hooks/hooks.h"
 
 namespace hostfence::ggml {
 namespace {

@@ -1,4 +1,4 @@
-#include "attach/ggml/hooks/backend_hooks.h"
+#include "attach/ggml/hooks/hooks.h"
 
 #include <optional>
 

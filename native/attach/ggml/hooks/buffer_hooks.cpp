@@ -1,4 +1,4 @@
-#include "attach/ggml/hooks/buffer_hooks.h"
+#include "attach/ggml/hooks/hooks.h"
 
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/graph/tensors.h"

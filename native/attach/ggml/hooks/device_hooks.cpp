@@ -1,10 +1,9 @@
-#include "attach/ggml/hooks/device_hooks.h"
+#include "attach/ggml/hooks/hooks.h"
 
 #include <atomic>
 
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/abi/families.h"
-#include "attach/ggml/hooks/backend_hooks.h"
 #include "attach/ggml/hooks/side_table.h"
 #include "attach/ggml/tracking/timeline.h"
 

@@ -1,12 +1,10 @@
-#include "attach/ggml/hooks/registry_hooks.h"
+#include "attach/ggml/hooks/hooks.h"
 
 #include <atomic>
 #include <utility>
 
 #include "attach/ggml/abi/api.h"
-#include "attach/ggml/hooks/backend_hooks.h"
-#include "attach/ggml/hooks/device_hooks.h"
-#include "attach/ggml/virtual/device.h"
+#include "attach/ggml/virtual/virtual_gpu.h"
 #include "platform/fork.h"
 
 namespace hostfence::ggml {

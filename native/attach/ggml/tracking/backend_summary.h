@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <functional>
@@ -29,13 +30,58 @@ class BackendSummary {
       : facts_(std::move(facts)), announce_(std::move(announce)) {}
 
   // Each count returns whether it was the first of its kind.
-  bool countGraph(bool usesHostMemory, bool isAhead);
-  bool noteGuard(const std::string& buffer, GuardKind guard);
-  void countGraphInRing();
-  void countFallback(Fallback reason);
+  bool countGraph(bool usesHostMemory, bool isAhead) {
+    const bool first = ++graphs_ == 1;
+    const bool firstOnHost = usesHostMemory && ++graphsOnHost_ == 1;
+    const bool firstAhead = isAhead && ++graphsAhead_ == 1;
+    return first || firstOnHost || firstAhead;
+  }
+  bool noteGuard(const std::string& buffer, GuardKind guard) {
+    const std::lock_guard lock(mutex_);
+    const auto [begin, end] = guards_.equal_range(buffer);
+    if (std::any_of(begin, end, [&](const auto& known) { return known.second == guard; }))
+      return false;
+    guards_.emplace(buffer, guard);
+    return true;
+  }
+  void countGraphInRing() {
+    if (++graphsInRing_ == 1) announce_("the ring is engaged on " + name());
+  }
+  void countFallback(Fallback reason) {
+    const auto index = static_cast<size_t>(reason);
+    if (++fallbacks_[index] > 1) return;
+    announce_("the ring waits for " + name() + " when " + kFallbacks[index].explanation);
+  }
 
   const std::string& name() const { return facts_.name; }
-  json::Object toJson() const;
+  json::Object toJson() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> guarded;
+    for (const auto& [buffer, guard] : guards_) {
+      guarded.push_back(json::Object().text("buffer", buffer).text("guard", nameOf(guard)).str());
+    }
+    std::vector<std::string> fallbacks;
+    for (size_t index = 0; index < kFallbacks.size(); ++index) {
+      if (fallbacks_[index] == 0) continue;
+      fallbacks.push_back(json::Object()
+                              .text("reason", kFallbacks[index].key)
+                              .number("count", fallbacks_[index])
+                              .text("explanation", kFallbacks[index].explanation)
+                              .str());
+    }
+    json::Object object;
+    object.text("name", name())
+        .flag("acceptsHostBuffers", facts_.acceptsHostBuffers)
+        .number("graphs", graphs_)
+        .number("graphsOnHost", graphsOnHost_)
+        .number("graphsAhead", graphsAhead_)
+        .number("graphsInRing", graphsInRing_)
+        .nested("fallbacks", json::array(fallbacks))
+        .nested("guards", json::array(guarded));
+    if (!facts_.hostComputeUnchanged.empty())
+      object.text("hostComputeUnchanged", facts_.hostComputeUnchanged);
+    return object;
+  }
 
  private:
   const Facts facts_;

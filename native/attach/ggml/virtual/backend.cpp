@@ -1,4 +1,4 @@
-#include "attach/ggml/virtual/backend.h"
+#include "attach/ggml/virtual/virtual_gpu.h"
 
 #include <array>
 #include <cstdlib>
@@ -8,7 +8,6 @@
 #include "attach/ggml/abi/layout.h"
 #include "attach/ggml/graph/tensors.h"
 #include "attach/ggml/virtual/captured_graph.h"
-#include "attach/ggml/virtual/gpu_faults.h"
 #include "base/text.h"
 #include "platform/process.h"
 

@@ -1,10 +1,9 @@
-#include "attach/ggml/virtual/device.h"
+#include "attach/ggml/virtual/virtual_gpu.h"
 
 #include <array>
 #include <cstdio>
 #include <string_view>
 
-#include "attach/ggml/virtual/backend.h"
 #include "attach/ggml/virtual/memory.h"
 
 namespace hostfence::ggml {

@@ -1,4 +1,4 @@
-#include "attach/ggml/virtual/gpu_faults.h"
+#include "attach/ggml/virtual/virtual_gpu.h"
 
 #include <algorithm>
 #include <array>
