@@ -35,9 +35,10 @@ class Batch : private Packet {
       case Code::Stream: checker.addStream(text()); return;
       case Code::Access: return playAccess(replay);
       case Code::Free: {
+        const StreamId on = stream();
         Replay::Notes notes = readNotes();
         const Access freeing = checker.freeOf(readBuffer(notes));
-        return replay.access(kHost, {&freeing, 1}, notes);
+        return replay.access(on, {&freeing, 1}, notes);
       }
       case Code::Record: {
         const StreamId on = stream();

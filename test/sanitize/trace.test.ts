@@ -132,7 +132,7 @@ test.each([
   [/nested over 1000 levels/, `{"op":"sync","x":${'['.repeat(1000)}${']'.repeat(1000)}}`],
   [/"op" is missing/, {}],
   [/unknown op 'launch'/, { op: 'launch' }],
-  [/traces of version 1, not 2/, { op: 'header', version: 2 }],
+  [/traces of versions 1 and 2, not 3/, { op: 'header', version: 3 }],
   [/a header must come first/, { op: 'header', version: 1 }],
   [/unknown buffer 'q'/, read('gpu', { buffer: 'q' })],
   [/unknown buffer '__proto__'/, { op: 'free', buffer: '__proto__' }],
@@ -218,4 +218,35 @@ test('a line that never ends, and too many streams, are refused', async () => {
   await expect(checkTrace(streams(65_537, (stream) => ({ op: 'sync', stream })))).rejects.toThrow(
     /t:65538: .* over 65536 streams/,
   );
+});
+
+describe('a free on a stream', () => {
+  const trace = (version, ...between) => [
+    { op: 'header', version },
+    ...overwrite().slice(0, 2),
+    ...between,
+    { op: 'free', buffer: 'p', on: 'other' },
+  ];
+  const ordering = [
+    { op: 'record', on: 'gpu', event: 'e' },
+    { op: 'wait', on: 'other', event: 'e' },
+  ];
+
+  test('follows that stream’s order in version 2', async () => {
+    expect((await checkTrace(trace(2))).findings).toMatchObject([
+      {
+        kind: 'free-in-flight',
+        earlier: { on: 'gpu', access: 'read' },
+        later: { on: 'other', access: 'free' },
+      },
+    ]);
+    expect(await kindsOf(trace(2, ...ordering))).toEqual([]);
+    expect(await kindsOf([...trace(2, ...ordering), overwrite()[1]])).toEqual(['use-after-free']);
+  });
+
+  test('is still the host’s in version 1', async () => {
+    expect((await checkTrace(trace(1, ...ordering))).findings).toMatchObject([
+      { kind: 'free-in-flight', later: { on: 'host' } },
+    ]);
+  });
 });

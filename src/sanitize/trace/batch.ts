@@ -51,8 +51,8 @@ export class Batch {
     putRange(this.#packet, range as CheckedRange);
   }
 
-  free(buffer: number, guard: GuardKind, notes: AccessNotes): void {
-    this.#start(codes.free).#notes(notes).#buffer(buffer, guard);
+  free(on: number, buffer: number, guard: GuardKind, notes: AccessNotes): void {
+    this.#start(codes.free).#put(on).#notes(notes).#buffer(buffer, guard);
   }
 
   order(op: 'record' | 'wait', on: number, event: string): void {

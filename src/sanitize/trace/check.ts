@@ -23,6 +23,7 @@ export interface TraceOutcome {
 class TraceReader {
   readonly outcome: TraceOutcome = { events: 0, hasStreamWork: false, isFull: false };
   readonly #batch = new Batch();
+  #version = 1;
   readonly #names = new Names(this.#batch);
   readonly #replay: Handle<'replay'>;
   readonly #name: string;
@@ -54,9 +55,10 @@ class TraceReader {
 
   #readLine(line: number, text: string): void {
     this.#batch.line = line;
-    const event = parseEvent(text);
+    const event = parseEvent(text, this.#version);
     if (!event) return;
     if (event.op === 'header') {
+      this.#version = event.version;
       if (this.outcome.events === 0) return;
       throw new UsageError('a header must come first; give each trace as a file of its own');
     }

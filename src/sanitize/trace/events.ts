@@ -37,10 +37,10 @@ export interface TraceActor {
 }
 
 export type TraceEvent =
-  | { op: 'header' }
+  | { op: 'header'; version: number }
   | { op: 'alloc'; buffer: string; size: number; name: string }
   | { op: 'access'; actor: TraceActor; ranges: TraceRange[]; label: string; notes: AccessNotes }
-  | { op: 'free'; buffer: string; guard: GuardKind; notes: AccessNotes }
+  | { op: 'free'; actor: TraceActor; buffer: string; guard: GuardKind; notes: AccessNotes }
   | { op: 'record' | 'wait'; actor: TraceActor; event: string }
   | { op: 'sync'; stream: string | undefined };
 
@@ -203,7 +203,7 @@ function parseJson(line: string): unknown {
 }
 
 /** A blank line has no event. A bad one throws `UsageError` with the cause. */
-export function parseEvent(line: string): TraceEvent | undefined {
+export function parseEvent(line: string, version: number): TraceEvent | undefined {
   if (line[0] !== '{' && line.trim() === '') return undefined;
   const fields = objectOf('an event', parseJson(line));
   const op = textAt(fields, 'op', '').toLowerCase();
@@ -226,13 +226,18 @@ export function parseEvent(line: string): TraceEvent | undefined {
     case 'free':
       return {
         op,
+        // Version 1 has the host make every free, and ignores an `on` there.
+        actor:
+          version > 1 && fields.on != null ? actorOf(fields) : { on: 'host', onName: undefined },
         buffer: nameAt(fields, 'buffer'),
         guard: guardOf(fields),
         notes: notesOf(fields),
       };
-    case 'header':
-      if (countAt(fields, 'version') === 1) return { op };
-      throw new UsageError(`this hostfence reads traces of version 1, not ${fields.version}`);
+    case 'header': {
+      const stated = countAt(fields, 'version');
+      if (stated === 1 || stated === 2) return { op, version: stated };
+      throw new UsageError(`this hostfence reads traces of versions 1 and 2, not ${stated}`);
+    }
     default:
       throw new UsageError(
         `unknown op ${show(nameAt(fields, 'op'))}; the ops are header, alloc, access, record, wait, sync and free`,

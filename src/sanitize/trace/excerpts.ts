@@ -36,7 +36,7 @@ export interface Entry {
   lane: string;
   laneName: string;
   event: Exclude<TraceEvent, { op: 'header' | 'alloc' }>;
-  /** For an access on a stream: which of its submits it is, from 1. */
+  /** For an access or a free on a stream: which of its submits it is, from 1. */
   submit?: number;
   /** For a wait: the record that it binds to, if that is kept too. */
   record?: Entry;
@@ -50,6 +50,7 @@ export interface Excerpt {
 }
 
 class Collector {
+  version = 1;
   readonly #anchors: ReadonlySet<number>;
   readonly #bufferNames = new Map<string, string>();
   readonly #submits = new Map<string, number>();
@@ -65,7 +66,10 @@ class Collector {
   }
 
   add(line: number, event: TraceEvent): void {
-    if (event.op === 'header') return;
+    if (event.op === 'header') {
+      this.version = event.version;
+      return;
+    }
     if (event.op === 'alloc') {
       if (event.name === event.buffer) this.#bufferNames.delete(event.buffer);
       else this.#bufferNames.set(event.buffer, event.name);
@@ -92,7 +96,7 @@ class Collector {
     for (const part of named) part.buffer = this.#bufferNames.get(part.buffer) ?? part.buffer;
     if (event.op === 'record') this.#records.set(event.event, entry);
     if (event.op === 'wait') entry.record = this.#records.get(event.event);
-    if (event.op === 'access' && on !== 'host') {
+    if ('notes' in event && on !== 'host') {
       entry.submit = (this.#submits.get(on) ?? 0) + 1;
       if (!event.notes.refused) this.#submits.set(on, entry.submit);
     }
@@ -112,7 +116,7 @@ export async function readExcerpt(
   try {
     for await (const { first, texts } of linesOf(source)) {
       for (const [i, text] of texts.entries()) {
-        const event = parseEvent(text);
+        const event = parseEvent(text, collector.version);
         if (event) collector.add(first + i, event);
       }
     }

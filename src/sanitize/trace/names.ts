@@ -40,7 +40,12 @@ export class Names {
       this.#alloc(event.buffer, event.size, event.name);
     } else if (event.op === 'free') {
       const buffer = this.#buffer(event.buffer);
-      batch.free(buffer.id, event.guard, event.notes);
+      batch.free(
+        this.#stream(event.actor.on, event.actor.onName),
+        buffer.id,
+        event.guard,
+        event.notes,
+      );
       if (!event.notes.refused && !buffer.isFreed) this.#noteFreed(buffer);
     } else if (event.op !== 'sync') {
       batch.order(event.op, this.#stream(event.actor.on, event.actor.onName), event.event);
