@@ -98,6 +98,7 @@ target_link_libraries(hostfence_preload PRIVATE ${systemLibraries})
 # there and the libraries that it installs. The platform comes last, and exports those symbols.
 set(preloadExports hostfence_*)
 set(installedLibraries hostfence_static hostfence_shared)
+include(native/${platform}/linking.cmake)
 file(GLOB attachments CONFIGURE_DEPENDS native/attach/*/attachment.cmake)
 foreach(attachment IN LISTS attachments)
   include(${attachment})

@@ -9,6 +9,7 @@ target_link_options(hostfence_ggml INTERFACE
 install(TARGETS ${installedLibraries} EXPORT hostfence
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS hostfence_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ${installedFronts} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime)
 install(DIRECTORY native/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 install(EXPORT hostfence NAMESPACE hostfence:: FILE hostfence-targets.cmake

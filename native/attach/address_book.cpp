@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace hostfence {
 namespace {
@@ -25,7 +26,7 @@ void AddressBook::makeRoomFor(const TrackedBuffer& buffer) {
   if (const auto other = byHandle_.find(buffer.handle); other != byHandle_.end())
     replace(*other->second);
   for (const uintptr_t base : basesOf(buffer)) {
-    while (const auto* other = byAddress_.meeting(base, buffer.size)) replace(*other->owner);
+    while (TrackedBuffer* other = meeting(base, buffer.size)) replace(*other);
   }
 }
 
@@ -45,10 +46,15 @@ AddressBook::Place AddressBook::find(const void* address, uint64_t size) const {
   return isHandle ? Place{handle->second.get(), 0} : place;
 }
 
+TrackedBuffer* AddressBook::meeting(uintptr_t base, uint64_t size) const {
+  const auto* found = byAddress_.meeting(base, size);
+  return found ? found->owner.get() : nullptr;
+}
+
 void AddressBook::forget(TrackedBuffer& buffer) {
   const std::shared_ptr<TrackedBuffer> last = buffer.shared_from_this();
   // The guard goes before the pages that it protects.
-  if (buffer.isChecked) reporter_.sanitizer()->forgetBuffer(buffer.id);
+  if (std::exchange(buffer.isChecked, false)) reporter_.sanitizer()->forgetBuffer(buffer.id);
   byHandle_.erase(buffer.handle);
   for (const uintptr_t base : basesOf(buffer)) byAddress_.remove({base, buffer.size, last});
   if (!buffer.isFreed) return;

@@ -43,6 +43,8 @@ class AddressBook {
   void add(const std::shared_ptr<TrackedBuffer>& buffer);
   // Finds the buffer that has all `size` bytes.
   Place find(const void* address, uint64_t size = 0) const;
+  // Finds a buffer that has any of these addresses, or gives null.
+  TrackedBuffer* meeting(uintptr_t base, uint64_t size) const;
   void forget(TrackedBuffer& buffer);
 
   // `check` and the two functions after it need checking to be on.

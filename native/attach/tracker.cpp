@@ -9,10 +9,12 @@ TrackedStream::TrackedStream(Reporter& reporter, std::string name)
       name_(std::move(name)),
       id_(reporter.sanitizer() ? reporter.sanitizer()->addStream(name_) : StreamId{}) {}
 
-void TrackedStream::submit(std::span<const Access> accesses, const CallRef& call) {
+void TrackedStream::submit(std::span<const Access> accesses, const CallRef& call,
+                           std::vector<Finding>* heldBack) {
   ++submitted_;
   reporter_.countSubmit();
-  if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->access(id_, accesses, call);
+  if (Sanitizer* sanitizer = reporter_.sanitizer())
+    sanitizer->access(id_, accesses, call, heldBack);
 }
 
 TrackedEvent TrackedStream::record() {
@@ -39,6 +41,11 @@ void TrackedStream::noteWaited(Tick tick) noexcept {
   Tick before = waited_;
   while (before < tick && !waited_.compare_exchange_weak(before, tick)) {
   }
+}
+
+bool TrackedStream::isSettled(const TrackedEvent& event) const {
+  const Sanitizer* sanitizer = reporter_.sanitizer();
+  return sanitizer ? !sanitizer->isPending(event.recording) : !isPending(event.tick);
 }
 
 void TrackedStream::close() {

@@ -28,7 +28,8 @@ class TrackedStream : public std::enable_shared_from_this<TrackedStream> {
   virtual ~TrackedStream() = default;
 
   // Call before the device gets the work.
-  void submit(std::span<const Access> accesses, const CallRef& call);
+  void submit(std::span<const Access> accesses, const CallRef& call,
+              std::vector<Finding>* heldBack = nullptr);
   TrackedEvent record();
   void wait(const TrackedEvent& event, const CallRef& call) const;
   // Call once the host has really waited.
@@ -37,6 +38,10 @@ class TrackedStream : public std::enable_shared_from_this<TrackedStream> {
   void close();
 
   const std::string& name() const { return name_; }
+  StreamId id() const { return id_; }
+  // Whether the host is known to have waited for all that comes before `event`, which is this
+  // stream's.
+  bool isSettled(const TrackedEvent& event) const;
   Tick submitted() const { return submitted_; }
   // The checker also credits waits that reach here through other streams, and this does not. That
   // costs a policy a needless wait at worst.

@@ -44,6 +44,12 @@ struct Options {
   VirtualKind virtualKind = VirtualKind::Integrated;
   VirtualCopies virtualCopies = VirtualCopies::Source;
   uint64_t virtualCount = 0;
+  bool virtualCuda = false;
+  bool virtualHip = false;
+  bool checkRuntime = false;
+  bool integrated = false;
+  bool guessExtents = false;
+  bool guessWrites = false;
   bool protect = false;
   bool checkLlamaClears = false;
   bool hostCompute = false;
@@ -59,9 +65,12 @@ struct Options {
   std::string report;
   std::string reportDir;
   std::string trace;
+  std::string kernelLog;
   std::string suppressions;
   // A switch that was meant for another tool, to be told to the user once.
   std::string notice;
+
+  bool followsRuntime() const { return virtualCuda || virtualHip || checkRuntime; }
 };
 
 struct OptionSpec {

@@ -7,6 +7,11 @@
 #include "core/report/suppressions.h"
 
 namespace hostfence {
+namespace {
+
+constinit thread_local uint64_t racesMet = 0;
+
+}  // namespace
 
 Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Witness& witness)
     : options_(options),
@@ -17,7 +22,8 @@ Sanitizer::Sanitizer(const Options& options, RawAccesses rawAccesses, Witness& w
       log_(rules_) {
   checker_.setOnConflict([](void* own) { static_cast<Witness*>(own)->onSuspicion(); }, &witness);
   // The processes of one run come and go, and none may replace the trace of another.
-  if (!options.trace.empty()) trace_.emplace(TraceFile(options.trace, !options.reportDir.empty()));
+  if (!options.trace.empty())
+    trace_.emplace(TraceFile(options.trace, !options.reportDir.empty()), options.followsRuntime());
 }
 
 BufferId Sanitizer::addBuffer(const std::string& name, uint64_t size) {
@@ -69,6 +75,11 @@ Guard* Sanitizer::guardOf(BufferId buffer) {
   return found == guards_.end() ? nullptr : &found->second;
 }
 
+void Sanitizer::unguard(BufferId buffer) {
+  const std::lock_guard lock(mutex_);
+  guards_.erase(buffer);
+}
+
 void Sanitizer::forgetBuffer(BufferId buffer) {
   const std::lock_guard lock(mutex_);
   checker_.forgetBuffer(buffer);
@@ -107,7 +118,8 @@ void Sanitizer::reportTrapped(const CallRef& call) {
     reportRaw(std::move(raw), call, ofGuards_.budget.call());
 }
 
-bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const CallRef& call) {
+bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const CallRef& call,
+                       std::vector<Finding>* heldBack) {
   const Inquiry inquiry(*this);
   const uint64_t emittedBefore = emitted_;
   reportRawAccesses(call);
@@ -126,9 +138,15 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
     refused = refused || (!options_.keepGoing && !log_.isSuppressed(finding));
   }
   // First, because a finding may end the process.
-  if (trace_) trace_->access(on, accesses, *call, {findings, refused, false, nullptr});
-  for (const Finding& finding : findings) emit(finding);
-  if (refused) return false;
+  if (heldBack && !findings.empty()) {
+    // The trace gets the submit without its accesses, or checking it would find the race twice.
+    if (trace_) trace_->access(on, {}, *call, {});
+    heldBack->insert(heldBack->end(), findings.begin(), findings.end());
+  } else {
+    if (trace_) trace_->access(on, accesses, *call, {findings, refused, false, nullptr});
+    for (const Finding& finding : findings) emit(finding);
+    if (refused) return false;
+  }
   const Tick tick = checker_.commit(on, accesses, call);
 
   if (on == kHost) {
@@ -152,6 +170,7 @@ void Sanitizer::guardSubmit(StreamId stream, Tick tick, std::span<const Access> 
   std::map<BufferId, Pieces> guarded;
   for (const Access& access : accesses) {
     if (!guards_.contains(access.buffer)) continue;
+    if (access.mode == Mode::Free) guards_.at(access.buffer).markFreed();
     Pieces& pieces = guarded[access.buffer];
     access.footprint.appendPieces(access.mode == Mode::Read ? pieces.reads : pieces.writes);
   }
@@ -172,7 +191,31 @@ bool Sanitizer::free(BufferId buffer, const CallRef& call) {
 void Sanitizer::declare(Finding finding) {
   const Inquiry inquiry(*this);
   witness_.onSuspicion();
-  emit(std::move(finding));
+  emit(std::move(finding), false);
+}
+
+uint64_t Sanitizer::racesOnThisThread() { return racesMet; }
+
+void Sanitizer::expectHostFunction() {
+  const std::lock_guard lock(mutex_);
+  hostFunctions_.expect();
+}
+
+void Sanitizer::beginHostFunction(HostFunctions::Running& function, const CallRef& call) {
+  const Inquiry inquiry(*this);
+  reportRawAccesses(call, true);  // The changes so far are the host's.
+  hostFunctions_.begin(function);
+}
+
+void Sanitizer::endHostFunction(const HostFunctions::Running& function, const CallRef& call) {
+  const Inquiry inquiry(*this);
+  try {
+    reportRawAccesses(call, true);
+  } catch (...) {
+    hostFunctions_.end(function);
+    throw;
+  }
+  hostFunctions_.end(function);
 }
 
 Recording Sanitizer::record(StreamId stream) {
@@ -198,6 +241,7 @@ bool Sanitizer::wait(StreamId on, const Recording& event, const CallRef& call) {
       compare(buffer, guard.due(entry.stream, entry.tick), call);
   }
   checker_.wait(on, event.clock);
+  if (on != kHost) hostFunctions_.noteWait(checker_, on);
   for (const auto& [buffer, entry] : due) guards_.at(buffer).retire(entry.stream, entry.tick);
   if (trace_) trace_->wait(on, event.event);
   return counts;
@@ -247,8 +291,13 @@ void Sanitizer::forgetFindings() {
   deferred_.clear();
 }
 
-void Sanitizer::emit(Finding finding) {
-  if (trace_ && finding.cause.empty()) finding.trace = trace_->path();
+void Sanitizer::emit(Finding finding, bool isTraced) {
+  ++racesMet;
+  if (trace_ && isTraced) {
+    finding.trace = trace_->path();
+  } else {
+    finding.earlier.line = finding.later.line = 0;
+  }
   advisor_.annotate(finding, guards_.contains(finding.bufferId));
   const std::optional<size_t> position = log_.add(std::move(finding));
   if (!position) return;

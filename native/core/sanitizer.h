@@ -10,6 +10,7 @@
 
 #include "core/check/checker.h"
 #include "core/guard/guard.h"
+#include "core/host_functions.h"
 #include "core/options.h"
 #include "core/report/advisor.h"
 #include "core/report/finding_log.h"
@@ -64,6 +65,8 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
              GuardKind strongest = GuardKind::Trap);
   // Guards other host memory. With no source, its pending bytes are counted as unguarded.
   void guard(BufferId buffer, ByteSource source);
+  // Ends a buffer's guard, for memory that is watched as part of another buffer.
+  void unguard(BufferId buffer);
   void forgetBuffer(BufferId buffer);
 
   StreamId addStream(const std::string& name);
@@ -76,11 +79,21 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // Reports only those that a trap has seen, and so reads none of the guarded memory.
   void reportTrapped(const CallRef& call);
   // Both return false, having declared nothing, if there was a finding and `keepGoing` is off.
-  bool access(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  // With `heldBack`, the accesses are made whatever they race with, and their findings go there.
+  bool access(StreamId on, std::span<const Access> accesses, const CallRef& call,
+              std::vector<Finding>* heldBack = nullptr);
   bool free(BufferId buffer, const CallRef& call);
 
   // Reports a race that a front door has found by itself. No trace has it.
   void declare(Finding finding);
+  // Counts the races that this thread's calls have met, suppressed ones too.
+  static uint64_t racesOnThisThread();
+
+  // Call the first when a host function is submitted, and the others around it, on its own thread.
+  void expectHostFunction();
+  void beginHostFunction(HostFunctions::Running& function, const CallRef& call);
+  void endHostFunction(const HostFunctions::Running& function, const CallRef& call);
+
   // Use it under `mutex()`.
   Advisor& advisor() { return advisor_; }
 
@@ -126,7 +139,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   void compare(BufferId buffer, const RangeSet& window, const CallRef& call);
   Mapping::Passage onHit(BufferId buffer, const Mapping::Hit& hit) noexcept;
   bool checkHit(BufferId buffer, Guard& guard, const Mapping::Hit& hit);
-  void emit(Finding finding);
+  void emit(Finding finding, bool isTraced = true);
 
   const Options options_;
   const RawAccesses rawAccesses_;
@@ -136,6 +149,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   mutable RecursiveMutex mutex_;
   Advisor advisor_{options_};
   Checker checker_;
+  HostFunctions hostFunctions_;
   Guard::Shared ofGuards_;
   std::unordered_map<BufferId, Guard> guards_;
   std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.

@@ -33,6 +33,7 @@ Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, const Footp
                                          GuardKind guard) {
   RawAccess raw{{buffer, mode, bytes, "raw access", {}}, {}};
   raw.findings = checker_.check(kHost, {&raw.access, 1}, nullptr);
+  hostFunctions_.attribute(raw.findings, guard);
   for (Finding& finding : raw.findings) {
     finding.guard = guard;
     finding.raw = true;
@@ -42,14 +43,16 @@ Sanitizer::RawAccess Sanitizer::checkRaw(BufferId buffer, Mode mode, const Footp
 
 void Sanitizer::reportRaw(RawAccess raw, const CallRef& call, const CallRef& previousCall) {
   if (raw.findings.empty()) return;
-  const uint64_t line = trace_ ? trace_->nextLine() : 0;
-  if (trace_)
+  // A trace has no place for a host function's access, which comes after work that follows it.
+  const bool isTraced = trace_ && raw.findings.front().later.onHost;
+  const uint64_t line = isTraced ? trace_->nextLine() : 0;
+  if (isTraced)
     trace_->access(kHost, {&raw.access, 1}, *call, {raw.findings, false, true, previousCall});
   for (Finding& finding : raw.findings) {
     finding.later.call = call;
     finding.later.line = line;
     finding.previousCall = previousCall;
-    emit(std::move(finding));
+    emit(std::move(finding), isTraced);
   }
 }
 
@@ -92,7 +95,7 @@ void Sanitizer::compare(BufferId buffer, const RangeSet& window, const CallRef& 
                 [&](const auto& onChange) { guards_.at(buffer).compare(window, onChange); });
 }
 
-// Returns whether the touch races.
+// Returns whether the hit races.
 bool Sanitizer::checkHit(BufferId buffer, Guard& guard, const Mapping::Hit& hit) {
   const uint64_t offset = hit.bytes.begin;
   // The last page runs on past the end of the buffer.

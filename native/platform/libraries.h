@@ -30,6 +30,8 @@ void* nextSymbol(const char* name);
 
 const char* pathOfFileAt(const void* address);
 bool areInOneFile(const void* address, const void* otherAddress);
+// Gives a C++ symbol's readable name, and any other symbol as it is. This needs a large stack.
+std::string demangled(const std::string& symbol);
 // Whether the executable's read-only bytes have this text.
 bool executableHas(std::string_view text);
 

@@ -9,6 +9,10 @@ import { suppressionsFlag } from './report-flags.js';
 export interface AttachFlags {
   virtualIgpu?: boolean;
   virtualGpu?: boolean;
+  virtualCuda?: boolean;
+  virtualHip?: boolean;
+  checkRuntime?: boolean;
+  integrated?: boolean;
   virtualDevices?: string;
   timing?: string;
   inputs?: string;
@@ -35,7 +39,14 @@ export function addAttachFlags(command: Command, policies: string, checking: str
     .addOption(
       new Option('--virtual-gpu', 'add a virtual discrete GPU instead').conflicts('virtualIgpu'),
     )
-    .option('--virtual-devices <n>', 'how many of them, from 1 to 8')
+    .option(
+      '--virtual-cuda',
+      "replace the program's CUDA with a virtual runtime, which skips kernels",
+    )
+    .option('--virtual-hip', 'the same for HIP')
+    .option('--integrated', "make that runtime's GPUs integrated ones")
+    .option('--check-runtime', "follow the calls of the program's own CUDA or HIP runtime")
+    .option('--virtual-devices <n>', 'how many virtual GPUs, from 1 to 8')
     .option('--timing <timing>', 'when they run work: late (default), threaded or random:SEED')
     .option('--inputs <policy>', policies)
     .option(
@@ -57,9 +68,22 @@ export function readAttachFlags(flags: AttachFlags): {
   settings: OptionOverrides;
   options: Options;
 } {
-  const isVirtual = flags.virtualIgpu || flags.virtualGpu || flags.virtualDevices !== undefined;
+  const runtimes = {
+    virtual_cuda: flags.virtualCuda,
+    virtual_hip: flags.virtualHip,
+    check_runtime: flags.checkRuntime,
+    integrated: flags.integrated,
+  };
+  const { virtualCuda, virtualHip, integrated } = resolveOptions(runtimes);
+  if (virtualCuda && virtualHip)
+    throw new UsageError('choose one of --virtual-cuda and --virtual-hip');
+  if (integrated && !virtualCuda && !virtualHip)
+    throw new UsageError('--integrated needs --virtual-cuda or --virtual-hip');
+  // A number of devices alone asks for ggml's virtual ones.
+  const hasCountAlone = flags.virtualDevices !== undefined && !virtualCuda && !virtualHip;
   const settings = {
-    virtual_igpu: isVirtual || undefined,
+    ...runtimes,
+    virtual_igpu: flags.virtualIgpu || flags.virtualGpu || hasCountAlone || undefined,
     virtual_kind: flags.virtualGpu ? 'discrete' : undefined,
     virtual_count: flags.virtualDevices,
     timing: flags.timing,
@@ -74,6 +98,10 @@ export function readAttachFlags(flags: AttachFlags): {
   }
   // The program, or a child of it, may work in another folder.
   const absolute = (path: string): string | undefined => (path ? resolve(path) : undefined);
-  const files = { trace: absolute(options.trace), suppressions: absolute(options.suppressions) };
+  const files = {
+    trace: absolute(options.trace),
+    suppressions: absolute(options.suppressions),
+    kernel_log: absolute(options.kernelLog),
+  };
   return { settings: { ...settings, ...files }, options };
 }

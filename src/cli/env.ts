@@ -16,13 +16,17 @@ function printSettings(flags: AttachFlags & { library?: string }): void {
   }
   const library = checkedPreloadPath(flags.library);
   const report = flags.report && resolve(flags.report);
-  const variables = attachingVariables(library, {
-    ...settings,
-    inputs,
-    sanitize,
-    protect: true,
-    report,
-  });
+  const variables = attachingVariables(
+    library,
+    {
+      ...settings,
+      inputs,
+      sanitize,
+      protect: true,
+      report,
+    },
+    options,
+  );
   const lines = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const needsQuotes = lines.find((line) => !plain.test(line));
   if (needsQuotes) {
@@ -38,7 +42,7 @@ export function addCommand(program: Command): void {
   const command = program
     .command('env')
     .description(
-      'print the variables that load the ring into a ggml server, with no Node in between',
+      'print the variables that load the ring into a ggml, CUDA or HIP program, with no Node in between',
     );
   addAttachFlags(command, 'ring (default), sync or copy', 'Checking is off unless SANITIZE=1.')
     .option('--library <path>', `where the server will find ${preloadName}, if not here`)

@@ -26,10 +26,13 @@ function problemsOf(outcome: Outcome): string[] {
   const unattached = outcome.reports.flatMap(({ program, notAttached }) =>
     notAttached ? `cannot attach to ${program}: ${notAttached}` : [],
   );
+  const stopped = outcome.reports.flatMap(({ program, stopped: why }) =>
+    why ? `${program} was stopped: ${why}` : [],
+  );
   const unfinished = outcome.unfinished.map(
     ({ program, pid }) => `${program} (process ${pid}) is still running, and this report ends here`,
   );
-  return [...new Set([...unattached, ...unfinished])];
+  return [...new Set([...unattached, ...stopped, ...unfinished])];
 }
 
 function summaryOf(report: RunReport, options: Options, checking: boolean): string[] {
@@ -62,6 +65,7 @@ async function run(
     const traceFile = settings.trace ?? (flags.html && `${folder.path}/trace.jsonl`);
     const outcome = await runAttached(folder, [program, ...args], {
       settings: { ...settings, sanitize: checking, trace: traceFile },
+      runtimes: options,
       stdoutIsOurs: flags.json ?? false,
     });
     const report = mergeReports(outcome.reports, unused, outcome.unsaved);
@@ -69,7 +73,9 @@ async function run(
     // No output that fails from here on can take this back.
     if (found) process.exitCode = exitCodes.finding;
     const traces = [...new Set(outcome.reports.flatMap((each) => each.trace ?? []))];
-    const reason = found ? undefined : whyNothingWasChecked(outcome.reports, options, checking);
+    const wasStopped = outcome.reports.some(({ stopped }) => stopped);
+    const reason =
+      found || wasStopped ? undefined : whyNothingWasChecked(outcome.reports, options, checking);
     const [before, after] = [problemsOf(outcome), reason ? [`nothing was checked: ${reason}`] : []];
     const written = trace && traces.length > 1 ? [`traces: ${traces.join(', ')}`] : [];
     const usedGgml = outcome.reports.some(({ backends, notAttached }) => backends && !notAttached);
@@ -96,7 +102,11 @@ async function run(
       problems: [...before, ...after, ...unchecked, ...failed],
       isTemporary: (path) => path.startsWith(folder.path),
     });
-    return { outcome, found, isIncomplete: reason !== undefined || report.dropped !== undefined };
+    return {
+      outcome,
+      found,
+      isIncomplete: wasStopped || reason !== undefined || report.dropped !== undefined,
+    };
   });
 
   if (verdict.found) return;
@@ -107,7 +117,7 @@ async function run(
 export function addCommand(program: Command): void {
   const command = program
     .command('run')
-    .description('check an unmodified ggml program, such as llama.cpp, or one that uses hostfence')
+    .description('check an unmodified ggml, CUDA or HIP program, or one that uses hostfence')
     .usage('[options] -- <program> [args...]')
     .argument('<program>')
     .argument('[args...]');

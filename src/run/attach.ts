@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { OptionOverrides } from '../addon.js';
 import { UsageError } from '../errors.js';
 import { fileError } from '../files.js';
-import { Descendants, forwardSignals, preloadPath } from '../platform/index.js';
+import { Descendants, forwardSignals, preloadPath, type RuntimeChoice } from '../platform/index.js';
 import { attachingVariables, joined } from './environment.js';
 import type { RunFolder } from './folder.js';
 import type { Unsaved } from './ledger.js';
@@ -12,7 +12,7 @@ import { type ProcessReport, readProcessReports } from './reports.js';
 export interface Outcome {
   code: number | null;
   signal: NodeJS.Signals | null;
-  /** Each process that used ggml or hostfence has one report. */
+  /** Each process that used ggml, a GPU runtime or hostfence has one report. */
   reports: ProcessReport[];
   /** The reports of processes that the program left running. */
   unfinished: ProcessReport[];
@@ -22,11 +22,21 @@ export interface Outcome {
 /** A harness may signal its server and leave at once. */
 const shutdownMs = 2000;
 
-function environmentFor(settings: OptionOverrides, folder: string): NodeJS.ProcessEnv {
+interface Attaching {
+  settings: OptionOverrides;
+  runtimes: RuntimeChoice;
+  stdoutIsOurs: boolean;
+}
+
+function environmentFor({ settings, runtimes }: Attaching, folder: string): NodeJS.ProcessEnv {
   return {
     ...process.env,
     // Processes report into the folder, and only their merged report goes to the user's file.
-    ...attachingVariables(preloadPath(folder), { ...settings, report: '', report_dir: folder }),
+    ...attachingVariables(
+      preloadPath(folder),
+      { ...settings, report: '', report_dir: folder },
+      runtimes,
+    ),
     // AddressSanitizer otherwise refuses to start behind a preloaded library.
     ASAN_OPTIONS: joined('verify_asan_link_order=0', process.env.ASAN_OPTIONS),
   };
@@ -66,12 +76,12 @@ async function supervise(
 export async function runAttached(
   folder: RunFolder,
   [program = '', ...args]: string[],
-  { settings, stdoutIsOurs }: { settings: OptionOverrides; stdoutIsOurs: boolean },
+  attaching: Attaching,
 ): Promise<Outcome> {
   if (program === '') throw new UsageError("the program's name is empty");
   try {
-    const stdio = [0, stdoutIsOurs ? 2 : 1, 2];
-    const child = spawn(program, args, { stdio, env: environmentFor(settings, folder.path) });
+    const stdio = [0, attaching.stdoutIsOurs ? 2 : 1, 2];
+    const child = spawn(program, args, { stdio, env: environmentFor(attaching, folder.path) });
     folder.watchdog.watch(child.pid);
     return await supervise(child, folder);
   } catch (error) {

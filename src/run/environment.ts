@@ -1,5 +1,5 @@
 import type { OptionOverrides } from '../addon.js';
-import { preloadVariables } from '../platform/index.js';
+import { preloadVariables, type RuntimeChoice } from '../platform/index.js';
 
 export function joined(...parts: (string | undefined)[]): string {
   return parts.filter(Boolean).join(':');
@@ -16,10 +16,11 @@ function pairOf([key, value]: [string, OptionOverrides[string]]): string {
 export function attachingVariables(
   library: string,
   settings: OptionOverrides,
+  runtimes: RuntimeChoice,
 ): Record<string, string> {
   const pairs = Object.entries(settings).filter(([, value]) => value !== undefined);
   return {
-    ...preloadVariables(library),
+    ...preloadVariables(library, runtimes),
     HOSTFENCE_OPTIONS: joined(process.env.HOSTFENCE_OPTIONS, ...pairs.map(pairOf)),
   };
 }

@@ -32,8 +32,25 @@ export interface BackendReport {
   guards: { buffer: string; guard: GuardKind }[];
 }
 
+/** One CUDA or HIP runtime. */
+export interface RuntimeReport {
+  name: string;
+  /** A virtual runtime skips every kernel. */
+  virtual: boolean;
+  kernels: number;
+  /** Those with an argument that hostfence cannot look into, such as a struct. */
+  kernelsThatMayHidePointers: number;
+  /** Those that the virtual runtime ran because the host seemed to be waiting for them. */
+  hostFunctionsRunForIdleHost: number;
+  uploadsInRing: number;
+  /** How often the ring did not stage an upload, for each reason. */
+  fallbacks: Fallback[];
+}
+
 export interface RunReport extends Report {
   backends: BackendReport[];
+  /** Absent if no process has used a runtime that hostfence followed. */
+  runtimes?: RuntimeReport[];
 }
 
 /** What one process of a run leaves behind. */
@@ -46,6 +63,9 @@ export interface ProcessReport extends Report {
   trace?: string;
   /** Why hostfence could not attach to the process's ggml. */
   notAttached?: string;
+  runtimes?: RuntimeReport[];
+  /** Why the runtime's layer ended the process. */
+  stopped?: string;
 }
 
 /** Gives the reports in the order in which their processes started. */
@@ -117,6 +137,26 @@ function mergeBackends(backends: readonly BackendReport[]): BackendReport[] {
   });
 }
 
+function mergeRuntimes(runtimes: readonly RuntimeReport[]): RunReport['runtimes'] {
+  const merged = new Map<string, RuntimeReport>();
+  for (const next of runtimes) {
+    const key = `${next.name} ${next.virtual}`;
+    const both = [merged.get(key) ?? [], next].flat();
+    merged.set(key, {
+      ...next,
+      kernels: sumOf(both, (each) => each.kernels),
+      kernelsThatMayHidePointers: sumOf(both, (each) => each.kernelsThatMayHidePointers),
+      hostFunctionsRunForIdleHost: sumOf(both, (each) => each.hostFunctionsRunForIdleHost),
+      uploadsInRing: sumOf(both, (each) => each.uploadsInRing),
+      fallbacks: tallied(
+        both.flatMap((each) => each.fallbacks),
+        ({ reason }) => reason,
+      ),
+    });
+  }
+  return merged.size > 0 ? [...merged.values()] : undefined;
+}
+
 function mergeDropped(reports: readonly ProcessReport[], unsaved: number): Report['dropped'] {
   const lost = { call: 'a call', cause: 'its details were lost', count: unsaved, stack: [] };
   const all = [...reports.flatMap(({ dropped = [] }) => dropped), ...(unsaved > 0 ? [lost] : [])];
@@ -150,22 +190,32 @@ export function mergeReports(
     dropped: mergeDropped(reports, unsaved.droppedCalls),
     suppressions: mergeSuppressions(reports, rules),
     backends: mergeBackends(reports.flatMap(({ backends = [] }) => backends)),
+    runtimes: mergeRuntimes(reports.flatMap(({ runtimes = [] }) => runtimes)),
   };
 }
 
 /** Why a run must not pass as clean, if it must not. */
 export function whyNothingWasChecked(
   reports: readonly ProcessReport[],
-  { virtualIgpu, hostCompute, inputs = 'direct' }: Options,
+  { virtualIgpu, virtualCuda, virtualHip, checkRuntime, hostCompute, inputs = 'direct' }: Options,
   checking: boolean,
 ): string | undefined {
-  const askedForNothing = !checking && !virtualIgpu && !hostCompute && inputs === 'direct';
+  const followsRuntime = virtualCuda || virtualHip || checkRuntime;
+  const askedForNothing =
+    !checking && !virtualIgpu && !followsRuntime && !hostCompute && inputs === 'direct';
   if (askedForNothing || reports.some(({ stats }) => stats.submits > 0)) return undefined;
   if (reports.some(({ notAttached }) => notAttached)) return 'could not attach';
+  if (followsRuntime && !reports.some(({ backends }) => backends)) {
+    if (reports.some(({ runtimes }) => runtimes))
+      return `the program gave its runtime no work${virtualCuda || virtualHip ? '' : '; with no GPU, use --virtual-cuda or --virtual-hip'}`;
+    return checkRuntime
+      ? 'the program made no call to a shared CUDA or HIP runtime; build a CUDA program with `nvcc -cudart shared`'
+      : `the program did not use ${virtualCuda ? 'CUDA 12 or 13' : 'HIP 6 or 7'}`;
+  }
   if (reports.length === 0) {
     return (
       'the program never called a shared ggml; it has no ggml, or links it statically ' +
-      '(link hostfence::ggml into it, or build it with -DBUILD_SHARED_LIBS=ON)'
+      '(link hostfence::ggml into it, or build it with -DBUILD_SHARED_LIBS=ON). For another CUDA or HIP program, add --virtual-cuda, --virtual-hip or --check-runtime'
     );
   }
   if (!checking) return undefined;

@@ -1,6 +1,6 @@
 import { type Finding, suppressionLines } from '../sanitize/report.js';
 import { counted } from '../text.js';
-import type { BackendReport, RunReport } from './reports.js';
+import type { BackendReport, RunReport, RuntimeReport } from './reports.js';
 
 function describeFallbacks({ fallbacks }: BackendReport): string[] {
   return fallbacks.map(
@@ -36,6 +36,29 @@ function describeBackend(
   return `${name}: ${[memory, lead, ...describeFallbacks(backend), ...(checking ? [watch] : [])].join('; ')}`;
 }
 
+function describeRuntime(runtime: RuntimeReport, checking: boolean): string {
+  const {
+    name,
+    kernels,
+    kernelsThatMayHidePointers: opaque,
+    hostFunctionsRunForIdleHost: idle,
+    uploadsInRing,
+  } = runtime;
+  const parts = [
+    runtime.virtual
+      ? `${counted(kernels, 'kernel')} skipped, so no value that a kernel computes means anything`
+      : `${counted(kernels, 'kernel')} launched`,
+    checking && opaque > 0 && `${opaque} had arguments that may hide pointers`,
+    idle > 0 &&
+      `${counted(idle, 'host function')} ran because the host was idle, which counts as a wait`,
+    uploadsInRing > 0 && `the ring staged ${counted(uploadsInRing, 'upload')}`,
+    ...runtime.fallbacks.map(
+      ({ count, explanation }) => `${counted(count, 'time')} ${explanation}`,
+    ),
+  ];
+  return `${runtime.virtual ? 'virtual ' : ''}${name}: ${parts.filter(Boolean).join('; ')}`;
+}
+
 /** Where `--host-compute` had no effect on a ggml program, and why. */
 export function hostComputeLines({ backends }: RunReport): string[] {
   if (backends.length === 0) return ['--host-compute changed nothing: ggml used no GPU'];
@@ -58,7 +81,7 @@ function recapOf({ earlier, later, sentences }: Finding): string[] {
 
 /** The lines that close a run: findings with their counts, suppressions, devices, and the totals. */
 export function summarize(report: RunReport, checking: boolean): string[] {
-  const { findings, stats, backends } = report;
+  const { findings, stats, backends, runtimes = [] } = report;
   const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
   const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
   const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
@@ -70,6 +93,7 @@ export function summarize(report: RunReport, checking: boolean): string[] {
     ...findings.flatMap(recapOf),
     ...(checking ? suppressionLines(report) : []),
     ...backends.map((backend) => describeBackend(backend, report, checking)),
+    ...runtimes.map((runtime) => describeRuntime(runtime, checking)),
     checking
       ? `${found} in ${work}${ring}; peak bytes by guard: ${guards}${unseen}`
       : `checking was off; ${work}${ring}`,

@@ -21,6 +21,10 @@ export interface Options {
   keepGoing: boolean;
   abortOnError: boolean;
   virtualIgpu: boolean;
+  virtualCuda: boolean;
+  virtualHip: boolean;
+  checkRuntime: boolean;
+  integrated: boolean;
   hostCompute: boolean;
   /** The two libraries and the cache are paths, or empty. */
   hipLibrary: string;
@@ -31,10 +35,11 @@ export interface Options {
   ringDepth: number;
   ringCap: number;
   waitTimeoutMs: number;
-  /** The report, its folder, the trace and the suppressions are paths, or empty. */
+  /** The report, its folder, the trace, the kernel log and the suppressions are paths, or empty. */
   report: string;
   reportDir: string;
   trace: string;
+  kernelLog: string;
   suppressions: string;
   /** Something to tell the user once, or empty. */
   notice: string;

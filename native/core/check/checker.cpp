@@ -75,6 +75,7 @@ void Checker::findRaces(StreamId on, std::span<const Access> accesses, const Cal
       Finding finding =
           findingOf(sideOf(stream, earlier->access, earlier->call, earlier->line), bytes);
       finding.approximate = finding.approximate || earlier->access.footprint.approximate();
+      finding.earlierStream = stream;
       finding.submit = earlier->tick;
       finding.waitedFor = orderedThrough(on, stream);
       take(std::move(finding));

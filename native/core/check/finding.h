@@ -47,6 +47,7 @@ struct Finding {
   bool approximate = false;
   Side earlier;
   Side later;
+  StreamId earlierStream{};
   Tick submit = 0;     // The earlier side was in this submit of its stream.
   Tick waitedFor = 0;  // The last submit of that stream that was ordered before the later side.
   GuardKind guard = GuardKind::None;

@@ -3,22 +3,23 @@
 namespace hostfence {
 namespace {
 
-// The ring of a ggml program copies what these two read of host memory.
+// A ring copies what these calls read of host memory: two of ggml's, and a runtime's uploads.
 bool isRingedCall(const CallRef& call) {
-  return call && (call->name == "ggml_backend_graph_compute_async" ||
-                  call->name == "ggml_backend_tensor_set_async");
+  if (!call) return false;
+  const std::string& name = call->name;
+  return name == "ggml_backend_graph_compute_async" || name == "ggml_backend_tensor_set_async" ||
+         (name.find("Memcpy") != std::string::npos && name.find("Async") != std::string::npos);
 }
 
 }  // namespace
 
 Advisor::Advisor(const Options& options)
-    : ggmlReadsDirectly_(options.inputs ? *options.inputs == Inputs::Direct
-                                        : !options.hostCompute && !options.protect) {}
+    : readsDirectly_(options.inputs ? *options.inputs == Inputs::Direct
+                                    : !options.hostCompute && !options.protect) {}
 
 void Advisor::annotate(Finding& finding, bool isHostMemory) const {
   if (!finding.later.onHost) return;
-  finding.ringWouldMend = ggmlReadsDirectly_ && isHostMemory &&
-                          finding.kind == Kind::WriteAfterRead &&
+  finding.ringWouldMend = readsDirectly_ && isHostMemory && finding.kind == Kind::WriteAfterRead &&
                           isRingedCall(finding.earlier.call);
 
   const auto found = notes_.find(finding.bufferId);

@@ -27,7 +27,7 @@ class Advisor {
   void annotate(Finding& finding, bool isHostMemory) const;
 
  private:
-  bool ggmlReadsDirectly_;
+  bool readsDirectly_;
   std::unordered_map<BufferId, Note> notes_;
 };
 

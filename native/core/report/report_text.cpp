@@ -46,6 +46,9 @@ std::string inCall(const Side& side) {
 
 std::string describeLater(const Finding& finding) {
   if (!finding.raw) return describe(finding.later);
+  if (!finding.later.onHost)
+    return std::string("raw ") + nameOf(finding.later.mode) + " by a host function on " +
+           printable(finding.later.on);
   return std::string("raw ") + nameOf(finding.later.mode) + " on the host";
 }
 

@@ -9,8 +9,6 @@
 namespace hostfence {
 namespace {
 
-constexpr uint64_t kTraceVersion = 1;
-
 json::Object& addStride(json::Object& object, Stride stride) {
   return object.number("stride", stride.step).number("count", stride.count);
 }
@@ -24,8 +22,8 @@ void addGuard(json::Object& object, BufferId buffer, std::span<const Finding> fi
 
 }  // namespace
 
-TraceWriter::TraceWriter(TraceFile file) : file_(std::move(file)) {
-  file_.append(json::Object().text("op", "header").number("version", kTraceVersion).str());
+TraceWriter::TraceWriter(TraceFile file, bool hasStreamFrees) : file_(std::move(file)) {
+  file_.append(json::Object().text("op", "header").number("version", hasStreamFrees ? 2 : 1).str());
 }
 
 void TraceWriter::addBuffer(BufferId buffer, const std::string& name, uint64_t size) {
@@ -62,8 +60,8 @@ void TraceWriter::access(StreamId on, std::span<const Access> accesses, const Ca
   if (accesses.size() == 1 && accesses[0].mode == Mode::Free) {
     Buffer& buffer = buffers_.at(accesses[0].buffer);
     buffer.isFreed = buffer.isFreed || !notes.refused;
-    addGuard(line.text("op", "free").text("buffer", buffer.key), accesses[0].buffer,
-             notes.findings);
+    line = on == kHost ? json::Object().text("op", "free") : startLine("free", on);
+    addGuard(line.text("buffer", buffer.key), accesses[0].buffer, notes.findings);
   } else {
     line = startLine("access", on);
     std::vector<std::string> reads;

@@ -24,7 +24,8 @@ class TraceWriter {
     CallRef previousCall;
   };
 
-  explicit TraceWriter(TraceFile file);
+  // Only a free on a stream needs version 2, which older releases cannot read.
+  TraceWriter(TraceFile file, bool hasStreamFrees);
 
   void addBuffer(BufferId buffer, const std::string& name, uint64_t size);
   void forgetBuffer(BufferId buffer);

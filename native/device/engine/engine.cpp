@@ -90,6 +90,11 @@ bool Engine::demand(Signal& signal) {
   return signal.reached;
 }
 
+bool Engine::isReleased(const Signal& signal) {
+  const std::lock_guard lock(mutex_);
+  return signal.queue == nullptr;
+}
+
 std::string Engine::wait(Signal& signal) {
   std::unique_lock lock(mutex_);
   releaseThrough(signal);

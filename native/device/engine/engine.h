@@ -53,6 +53,7 @@ class Engine {
   void submit(const std::shared_ptr<Queue>& queue, Item item);
   bool poll(Signal& signal);
   bool demand(Signal& signal);
+  bool isReleased(const Signal& signal);
   // Returns the failure before the signal, or nothing.
   std::string wait(Signal& signal);
 

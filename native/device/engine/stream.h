@@ -18,6 +18,8 @@ class VirtualFence final : public Fence {
 
   bool poll() override { return engine_->poll(*signal_); }
   bool demand() override { return engine_->demand(*signal_); }
+  // Unlike a poll, this lets nothing run.
+  bool isReleased() const { return engine_->isReleased(*signal_); }
   void wait() override {
     const std::string failure = engine_->wait(*signal_);
     if (!failure.empty()) throw DeviceError(failure);

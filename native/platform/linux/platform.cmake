@@ -1,11 +1,3 @@
-# Exports from `target` only the symbols that match the other arguments.
-function(hostfence_export_only target)
-  set(script ${PROJECT_BINARY_DIR}/${target}.map)
-  file(CONFIGURE OUTPUT ${script} CONTENT "{ global: ${ARGN}; local: *; };\n")
-  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
-  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
-endfunction()
-
 hostfence_export_only(hostfence_shared hostfence_*)
 hostfence_add_folders(hostfence_preload platform/linux/preload)
 hostfence_export_only(hostfence_preload ${preloadExports}

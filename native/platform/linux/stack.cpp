@@ -1,7 +1,5 @@
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
+#include <array>
 #include <map>
 #include <string_view>
 
@@ -9,18 +7,11 @@
 #include "platform/call.h"
 #include "platform/fork.h"
 #include "platform/large_stack.h"
+#include "platform/libraries.h"
 #include "platform/linux/symbols.h"
 
 namespace hostfence {
 namespace {
-
-std::string demangle(const std::string& symbol) {
-  // Anything else would be read as a type: a C function named `f` would become `float`.
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return name ? name.get() : symbol;
-}
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -40,24 +31,35 @@ bool isOwnSymbol(std::string_view symbol) {
           !contains(symbol, "9hostfence2v1"));
 }
 
-bool isOwnLibrary(std::string_view name) {
-  return name.starts_with("libhostfence.so") || name == "libhostfence_preload.so";
+bool isOwnLibrary(std::string_view path, std::string_view name) {
+  return name.starts_with("libhostfence.so") || name == "libhostfence_preload.so" ||
+         path.substr(0, path.size() - name.size()).ends_with("/hostfence-runtime/");
+}
+
+// These headers and generated files lie between a call and the program's own line.
+bool isWrapper(const SourceLine& line) {
+  constexpr auto kPlaces = std::to_array<std::string_view>(
+      {"/hostfence.hpp:", "/cuda_runtime.h:", "/crt/device_functions.h:", "/crt/host_runtime.h:",
+       ".cudafe1.", "/hip_runtime_api.h:"});
+  return contains(line.symbol, "__device_stub__") ||
+         std::ranges::any_of(kPlaces,
+                             [&](std::string_view place) { return contains(line.place, place); });
 }
 
 std::vector<std::string> framesOf(const std::string& symbol, const std::vector<SourceLine>& lines,
                                   const std::string& site) {
   if (isOwnSymbol(symbol)) return {};
-  if (lines.empty()) return {symbol.empty() ? site : demangle(symbol) + " (" + site + ")"};
+  if (lines.empty()) return {symbol.empty() ? site : demangled(symbol) + " (" + site + ")"};
   std::vector<std::string> frames;
   for (const SourceLine& line : lines) {
-    if (contains(line.place, "/hostfence.hpp:")) continue;
+    if (isWrapper(line)) continue;
     // Debug information may have only the bare name. And for an inlined function that has no
     // linker's name, addr2line gives that of the function that holds it.
     const bool isOutermost = &line == &lines.back() && !symbol.empty();
     const std::string name = isOutermost             ? symbol
                              : line.symbol == symbol ? "inlined code"
                                                      : line.symbol;
-    frames.push_back(demangle(name) + " at " + line.place + " (" + site + ")");
+    frames.push_back(demangled(name) + " at " + line.place + " (" + site + ")");
   }
   return frames;
 }
@@ -96,7 +98,7 @@ class FrameCache {
 
   void lookUp(const std::string& path, std::span<const uintptr_t> offsets) {
     const std::string name = path.substr(path.rfind('/') + 1);
-    if (isOwnLibrary(name)) {
+    if (isOwnLibrary(path, name)) {
       for (const uintptr_t offset : offsets) frames_.try_emplace({path, offset});
       return;
     }

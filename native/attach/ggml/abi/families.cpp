@@ -24,6 +24,8 @@ CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies) {
   return isCudaOrHip(family) || family == "MUSA" ? CopyStream::Source : CopyStream::Unknown;
 }
 
+bool hasImplicitWaits(Dev* device) { return device && isCudaOrHip(familyOf(device)); }
+
 BufferType* pinnedTypeOf(Dev* device) {
   return device->table.hostBufferType ? device->table.hostBufferType(device) : nullptr;
 }

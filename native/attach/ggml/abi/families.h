@@ -16,6 +16,10 @@ enum class CopyStream : uint8_t {
 };
 
 CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies);
+// CUDA and HIP make the host wait in two calls that ggml takes to be no waits: a free waits for the
+// device, and a download into pageable memory is complete when it returns. `device` may be null.
+bool hasImplicitWaits(Dev* device);
+
 // Returns null for a device that has no pinned memory.
 BufferType* pinnedTypeOf(Dev* device);
 // Whether `table` says that the device computes on its pinned memory.

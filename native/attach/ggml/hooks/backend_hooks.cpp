@@ -8,6 +8,7 @@
 #include "attach/ggml/hooks/handover.h"
 #include "attach/ggml/hooks/side_table.h"
 #include "attach/ggml/ring/input_ring.h"
+#include "attach/layers.h"
 
 namespace hostfence::ggml {
 namespace {
@@ -39,6 +40,7 @@ void synchronize(Backend* backend) {
 
 Status compute(Backend* backend, Graph* graph) {
   const auto hooked = hookedOf(backend);
+  const UpperCall upper(hooked->attachment.reporter());
   std::optional<HostOperands> operands;
   Attachment& attachment = hooked->attachment;
   attachment.attempt(kGgmlCompute, [&] { operands.emplace(*graph); });
@@ -86,6 +88,7 @@ bool mustWaitForTransferOf(const char* call, const Tensor& tensor, const HookedB
 
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
+  const UpperCall upper(hooked->attachment.reporter());
   Attachment& attachment = hooked->attachment;
   const char* call = "ggml_backend_tensor_set_async";
   Handover handover;
@@ -110,8 +113,16 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
   if (mustWait || isExposed) synchronize(backend);
 }
 
+// Memory outside ggml's buffers may have been pinned by the program, so it does not count.
+bool hasCompleted(const HookedBackend& hooked, const void* to, size_t size) {
+  if (!hooked.attachment.sanitizer() || !hasImplicitWaits(hooked.timeline->device())) return false;
+  const auto known = hooked.attachment.hostBufferAt(addressesOf(to, size));
+  return known && !known->isPinned;
+}
+
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
+  const UpperCall upper(hooked->attachment.reporter());
   const char* call = "ggml_backend_tensor_get_async";
   hooked->timeline->submit(call, hooked->streamAccesses()
                                      .part(*tensor, Mode::Read, offset, size)
@@ -122,7 +133,8 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
     const DeclaredWork declared;
     hooked->original.getAsync(backend, tensor, to, offset, size);
   }
-  if (mustWaitForTransferOf(call, *tensor, *hooked)) synchronize(backend);
+  if (mustWaitForTransferOf(call, *tensor, *hooked) || hasCompleted(*hooked, to, size))
+    synchronize(backend);
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
@@ -131,6 +143,7 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   const bool touchesHost = isOnHost(*from) || isOnHost(*to);
   const auto receiver = hookedOf(target);
   if (touchesHost && receiver->attachment.addsWaits()) return false;
+  const UpperCall upper(receiver->attachment.reporter());
   const auto sender = hookedOf(source);
   Timeline* sending = sender ? sender->timeline.get() : nullptr;
   const bool onSource = receiver->copyStream == CopyStream::Source;
@@ -214,9 +227,9 @@ void hookBackend(Attachment& attachment, Backend* backend, BackendSummary* summa
       std::make_shared<HookedBackend>(HookedBackend{attachment, table, nullptr, nullptr});
   Backends::get().put(backend, hooked);
   if (summary) {
-    hooked->timeline =
-        std::make_shared<Timeline>(attachment, streamNameFor(attachment.tracker(), backend),
-                                   *summary, [backend] { synchronize(backend); });
+    hooked->timeline = std::make_shared<Timeline>(
+        attachment, streamNameFor(attachment.tracker(), backend), fieldsOf(backend).device,
+        *summary, [backend] { synchronize(backend); });
     hooked->copyStream = copyStreamOf(fieldsOf(backend).device, attachment.options().virtualCopies);
     if (attachment.inputs() == Inputs::Ring) {
       hooked->ring = std::make_unique<InputRing>(attachment, backend, *hooked->timeline);

@@ -5,6 +5,7 @@
 #include "attach/ggml/hooks/side_table.h"
 #include "attach/ggml/tracking/timeline.h"
 #include "attach/ggml/virtual/memory.h"
+#include "attach/layers.h"
 #include "core/report/suppressions.h"
 
 namespace hostfence::ggml {
@@ -38,6 +39,7 @@ void awaitDownloads(Attachment& attachment, const Tensor& tensor, size_t offset,
 
 void fill(Buffer* buffer, Tensor* tensor, uint8_t value, size_t offset, size_t size) {
   const auto hooked = hookedOf(buffer);
+  const UpperCall upper(hooked->attachment.reporter());
   awaitDownloads(hooked->attachment, *tensor, offset, size, nullptr);
   hooked->hostAccesses()
       .part(*tensor, Mode::Write, offset, size)
@@ -47,6 +49,7 @@ void fill(Buffer* buffer, Tensor* tensor, uint8_t value, size_t offset, size_t s
 
 void set(Buffer* buffer, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(buffer);
+  const UpperCall upper(hooked->attachment.reporter());
   awaitDownloads(hooked->attachment, *tensor, offset, size, from);
   hooked->hostAccesses()
       .pointer(from, Mode::Read, size, *tensor)
@@ -57,6 +60,7 @@ void set(Buffer* buffer, Tensor* tensor, const void* from, size_t offset, size_t
 
 void get(Buffer* buffer, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto hooked = hookedOf(buffer);
+  const UpperCall upper(hooked->attachment.reporter());
   awaitDownloads(hooked->attachment, *tensor, offset, size, to);
   hooked->hostAccesses()
       .part(*tensor, Mode::Read, offset, size)
@@ -67,6 +71,7 @@ void get(Buffer* buffer, const Tensor* tensor, void* to, size_t offset, size_t s
 
 bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
   const auto hooked = hookedOf(buffer);
+  const UpperCall upper(hooked->attachment.reporter());
   // If the copy is refused, ggml falls back on `get` and `set`, which do their own checking.
   if (!hooked->original.copy(buffer, from, to)) return false;
   hooked->hostAccesses()
@@ -78,6 +83,7 @@ bool copy(Buffer* buffer, const Tensor* from, Tensor* to) {
 
 void clear(Buffer* buffer, uint8_t value) {
   const auto hooked = hookedOf(buffer);
+  const UpperCall upper(hooked->attachment.reporter());
   if (addsWaitsHere(hooked->attachment)) waitForUsersOf(hooked->attachment, buffer);
   hooked->hostAccesses()
       .bytes(buffer, Mode::Write, {0, hooked->size}, "the buffer")
@@ -125,6 +131,9 @@ std::shared_ptr<KnownBuffer> hookBuffer(Attachment& attachment, Buffer* buffer) 
   hooked->isPinned = isPinned(buffer);
   if (const auto allocation = virtualAllocationOf(buffer))
     hooked->mapping = allocation->hostMapping();
+  if (const GuardHandover handOver = handOverGuard;
+      handOver && hooked->base != 0 && !hooked->mapping)
+    hooked->mapping = handOver(reinterpret_cast<const void*>(hooked->base), hooked->size);
   Buffers::get().put(buffer, hooked);
   tracker.buffers().add(hooked);
   setTable(buffer, table);
@@ -136,6 +145,7 @@ void onBufferFree(Attachment& attachment, Buffer* buffer) {
   const auto hooked = Buffers::get().take(buffer);
   if (!hooked) return;
   const char* call = "ggml_backend_buffer_free";
+  if (hooked->isChecked) attachment.attempt(call, [&] { waitAsFreeWould(attachment, buffer); });
   const std::lock_guard lock(attachment.tracker().mutex());
   if (hooked->isChecked)
     attachment.attempt(call,

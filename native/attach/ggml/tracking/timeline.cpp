@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "attach/ggml/abi/families.h"
 #include "attach/ggml/graph/tensors.h"
 
 namespace hostfence::ggml {
@@ -20,10 +21,11 @@ std::shared_ptr<Timeline> downloaderTo(Attachment& attachment, Range addresses) 
 
 }  // namespace
 
-Timeline::Timeline(Attachment& attachment, std::string name, BackendSummary& summary,
+Timeline::Timeline(Attachment& attachment, std::string name, Dev* device, BackendSummary& summary,
                    std::function<void()> wait)
     : TrackedStream(attachment.reporter(), std::move(name)),
       attachment_(attachment),
+      device_(device),
       summary_(summary),
       wait_(std::move(wait)),
       graphAccesses_(attachment, Actor::Stream) {
@@ -109,6 +111,21 @@ void waitForUsersOf(Attachment& attachment, Buffer* buffer) {
     return pending.uses(buffer, addresses, pinned);
   };
   while (const auto user = timelineWhosePending(attachment, usesIt)) user->synchronize();
+}
+
+void waitAsFreeWould(Attachment& attachment, Buffer* buffer) {
+  Dev* owner = fieldsOf(fieldsOf(buffer).type).device;
+  if (!hasImplicitWaits(owner)) return;
+  std::vector<std::shared_ptr<Timeline>> awaited;
+  attachment.tracker().findStream([&](TrackedStream& stream) {
+    Dev* device = static_cast<Timeline&>(stream).device();
+    // Every device of the runtime can use pinned memory.
+    const bool isAwaited = device == owner || (isPinned(buffer) && hasImplicitWaits(device));
+    if (isAwaited && stream.isPending(stream.submitted()))
+      awaited.push_back(std::static_pointer_cast<Timeline>(stream.shared_from_this()));
+    return false;
+  });
+  for (const auto& timeline : awaited) timeline->synchronize();
 }
 
 bool awaitsDownload(Attachment& attachment, Range addresses) {

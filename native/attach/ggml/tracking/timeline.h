@@ -14,7 +14,7 @@ inline constexpr const char* kGgmlCompute = "ggml_backend_graph_compute_async";
 class Timeline final : public TrackedStream {
  public:
   // `wait` makes the host wait for the backend.
-  Timeline(Attachment& attachment, std::string name, BackendSummary& summary,
+  Timeline(Attachment& attachment, std::string name, Dev* device, BackendSummary& summary,
            std::function<void()> wait);
   ~Timeline() override;
   Timeline(const Timeline&) = delete;
@@ -36,6 +36,7 @@ class Timeline final : public TrackedStream {
   // Call before the backend is freed, which is a finding if it has work pending.
   void end() noexcept;
 
+  Dev* device() const { return device_; }
   BackendSummary& summary() const { return summary_; }
   const PendingMemory& pending() const { return pending_; }
 
@@ -43,6 +44,7 @@ class Timeline final : public TrackedStream {
   void noteWaited(Tick tick) noexcept override;
 
   Attachment& attachment_;
+  Dev* const device_;
   BackendSummary& summary_;
   const std::function<void()> wait_;
   BufferId itself_{};         // This buffer stands for the backend, which all its work uses.
@@ -53,6 +55,8 @@ class Timeline final : public TrackedStream {
 
 // Waits for the backends whose pending work uses the buffer, and for no others.
 void waitForUsersOf(Attachment& attachment, Buffer* buffer);
+// Makes the waits that the buffer's own runtime is about to make when it frees the buffer.
+void waitAsFreeWould(Attachment& attachment, Buffer* buffer);
 // Whether some backend has yet to fill any of these host addresses.
 bool awaitsDownload(Attachment& attachment, Range addresses);
 void waitForDownloadsTo(Attachment& attachment, Range addresses);

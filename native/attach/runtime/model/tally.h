@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace hostfence::runtime {
+
+// The reasons for which the ring does not stage an upload.
+enum class Unstaged : uint8_t { InGraph, DeviceWrites, NoSlot, ThreeDimensions, HostFunction };
+
+// The counts that tell a user how much a clean run is worth. Thread-safe.
+struct Tally {
+  std::atomic<uint64_t> kernels{0};
+  std::atomic<uint64_t> kernelsThatMayHidePointers{0};
+  std::atomic<uint64_t> hostFunctionsRunForIdleHost{0};
+  std::atomic<uint64_t> uploadsInRing{0};
+  std::array<std::atomic<uint64_t>, 5> unstaged{};
+
+  void count(Unstaged reason) { ++unstaged[static_cast<size_t>(reason)]; }
+
+  json::Object toJson(const char* name, bool isVirtual) const {
+    constexpr auto kReasons = std::to_array<std::array<const char*, 2>>({
+        {"in-graph", "a graph replays its uploads from fixed addresses, so the host waited"},
+        {"device-writes", "pending work may write the source, so the host waited"},
+        {"no-slot", "no slot could be had within ring_cap, so the host waited"},
+        {"three-dimensions", "the copy has three dimensions, so the host waited"},
+        {"host-function", "a host function was pending, so the upload was left unprotected"},
+    });
+    std::vector<std::string> fallbacks;
+    for (size_t i = 0; i < kReasons.size(); ++i) {
+      if (unstaged[i] == 0) continue;
+      json::Object fallback;
+      fallback.text("reason", kReasons[i][0]).number("count", unstaged[i]);
+      fallbacks.push_back(fallback.text("explanation", kReasons[i][1]).str());
+    }
+    return json::Object()
+        .text("name", name)
+        .flag("virtual", isVirtual)
+        .number("kernels", kernels)
+        .number("kernelsThatMayHidePointers", kernelsThatMayHidePointers)
+        .number("hostFunctionsRunForIdleHost", hostFunctionsRunForIdleHost)
+        .number("uploadsInRing", uploadsInRing)
+        .nested("fallbacks", json::array(fallbacks));
+  }
+};
+
+}  // namespace hostfence::runtime
