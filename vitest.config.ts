@@ -24,7 +24,7 @@ function deviceSuite(name, device, { HOSTFENCE_OPTIONS = '', ...env }, settings 
 }
 
 /** A file's suffix says what it costs, and so which command runs it. */
-const costly = 'test/**/*.{extra,full,device}.test.ts';
+const costly = 'test/**/*.{extra,full,device,gpu}.test.ts';
 const slow = { testTimeout: 900_000 };
 const scaled = (scale, env = {}) => ({ ...env, PROPERTY_SCALE: String(scale) });
 
@@ -91,6 +91,7 @@ export default defineConfig({
         { HOSTFENCE_OPTIONS: process.env.HOSTFENCE_OPTIONS },
         {
           ...slow,
+          include: ['test/**/*.{device,gpu}.test.ts'],
           globalSetup: ['test/support/require-gpu.ts'],
         },
       ),

@@ -11,7 +11,8 @@ function fromConda(prefix, spec) {
   execFileSync(
     'micromamba',
     ['create', '-qy', '-p', prefix, ...channel, ...spec.split(' ')],
-    toStandardError,
+    // A CUDA build is installed whether or not the machine has a GPU.
+    { ...toStandardError, env: { ...process.env, CONDA_OVERRIDE_CUDA: '12.9' } },
   );
 }
 
@@ -127,6 +128,42 @@ export const cudaPrefix = tool(
   'HOSTFENCE_CUDA_PREFIX',
   'bin/nvcc',
 );
+export const cuda12Prefix = tool(
+  'cuda-12',
+  fromConda,
+  'cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev cuda-nvml-dev',
+  'HOSTFENCE_CUDA_12_PREFIX',
+  'bin/nvcc',
+);
+// Only the headers are needed, and the library that they depend on has most of a gigabyte.
+export const cublasHeadersPrefix = tool(
+  'cublas-headers',
+  fromConda,
+  '--no-deps libcublas-dev=12.9.1.4',
+  'HOSTFENCE_CUBLAS_HEADERS_PREFIX',
+  'targets',
+);
+export const hipCompilerPrefix = tool(
+  'hip-compiler',
+  fromConda,
+  'clangxx=19 lld=19 clang-tools=19 llvm-tools=19 rocm-device-libs=6.4.3',
+  'HOSTFENCE_HIP_COMPILER_PREFIX',
+  'bin/clang-offload-bundler',
+);
+export const nodeLlamaCudaPrefix = tool(
+  'node-llama-cpp-cuda',
+  fromNpm,
+  '@node-llama-cpp/linux-x64-cuda@3.22.3',
+  'HOSTFENCE_NODE_LLAMA_CUDA_PREFIX',
+  'node_modules/@node-llama-cpp/linux-x64-cuda/package.json',
+);
+export const llamaCudaPrefix = tool(
+  'llama-7880-cuda',
+  fromConda,
+  'llama.cpp=7880=cuda129*',
+  'HOSTFENCE_LLAMA_CUDA_PREFIX',
+  'bin/llama-perplexity',
+);
 
 /** Installs all that `test:engines` needs, and gives each folder under the name that tests ask for. */
 export function engineTools() {
@@ -137,6 +174,10 @@ export function engineTools() {
     hipPrefix,
     hipHeadersPrefix,
     cudaPrefix,
+    cuda12Prefix,
+    cublasHeadersPrefix,
+    hipCompilerPrefix,
+    nodeLlamaCudaPrefix,
   };
   return Object.fromEntries([
     ...Object.entries(tools).map(([name, install]) => [name, install()]),

@@ -26,12 +26,12 @@ async function freePort() {
 let servers = 0;
 
 /** With `flags` it runs under `hostfence run`, and without them on its own. */
-export async function startServer({ flags, args = [], env = {} }) {
+export async function startServer({ engine = prefix, flags, args = [], env = {} }) {
   const port = await freePort();
   const report = file(`server ${++servers}.json`);
   const [program, ...rest] = [
     ...(flags ? [process.execPath, cliPath, 'run', '--report', report, ...flags, '--'] : []),
-    `${prefix}/bin/llama-server`,
+    `${engine}/bin/llama-server`,
     ...['-m', model, '--host', '127.0.0.1', '--port', String(port), ...args],
     ...'-np 4 --kv-unified -c 4096 -ub 64 -t 1 --cache-ram 0 --no-webui'.split(' '),
   ];

@@ -1,6 +1,6 @@
-// The addon, the GPU devices and the ggml hooks run their own tests under the compiler's
+// The addon, the GPU devices, the ggml hooks and the runtime layer run their own tests under the compiler's
 // sanitizers. The C library's tests do so in projects of their own.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { copyCheckout } from '../support/checkout.js';
 import { execute, scratchFolder } from '../support/processes.js';
@@ -11,6 +11,11 @@ const ggml = [
   'the ggml hooks',
   'engines:programs',
   inFolder('engines', 'policies slots transfers'),
+];
+const layer = [
+  'the runtime layer',
+  'extra:core',
+  inFolder('runtime', 'host-functions.extra ring.extra'),
 ];
 const gpus = ['hip', 'cuda'].map((name) => [`the ${name} device`, `extra:${name}-stand-in`, []]);
 const addon = [
@@ -24,9 +29,9 @@ const addon = [
 ];
 
 describe.each([
-  { name: 'address', runtime: 'asan', parts: [addon, ...gpus, ggml] },
-  { name: 'thread', runtime: 'tsan', parts: [addon, ...gpus, ggml] },
-])('under the $name sanitizer', ({ name, runtime, parts }) => {
+  ['address', 'asan'],
+  ['thread', 'tsan'],
+])('under the %s sanitizer', (name, runtime) => {
   const file = scratchFolder();
   const copy = copyCheckout(file('copy'));
   beforeAll(() => copy.build(`-fsanitize=${name} -g1`, 'stand_in_hip', 'stand_in_cuda'), 1_500_000);
@@ -36,8 +41,9 @@ describe.each([
   const env = {
     NATIVE_SANITIZERS: name,
     LD_PRELOAD: execute('cc', [`-print-file-name=lib${runtime}.so`]).stdout.trim(),
-    ASAN_OPTIONS: `${log}:detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1`,
-    TSAN_OPTIONS: `${log}:ignore_noninstrumented_modules=1`,
+    // One program crashes on purpose. Any other crash fails its own test.
+    ASAN_OPTIONS: `${log}:handle_segv=0:detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1`,
+    TSAN_OPTIONS: `${log}:handle_segv=0:ignore_noninstrumented_modules=1`,
   };
 
   test.each(['hostfence.node', 'libhostfence_preload.so'])('%s is instrumented', (built) => {
@@ -45,10 +51,12 @@ describe.each([
     expect(stdout).toContain(`__${runtime}_`);
   });
 
-  test.each(parts)('%s', (_, project, files) => {
+  test.each([addon, ...gpus, ggml, layer])('%s', (_, project, files) => {
     const { status, passed, failed } = copy.test(project, files, env);
     const reports = readdirSync(file('.')).filter((each) => each.startsWith('report'));
-    expect(reports.map((each) => readFileSync(file(each), 'utf8'))).toEqual([]);
+    const texts = reports.map((each) => readFileSync(file(each), 'utf8'));
+    for (const each of reports) rmSync(file(each));
+    expect(texts.join('').slice(0, 6000)).toBe('');
     expect({ status, failed }).toEqual({ status: 0, failed: [] });
     expect(passed.length).toBeGreaterThan(20);
   });

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -21,6 +21,8 @@ export function scratchFolder() {
 export function execute(program, args, env = {}, options = {}) {
   // Reading those would triple the time that Node takes to start, and only npm needs them.
   const inherited = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
+  if (program === process.execPath && inherited.NODE_PRELOAD)
+    inherited.LD_PRELOAD = inherited.NODE_PRELOAD;
   const all = { cwd: root, env: { ...inherited, ...env }, timeout: 50_000, ...options };
   const result = spawnSync(program, args, { encoding: 'utf8', ...all });
   if (result.error) throw result.error;
@@ -42,7 +44,8 @@ export function printedVariables(flags, env) {
 /** The same for a copy of the library in a scratch folder, as the checkout's path may have a space. */
 export function deployedVariables(file, flags, env) {
   const library = file('libhostfence_preload.so');
-  if (!existsSync(library)) copyFileSync(`${root}build/Release/libhostfence_preload.so`, library);
+  for (const name of existsSync(library) ? [] : ['libhostfence_preload.so', 'hostfence-runtime'])
+    cpSync(`${root}build/Release/${name}`, file(name), { recursive: true });
   return printedVariables([...flags, '--library', library], env);
 }
 
