@@ -3,7 +3,7 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { beforeAll, describe, expect, inject, test } from 'vitest';
 import { program as calls, inputOf } from '../runtime/calls.js';
 import { succeeds } from '../support/consumer.js';
-import { deployedVariables, execute, root } from '../support/processes.js';
+import { compileC, deployedVariables, execute, root } from '../support/processes.js';
 import { file, reported } from './engine.js';
 
 const source = 'test/engines/programs/gpu_program.cu';
@@ -200,4 +200,25 @@ test('--check-runtime passes calls on to the real HIP library, which has no devi
     runtimes: [{ name: 'HIP', virtual: false }],
   });
   expect(checked.dropped).toBeUndefined();
+});
+
+// Clang links ThreadSanitizer statically, which puts its functions before the preloaded ones.
+test('a program with a static ThreadSanitizer starts, and has its race found', () => {
+  const program = compileC(
+    'test/runtime/calls.c',
+    file('with-tsan'),
+    '-fsanitize=thread',
+    '-static-libtsan',
+  );
+  const run = (wait) =>
+    reported(
+      ['--virtual-cuda'],
+      [program, 'cuda'],
+      {},
+      { input: inputOf(`pinned 0; device 1; copy 0 1 0 0 0 4; ${wait}; store 0 0 1; say 1`) },
+    );
+  expect(run('sync 0')).toMatchObject({ status: 0, stdout: 'step 1\n', findings: [] });
+  expect(run('event 0').findings).toMatchObject([
+    { kind: 'write-after-read', earlier: { on: 'the default stream' }, later: { on: 'host' } },
+  ]);
 });

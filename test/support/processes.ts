@@ -21,8 +21,10 @@ export function scratchFolder() {
 export function execute(program, args, env = {}, options = {}) {
   // Reading those would triple the time that Node takes to start, and only npm needs them.
   const inherited = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
-  if (program === process.execPath && inherited.NODE_PRELOAD)
+  if (program === process.execPath && inherited.NODE_PRELOAD) {
     inherited.LD_PRELOAD = inherited.NODE_PRELOAD;
+    inherited.NODE_OPTIONS = '--import "data:text/javascript,delete process.env.LD_PRELOAD"';
+  }
   const all = { cwd: root, env: { ...inherited, ...env }, timeout: 50_000, ...options };
   const result = spawnSync(program, args, { encoding: 'utf8', ...all });
   if (result.error) throw result.error;

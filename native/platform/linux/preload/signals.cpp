@@ -30,6 +30,7 @@ using Guarded = uint8_t;
 
 // Whether the environment asks for checking with the trap guard. If not, no mask is changed.
 constinit std::atomic<bool> mayTrap{false};
+constinit std::atomic<bool> isPrepared{false};
 // The program believes these signals to be blocked: on this thread, and while each of its handlers
 // runs.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Guarded blockedOnThread = 0;
@@ -65,7 +66,8 @@ int changeMask(MaskFunction* real, int how, const sigset_t* set, sigset_t* old) 
 }
 
 int changeAction(int signal, const struct sigaction* action, struct sigaction* old) {
-  useRealSigaction(nextSigaction.get());
+  // ThreadSanitizer installs its handlers before it can bear the calls that taking a lock makes.
+  if (!isPrepared) return nextSigaction.get()(signal, action, old);
   if (!mayTrap || signal <= 0 || signal >= NSIG) return setProgramsAction(signal, action, old);
   struct sigaction harmless{};
   if (action) harmless = *action;
@@ -92,6 +94,7 @@ Handler changeHandler(Handler (*real)(int, Handler), int signal, Handler handler
   const int savedErrno = errno;
   // A signal handler may be the first to call these, and cannot safely look them up.
   useRealSigaction(nextSigaction.get());
+  isPrepared = true;
   for (auto* next : {&nextSignal, &nextSysvSignal}) next->get();
   for (auto* next : {&nextSigprocmask, &nextPthreadSigmask}) next->get();
   try {
