@@ -10,10 +10,19 @@ export const guardTests = [
   ['test/sanitize/guards.test.ts', 'test/property/guards.test.ts'],
 ];
 
+export const runtimeTests = [
+  'extra:core',
+  [
+    'test/runtime/ring.extra.test.ts',
+    'test/runtime/host-functions.extra.test.ts',
+    'test/property/runtime.extra.test.ts',
+  ],
+];
+
 const mutant =
   (tests) =>
   (rule, ...edit) => ({ rule, edits: [edit], tests });
-const [ofRing, ofGuard] = [mutant(ringTests), mutant(guardTests)];
+const [ofRing, ofGuard, ofRuntime] = [ringTests, guardTests, runtimeTests].map(mutant);
 
 export const nativeMutants = [
   ofRing('a slot is refilled only after its fence', ring, '      settle(slot);\n', ''),
@@ -67,4 +76,16 @@ export const nativeMutants = [
   ),
   ofGuard('a freed buffer traps every access', guard, '    isFreed_ = true;\n', ''),
   ofGuard('an opened page is trapped again', guard, 'open_ = stepped_ = excused_ = {};', ''),
+  ofRuntime(
+    'a blocking stream follows the legacy one',
+    'attach/runtime/model/streams.cpp',
+    '    stream.follow(legacy.tail(), call.site());',
+    ';',
+  ),
+  ofRuntime(
+    'a source that the device may write is not staged',
+    'attach/runtime/model/memory.cpp',
+    'writer.stream->isPending(writer.tick);',
+    'false;',
+  ),
 ];

@@ -33,7 +33,7 @@ export function copyCheckout(folder) {
     test(project, files, env) {
       const output = `${folder}/results.json`;
       rmSync(output, { force: true });
-      const flags = ['--project', project, '--reporter=json', `--outputFile=${output}`];
+      const flags = ['--project', project, '--reporter=json', '--bail=1', `--outputFile=${output}`];
       const vitest = ['node_modules/vitest/vitest.mjs', 'run', ...flags, ...files];
       const { status } = run(process.execPath, vitest, env);
       const { testResults } = JSON.parse(readFileSync(output, 'utf8'));
