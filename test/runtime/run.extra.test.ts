@@ -1,7 +1,7 @@
 // The virtual runtime as a program and a user meet it: errors, limits, and `hostfence run`.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { hostfence } from '../support/processes.js';
+import { hostfence, root } from '../support/processes.js';
 import { file, inputOf, program, runCalls, vendors } from './calls.js';
 import { rules, start, twinsOf } from './rules.js';
 
@@ -146,3 +146,16 @@ test.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+test.each(['libcudart.so.12', 'libcudart.so.13'])(
+  '--check-runtime finds a %s that the program loads itself',
+  (name) => {
+    const library = [`${root}build/Release/hostfence-runtime/${name}`];
+    const rule = Object.values(rules)[0];
+    const [racy, clean] = twinsOf(rule).map((script) =>
+      runCalls('cuda', script, { flags: ['--check-runtime'], library }),
+    );
+    expect(racy).toMatchObject({ status: 66, findings: [rule.finding] });
+    expect(clean).toMatchObject({ status: 0, printed: rule.right });
+  },
+);
