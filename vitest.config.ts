@@ -68,11 +68,15 @@ export default defineConfig({
           ...slow,
         }),
       ),
-      project('full:failures', ['test/capi/failures.extra.test.ts'], {
-        env: { EVERY_FAILURE: '1' },
-        ...installLibrary,
-        ...slow,
-      }),
+      project(
+        'full:rows',
+        ['test/{capi/failures,capi/packaging,sched/many-inputs}.extra.test.ts'],
+        {
+          env: { EVERY_ROW: '1' },
+          ...installLibrary,
+          ...slow,
+        },
+      ),
       project('full:slow', ['test/**/*.full.test.ts'], {
         exclude: ['test/engines/**'],
         ...slow,

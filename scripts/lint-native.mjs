@@ -1,7 +1,10 @@
 // Checks the format of all C and C++, tests too, and lints it. With --write, only formats it.
+// A folder that the build compiles as one unit is linted as one, which takes a third of the time.
+// With --each-file every file stands alone, and so must include what it uses.
 import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { relative } from 'node:path';
 import { promisify } from 'node:util';
 import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
 
@@ -22,19 +25,30 @@ async function check(program, args) {
 // conda's clang looks for conda's GCC; the code is built against the system's.
 const target = execFileSync('cc', ['-dumpmachine'], { encoding: 'utf8' }).trim();
 
-/** The build compiles a folder as one unit. Here each file stands alone, so it must include what it uses. */
-function writeCommands() {
-  const units = JSON.parse(readFileSync('build/compile_commands.json', 'utf8'));
-  const commands = units.flatMap((unit) => {
-    if (!unit.file.includes('/Unity/')) return unit;
-    return [...readFileSync(unit.file, 'utf8').matchAll(/#include "(.*)"/g)].map(([, file]) => ({
-      ...unit,
-      file,
-      command: unit.command.replace(unit.file, () => file),
-    }));
-  });
+/** Writes the commands for clang-tidy, and gives the units that take the place of some files. */
+function writeCommands(eachFile) {
+  const units = new Map();
+  const commands = JSON.parse(readFileSync('build/compile_commands.json', 'utf8')).flatMap(
+    (unit) => {
+      if (!unit.file.includes('/Unity/')) return unit;
+      const parts = [...readFileSync(unit.file, 'utf8').matchAll(/#include "(.*)"/g)].map(
+        ([, file]) => file,
+      );
+      if (eachFile)
+        return parts.map((file) => ({
+          ...unit,
+          file,
+          command: unit.command.replace(unit.file, () => file),
+        }));
+      for (const part of parts) units.set(relative('.', part), relative('.', unit.file));
+      return unit;
+    },
+  );
+  // Many libraries share a file, and one of its commands will do.
+  const distinct = new Map(commands.map((command) => [command.file, command]));
   mkdirSync('build/lint', { recursive: true });
-  writeFileSync('build/lint/compile_commands.json', JSON.stringify(commands));
+  writeFileSync('build/lint/compile_commands.json', JSON.stringify([...distinct.values()]));
+  return units;
 }
 
 function tidyArguments(file) {
@@ -44,6 +58,8 @@ function tidyArguments(file) {
     '--extra-arg=--gcc-toolchain=/usr',
     file,
   ];
+  if (file.startsWith('build/'))
+    return [...common, '-p', 'build/lint', '--checks=-bugprone-suspicious-include'];
   if (/^(native|test\/stand-in)\//.test(file)) return [...common, '-p', 'build/lint'];
   if (/^(examples\/|test\/capi\/|bench\/programs\/uploads)/.test(file))
     return [...common, '--', '-Inative/include'];
@@ -57,8 +73,9 @@ if (process.argv.includes('--write')) {
   await check('clang-format', ['-i', ...files]);
 } else {
   await check('clang-format', ['--dry-run', '--Werror', ...files]);
-  writeCommands();
-  const queue = files.filter((file) => !/\.h(pp)?$/.test(file)).values();
+  const units = writeCommands(process.argv.includes('--each-file'));
+  const sources = files.filter((file) => !/\.h(pp)?$/.test(file));
+  const queue = new Set(sources.map((file) => units.get(file) ?? file)).values();
   const work = async () => {
     for (const file of queue) await check('clang-tidy', tidyArguments(file));
   };

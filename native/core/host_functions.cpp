@@ -29,7 +29,8 @@ void HostFunctions::begin(Running& function) {
 void HostFunctions::end(const Running& function) {
   onThisThread = nullptr;
   std::erase(running_, &function);
-  if (unfinished_ > 0 && --unfinished_ == 0) waits_.clear();
+  if (unfinished_ > 0) --unfinished_;
+  if (unfinished_ == 0) waits_.clear();
 }
 
 bool HostFunctions::precedes(const Running& function, StreamId stream, Tick tick) const {

@@ -31,7 +31,7 @@ const inRun = (args, keepGoing) =>
   inRunFolder(async ({ path, ledger, watchdog }) => {
     watchdog.watch();
     const settings = { sanitize: true, report_dir: path, keep_going: keepGoing };
-    const { stdout, signal } = start(args, attachingVariables(preload, settings));
+    const { stdout, signal } = start(args, attachingVariables(preload, settings, {}));
     expect(signal, `${args}`).toBeNull();
     return { stdout, report: mergeReports(readProcessReports(path), [], ledger.read()) };
   });
@@ -45,7 +45,7 @@ const cases = [onlyLinked, inRun].flatMap((run) =>
 );
 
 // A report makes hundreds of allocations, and `test:full` fails every one of them.
-const after = (number) => number + (number < 60 || process.env.EVERY_FAILURE ? 1 : 23);
+const after = (number) => number + (number < 60 || process.env.EVERY_ROW ? 1 : 23);
 
 test.each(cases)('%o, a %s race: %s fails %s', async (run, ...args) => {
   for (const keepGoing of [0, 1]) {

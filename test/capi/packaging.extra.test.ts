@@ -2,6 +2,7 @@
 import { cpSync, mkdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { execute, hostfence, root } from '../support/processes.js';
+import { firstRowInCi } from '../support/rows.js';
 import { compile, file, prefix, strict } from './library.js';
 
 const example = `${root}examples/c-backend`;
@@ -52,7 +53,7 @@ test('the docs show the lines of the example’s report', () => {
 const neededBy = (path) =>
   [...output('readelf', '-d', path).matchAll(/NEEDED.*\[(.*?)\.so/g)].map(([, name]) => name);
 
-test.each(['OFF', 'ON'])(
+test.each(firstRowInCi(['OFF', 'ON']))(
   'the example builds on a moved install, with BUILD_SHARED_LIBS=%s',
   (shared) => {
     cpSync(prefix, file('moved prefix'), { recursive: true, verbatimSymlinks: true });

@@ -15,7 +15,7 @@ test('a program with no ggml exits 69 and says why', () => {
   const { status, stdout, stderr } = shell('echo ran', { LD_BIND_NOW: '1' }, '--virtual-igpu');
   expect([status, stdout]).toEqual([69, 'ran\n']);
   expect(stderr).toMatch(
-    /^hostfence: nothing was checked: .*it has no ggml, or links it statically .*BUILD_SHARED_LIBS=ON\)\n$/,
+    /^hostfence: nothing was checked: .*it has no ggml, or links it statically .*BUILD_SHARED_LIBS=ON\)\. .*--virtual-cuda.*\n$/,
   );
 });
 

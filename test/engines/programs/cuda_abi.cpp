@@ -1,8 +1,8 @@
 // Compiles only if cuda_api.h agrees with CUDA's header.
 #include <cuda.h>
 
-#include "device/gpu/runtime.h"
 #include "device/gpu/cuda_api.h"
+#include "device/gpu/runtime.h"
 #include "same_abi.h"
 
 namespace ours = hostfence::gpu::cuda;

@@ -2,8 +2,8 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-#include "device/gpu/runtime.h"
 #include "device/gpu/hip_api.h"
+#include "device/gpu/runtime.h"
 #include "same_abi.h"
 
 namespace ours = hostfence::gpu::hip;

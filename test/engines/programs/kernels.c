@@ -25,8 +25,9 @@ static struct ggml_tensor* build(struct ggml_context* c, const char* op, struct 
 int main(int count, char** arguments) {
   if (count != 5) return 2;
   struct ggml_context* context = ggml_init((struct ggml_init_params){.mem_size = 1 << 26});
-  struct ggml_tensor* x = ggml_new_tensor_3d(context, GGML_TYPE_F32, atoi(arguments[2]),
-                                             atoi(arguments[3]), atoi(arguments[4]));
+  struct ggml_tensor* x =
+      ggml_new_tensor_3d(context, GGML_TYPE_F32, strtol(arguments[2], NULL, 10),
+                         strtol(arguments[3], NULL, 10), strtol(arguments[4], NULL, 10));
   if (fread(x->data, ggml_nbytes(x), 1, stdin) != 1) return 2;
   struct ggml_tensor* result = build(context, arguments[1], x);
   struct ggml_cgraph* graph = ggml_new_graph(context);

@@ -6,12 +6,15 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <cwchar>
 #include <tuple>
 #include <type_traits>
 
 #include "attach/runtime/api/handlers.h"
 
 // The headers are read as C, because for C++ they overload some of their functions.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#define _WCHAR_T  // NOLINT: Clang would otherwise declare that type again, as C needs.
 #pragma push_macro("__cplusplus")
 #undef __cplusplus  // NOLINT
 extern "C" {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "attach/ggml/abi/families.h"
+#include "attach/ggml/abi/layout.h"
 #include "attach/ggml/graph/tensors.h"
 
 namespace hostfence::ggml {

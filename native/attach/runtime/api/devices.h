@@ -82,7 +82,7 @@ inline void deviceAttribute(ApiCall& call, int* output, int attribute, int devic
   const GpuFacts gpu = factsOf(call, device);
   give(call, output, 0);
 #define HOSTFENCE_ATTRIBUTE(value, cudaName, inCuda, hipName, inHip) \
-  if (attribute == (call.isHip() ? (inHip) : (inCuda))) *output = (value);
+  if (attribute == std::array{inCuda, inHip}[call.isHip() ? 1 : 0]) *output = (value);
   HOSTFENCE_DEVICE_ATTRIBUTES(HOSTFENCE_ATTRIBUTE)
 #undef HOSTFENCE_ATTRIBUTE
 }

@@ -27,7 +27,7 @@ const char* packedArgumentsOf(void** extra) {
 const void* valueOf(const Signature::Pointer& pointer, const Launch& launch) {
   const char* packed = pointer.offset ? packedArgumentsOf(launch.extra) : nullptr;
   const void* argument = launch.arguments ? launch.arguments[pointer.index]
-                         : packed         ? packed + *pointer.offset
+                         : packed         ? packed + pointer.offset.value_or(0)
                                           : nullptr;
   const void* value = nullptr;
   if (argument) std::memcpy(static_cast<void*>(&value), argument, sizeof value);
