@@ -32,7 +32,7 @@ static int callWith(const char* name, const intptr_t* a) {
 
 #define CALL(name, ...) callWith(#name, (const intptr_t[8]){__VA_ARGS__})
 #define AT(buffer, offset) (intptr_t)(buffers[buffer] + (offset))
-#define OUTPUT(variable) (intptr_t)&(variable)
+#define OUTPUT(variable) ((intptr_t)(&(variable)))
 #define EVENT(number) (intptr_t)events[number]
 
 static intptr_t stream(long number) { return number == kPerThread ? 2 : (intptr_t)streams[number]; }

@@ -66,6 +66,7 @@ class GpuStream final : public Stream {
       : gpu_(std::move(gpu)),
         stream_(gpu_->own(Resource::Stream, gpu_->runtime().createStream())) {}
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): the reaper always has an owner to share.
   ~GpuStream() override {
     std::shared_ptr<Event> last;
     try {

@@ -14,7 +14,7 @@
 
 // The headers are read as C, because for C++ they overload some of their functions.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#define _WCHAR_T  // NOLINT: Clang would otherwise declare that type again, as C needs.
+#define wchar_t WideCharacter  // NOLINT: C has to declare that type, and in C++ it is a keyword.
 #pragma push_macro("__cplusplus")
 #undef __cplusplus  // NOLINT
 extern "C" {
@@ -31,6 +31,7 @@ extern "C" {
 #endif
 }
 #pragma pop_macro("__cplusplus")
+#undef wchar_t
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression): the macros take names and
 // types.

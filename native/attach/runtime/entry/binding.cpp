@@ -41,16 +41,16 @@ bool changesMemoryOrOrder(std::string_view name) {
 }
 
 // A lookup that names no version reaches the first of CUDA's fronts, whichever release is loaded.
-const Front& frontFor(const Front& reached, const std::string& name) {
+const Front* frontFor(const Front& reached, const std::string& name) {
   static constexpr Front kOlder{Library::CudaRuntime, 12, "libcudart.so.12"};
   static constexpr Front kNewer{Library::CudaRuntime, 13, "libcudart.so.13"};
   if (reached.library != Library::CudaRuntime || !reached.realName || realFunction(reached, name))
-    return reached;
-  return reached.major == kOlder.major ? kNewer : kOlder;
+    return &reached;
+  return reached.major == kOlder.major ? &kNewer : &kOlder;
 }
 
 Binding bindAnew(const Front& reached, std::string_view exported) {
-  const Front& front = frontFor(reached, std::string(exported));
+  const Front& front = *frontFor(reached, std::string(exported));
   Binding binding{&front, std::string(exported), false, nullptr, nullptr, false};
   if (front.realName) binding.real = realFunction(front, binding.name);
   for (const std::string_view suffix : {"_ptsz", "_ptds", "_spt"}) {
