@@ -38,12 +38,15 @@ describe.each([
 
   // Reports go to files, because many tests expect their program to fail anyway.
   const log = `log_path=${file('report')}`;
+  // In a racy test, the compare guard reads the very bytes that the program is storing to.
+  const suppressions = file('suppressions', 'race:hostfence::CompareGuard::compare\n');
   const env = {
     NATIVE_SANITIZERS: name,
     LD_PRELOAD: execute('cc', [`-print-file-name=lib${runtime}.so`]).stdout.trim(),
     // One program crashes on purpose. Any other crash fails its own test.
     ASAN_OPTIONS: `${log}:handle_segv=0:detect_leaks=0:verify_asan_link_order=0:allocator_may_return_null=1`,
-    TSAN_OPTIONS: `${log}:handle_segv=0:ignore_noninstrumented_modules=1`,
+    // OpenMP never joins the threads that it starts for ggml.
+    TSAN_OPTIONS: `${log}:handle_segv=0:report_thread_leaks=0:suppressions=${suppressions}:ignore_noninstrumented_modules=1`,
   };
 
   test.each(['hostfence.node', 'libhostfence_preload.so'])('%s is instrumented', (built) => {
