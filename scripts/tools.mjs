@@ -10,9 +10,10 @@ function fromConda(prefix, spec) {
   const channel = ['--override-channels', '-c', 'conda-forge'];
   execFileSync(
     'micromamba',
-    ['create', '-qy', '-p', prefix, ...channel, ...spec.split(' ')],
-    // A CUDA build is installed whether or not the machine has a GPU.
-    { ...toStandardError, env: { ...process.env, CONDA_OVERRIDE_CUDA: '12.9' } },
+    ['create', '-y', '-p', prefix, ...channel, ...spec.split(' ')],
+    // The solver is told of a driver that is new enough for every CUDA named here, so that a machine
+    // gets the same packages with any GPU or with none. Its reasons for a failure join the error.
+    { stdio: ['ignore', 'ignore', 'pipe'], env: { ...process.env, CONDA_OVERRIDE_CUDA: '13.1' } },
   );
 }
 
