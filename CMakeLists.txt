@@ -98,6 +98,12 @@ target_link_libraries(hostfence_preload PRIVATE ${systemLibraries})
 # there and the libraries that it installs. The platform comes last, and exports those symbols.
 set(preloadExports hostfence_*)
 set(installedLibraries hostfence_static hostfence_shared)
+# The files that the library needs at run time are in this folder beside it.
+if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(runtimeFolder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hostfence-runtime)
+else()
+  set(runtimeFolder ${PROJECT_BINARY_DIR}/hostfence-runtime)
+endif()
 include(native/${platform}/linking.cmake)
 file(GLOB attachments CONFIGURE_DEPENDS native/attach/*/attachment.cmake)
 foreach(attachment IN LISTS attachments)

@@ -10,6 +10,8 @@ install(TARGETS ${installedLibraries} EXPORT hostfence
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS hostfence_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ${installedFronts} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime)
+install(DIRECTORY python DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime
+  FILES_MATCHING PATTERN *.py)
 install(DIRECTORY native/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 install(EXPORT hostfence NAMESPACE hostfence:: FILE hostfence-targets.cmake

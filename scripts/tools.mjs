@@ -108,6 +108,24 @@ export const clangPrefix = tool(
   'HOSTFENCE_CLANG_PREFIX',
   'bin/clang-tidy',
 );
+export const pythonToolsPrefix = tool(
+  'python-tools',
+  fromConda,
+  'python=3.11 ruff=0.16 mypy=2.3 pytest=9 pytest-xdist',
+  'HOSTFENCE_PYTHON_TOOLS_PREFIX',
+  'bin/mypy',
+);
+/** A `t` at the end of the version asks for the free-threaded build. */
+export const pythonPrefix = (version) =>
+  tool(
+    `python-${version}`,
+    fromConda,
+    version.endsWith('t')
+      ? `python-freethreading=${version.slice(0, -1)}`
+      : `python-gil=${version}`,
+    `HOSTFENCE_PYTHON_${version.replace('.', '_').toUpperCase()}_PREFIX`,
+    'bin/python',
+  )();
 export const hipPrefix = tool(
   'hip-runtime',
   fromConda,
@@ -165,6 +183,13 @@ export const llamaCudaPrefix = tool(
   'HOSTFENCE_LLAMA_CUDA_PREFIX',
   'bin/llama-perplexity',
 );
+export const pytorchCudaPrefix = tool(
+  'pytorch-cuda',
+  fromConda,
+  'python=3.13 pytorch=2.10.0=cuda129* transformers=5.9 pytest',
+  'HOSTFENCE_PYTORCH_CUDA_PREFIX',
+  'bin/pytest',
+);
 
 /** Installs all that `test:engines` needs, and gives each folder under the name that tests ask for. */
 export function engineTools() {
@@ -172,6 +197,7 @@ export function engineTools() {
     llamaPrefix,
     whisperPrefix,
     writersPrefix,
+    pythonToolsPrefix,
     hipPrefix,
     hipHeadersPrefix,
     cudaPrefix,

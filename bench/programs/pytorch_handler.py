@@ -1,4 +1,4 @@
-"""pytorch_handler.py WORKLOAD PERIODS: PyTorch's stream sanitizer, on a file of workload.h's form."""
+"""pytorch_handler.py WORKLOAD PERIODS: PyTorch's stream sanitizer, on a workload.h file."""
 
 import json
 import sys
@@ -21,7 +21,7 @@ def call_for(handler: EventHandler, line: str) -> partial:
     if op == "wait":
         return partial(handler._handle_event_wait, number, stream)
     # It knows a tensor by its address alone, so a range is all of its buffer.
-    modes = list(zip(ranges[0::4], ranges[1::4]))
+    modes = list(zip(ranges[0::4], ranges[1::4], strict=True))
     reads = {buffer for is_write, buffer in modes if not is_write}
     writes = {buffer for is_write, buffer in modes if is_write}
     names = {buffer: ["self"] for buffer in reads | writes}

@@ -110,6 +110,9 @@ constexpr auto kTable = std::to_array<OptionSpec>({
     {"guess_writes", "0 or 1", "0",
      "Takes a kernel's pointer as written unless it is known to be only read.",
      [](Options& o, Text v) { o.guessWrites = parseSwitch(v); }},
+    {"run_operators", "0 or 1", "1",
+     "On a virtual runtime, runs PyTorch's operators with its CPU kernels.",
+     [](Options& o, Text v) { o.runOperators = parseSwitch(v); }},
     {"kernel_log", "a file", "",
      "Where a virtual runtime lists what each kernel would have read of host memory.",
      [](Options& o, Text v) { o.kernelLog = v; }},
@@ -121,6 +124,11 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.virtualHostMemory = parseBytes(v); }},
     {"timing", "late, threaded or random:SEED", "late", "When the virtual device runs work.",
      [](Options& o, Text v) { o.timing = parseTiming(v); }},
+    {"thread_patience_ms", "0 to 3600000", "2000",
+     "How long a virtual device holds one thread's wait while another thread is busy.",
+     [](Options& o, Text v) {
+       o.threadPatience = std::chrono::milliseconds(parseNumber(v, 0, 3'600'000));
+     }},
     {"inputs", "direct, copy, sync or ring", "",
      "The input policy. Unset, a scheduler chooses, and any other program has direct.",
      [](Options& o, Text v) {
@@ -164,6 +172,9 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.suppressions = v; }},
     {"report_dir", "a folder", "", "Where each process writes a report. Set by hostfence run.",
      [](Options& o, Text v) { o.reportDir = v; }},
+    {"journal", "a file", "",
+     "An existing file that takes findings in place of standard error. Set under pytest.",
+     [](Options& o, Text v) { o.journal = v; }},
 });
 
 // Takes one value, and the colon after it, off the front of `rest`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -50,6 +51,7 @@ struct Options {
   bool integrated = false;
   bool guessExtents = false;
   bool guessWrites = false;
+  bool runOperators = false;
   bool protect = false;
   bool checkLlamaClears = false;
   bool hostCompute = false;
@@ -59,11 +61,13 @@ struct Options {
   uint64_t ringDepth = 0;
   uint64_t ringCap = 0;
   uint64_t waitTimeoutMs = 0;
+  std::chrono::milliseconds threadPatience{};
   std::string hipLibrary;
   std::string cudaLibrary;
   std::string cacheDir;
   std::string report;
   std::string reportDir;
+  std::string journal;
   std::string trace;
   std::string kernelLog;
   std::string suppressions;

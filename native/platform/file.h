@@ -11,7 +11,7 @@ namespace hostfence {
 // races may hold stdio's locks. Every failure leaves its cause in errno.
 class File {
  public:
-  enum class Use : uint8_t { Read, Replace, CreateNew };
+  enum class Use : uint8_t { Read, Replace, CreateNew, AppendToExisting };
 
   explicit File(int descriptor = -1) : descriptor_(descriptor) {}
   File(const std::string& path, Use use);

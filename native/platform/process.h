@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace hostfence {
@@ -8,6 +9,8 @@ namespace hostfence {
 uint64_t processId() noexcept;
 // The executable's name, without its folder.
 const char* programName() noexcept;
+// Puts a folder first in an environment variable that lists folders.
+void prependToPathList(const char* variable, const std::string& folder);
 
 // Prints a message of hostfence's on standard error, in one write and without a lock.
 void tell(std::string_view message) noexcept;

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "core/report/report.h"
+#include "core/turn.h"
 #include "platform/large_stack.h"
 #include "platform/process.h"
 
@@ -18,6 +19,7 @@ namespace {
 
 using verdict::Charge;
 
+constinit std::atomic<Reporter*> started{nullptr};
 constinit Mutex liveMutex;
 constinit std::set<Reporter*>* live = nullptr;  // The set is never destroyed.
 
@@ -77,12 +79,13 @@ bool succeeds(Step step) noexcept {
 }  // namespace
 
 Reporter& Reporter::ofProcess() {
-  static constinit std::atomic<Reporter*> started{nullptr};
   if (Reporter* reporter = started) return *reporter;
   const ForkHold hold;  // A child would wait for good for a static variable that is half made.
   static Reporter* const reporter = startProcess();
   return *(started = reporter);
 }
+
+Reporter* Reporter::ofProcessIfStarted() { return started; }
 
 Reporter::Reporter(Options options, Settings settings)
     : options_(std::move(options)),
@@ -198,6 +201,9 @@ void Reporter::onFinding(const Finding& finding, size_t position) {
   if (settings_.role == Role::Taken) return;
   const bool isNew = standing_.try_emplace(position).second;
   if (isNew) charge(Charge::Finding, 1);
+  if (settings_.role == Role::Stops && options_.keepGoing && !options_.journal.empty() &&
+      addToJournal(finding, position, isNew))
+    markShown(position);
   if (!isNew && !std::has_single_bit(finding.count)) return;
   if (settings_.role == Role::Stops) showUnclaimed();
   if (stopsAtFindings()) {
@@ -206,6 +212,19 @@ void Reporter::onFinding(const Finding& finding, size_t position) {
   }
   save();
   if (stopsAtFindings()) verdict::stop(options_.abortOnError);
+}
+
+// A test runner reads the journal after each test. Every repeat has a line too, because it may
+// belong to another test, but only the first line has the text.
+bool Reporter::addToJournal(const Finding& finding, size_t position, bool isNew) const noexcept {
+  bool isWritten = false;
+  const auto append = [&] {
+    json::Object entry;
+    entry.text("id", std::to_string(processId()) + "." + std::to_string(position));
+    if (isNew) entry.text("text", toText(asShown(finding, options_), Style::Plain));
+    isWritten = File(options_.journal, File::Use::AppendToExisting).writeAll(entry.str() + "\n");
+  };
+  return succeeds([&] { onLargeStack(append); }) && isWritten;
 }
 
 void Reporter::showUnclaimed() noexcept {
@@ -262,6 +281,7 @@ Report Reporter::report() const {
   if (settings_.role == Role::Claimable) return result;
   result.stats.submits = submits_;
   result.stats.waits = waits_;
+  result.stats.waitsBesideBusyThread = Turn::cutShort();
   result.stats.ringBytes = static_cast<uint64_t>(peakRingBytes_.load());
   return result;
 }

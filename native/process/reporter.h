@@ -40,6 +40,7 @@ class Reporter final : public Sanitizer::Witness {
   // destroyed, because the program's destructors still call them. Ends the process if the options
   // are bad.
   static Reporter& ofProcess();
+  static Reporter* ofProcessIfStarted();
 
   // Throws std::invalid_argument if a file that the options name cannot be used.
   Reporter(Options options, Settings settings);
@@ -92,6 +93,7 @@ class Reporter final : public Sanitizer::Witness {
   RecursiveMutex& mutex() const { return sanitizer_ ? sanitizer_->mutex() : mutexWhenOff_; }
   void charge(verdict::Charge kind, int64_t change, bool isUnsaved = true) const noexcept;
   bool stopsAtFindings() const { return settings_.role == Role::Stops && !options_.keepGoing; }
+  bool addToJournal(const Finding& finding, size_t position, bool isNew) const noexcept;
   void startAfreshInChild();
   void saveOwn(const Report& report);
   void saveForRun(Report report);

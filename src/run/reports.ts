@@ -38,7 +38,12 @@ export interface RuntimeReport {
   /** A virtual runtime skips every kernel. */
   virtual: boolean;
   kernels: number;
-  /** Those with an argument that hostfence cannot look into, such as a struct. */
+  /** The kernels that a virtual runtime has skipped, the most frequent first. */
+  skippedKernels: { name: string; count: number }[];
+  /** PyTorch's operators that ran with its CPU kernels, and those that were left to the GPU's. */
+  operatorsRun: number;
+  operatorsOnlyDeclared: number;
+  /** The kernels with an argument that hostfence cannot look into, such as a struct. */
   kernelsThatMayHidePointers: number;
   /** Those that the virtual runtime ran because the host seemed to be waiting for them. */
   hostFunctionsRunForIdleHost: number;
@@ -145,6 +150,12 @@ function mergeRuntimes(runtimes: readonly RuntimeReport[]): RunReport['runtimes'
     merged.set(key, {
       ...next,
       kernels: sumOf(both, (each) => each.kernels),
+      skippedKernels: tallied(
+        both.flatMap((each) => each.skippedKernels),
+        ({ name }) => name,
+      ).sort((a, b) => b.count - a.count),
+      operatorsRun: sumOf(both, (each) => each.operatorsRun),
+      operatorsOnlyDeclared: sumOf(both, (each) => each.operatorsOnlyDeclared),
       kernelsThatMayHidePointers: sumOf(both, (each) => each.kernelsThatMayHidePointers),
       hostFunctionsRunForIdleHost: sumOf(both, (each) => each.hostFunctionsRunForIdleHost),
       uploadsInRing: sumOf(both, (each) => each.uploadsInRing),
@@ -185,6 +196,7 @@ export function mergeReports(
       compareBytes: peak('compareBytes'),
       unguardedBytes: peak('unguardedBytes'),
       unseenDownloadBytes: sum('unseenDownloadBytes') || undefined,
+      waitsBesideBusyThread: sum('waitsBesideBusyThread') || undefined,
     },
     lostFindings: lost || undefined,
     dropped: mergeDropped(reports, unsaved.droppedCalls),

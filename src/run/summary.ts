@@ -36,18 +36,34 @@ function describeBackend(
   return `${name}: ${[memory, lead, ...describeFallbacks(backend), ...(checking ? [watch] : [])].join('; ')}`;
 }
 
+const mostKernelsNamed = 5;
+
+function describeSkipped({ kernels, skippedKernels, operatorsRun }: RuntimeReport): string {
+  const skipped = `${counted(kernels, 'kernel')} skipped`;
+  if (operatorsRun === 0) return `${skipped}, so no value that a kernel computes means anything`;
+  const ran = `${counted(operatorsRun, 'operator')} of PyTorch's ran on the CPU`;
+  if (kernels === 0) return `${ran}; no kernel was skipped`;
+  const named = skippedKernels.slice(0, mostKernelsNamed);
+  const others = skippedKernels.length - named.length;
+  const names = [
+    ...named.map(({ name, count }) => `${name} (${count})`),
+    ...(others > 0 ? [counted(others, 'other')] : []),
+  ];
+  return `${ran}; ${skipped}, whose results mean nothing: ${names.join(', ')}`;
+}
+
 function describeRuntime(runtime: RuntimeReport, checking: boolean): string {
   const {
     name,
     kernels,
     kernelsThatMayHidePointers: opaque,
     hostFunctionsRunForIdleHost: idle,
+    operatorsOnlyDeclared: declared,
     uploadsInRing,
   } = runtime;
   const parts = [
-    runtime.virtual
-      ? `${counted(kernels, 'kernel')} skipped, so no value that a kernel computes means anything`
-      : `${counted(kernels, 'kernel')} launched`,
+    runtime.virtual ? describeSkipped(runtime) : `${counted(kernels, 'kernel')} launched`,
+    declared > 0 && `${counted(declared, 'operator')} of PyTorch's had only operands declared`,
     checking && opaque > 0 && `${opaque} had arguments that may hide pointers`,
     idle > 0 &&
       `${counted(idle, 'host function')} ran because the host was idle, which counts as a wait`,
@@ -89,11 +105,17 @@ export function summarize(report: RunReport, checking: boolean): string[] {
     ? `; an early read would have gone unseen in ${counted(stats.unseenDownloadBytes, 'downloaded byte')}`
     : '';
   const found = counted(findings.length + (report.lostFindings ?? 0), 'finding');
+  const hurried = stats.waitsBesideBusyThread
+    ? [
+        `${counted(stats.waitsBesideBusyThread, 'wait')} ended while another thread was busy, which can hide that thread's race; see thread_patience_ms`,
+      ]
+    : [];
   return [
     ...findings.flatMap(recapOf),
     ...(checking ? suppressionLines(report) : []),
     ...backends.map((backend) => describeBackend(backend, report, checking)),
     ...runtimes.map((runtime) => describeRuntime(runtime, checking)),
+    ...(checking ? hurried : []),
     checking
       ? `${found} in ${work}${ring}; peak bytes by guard: ${guards}${unseen}`
       : `checking was off; ${work}${ring}`,

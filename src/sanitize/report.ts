@@ -75,6 +75,8 @@ export interface Report {
     unguardedBytes: number;
     /** Bytes under a pending device write in which an early read would have gone unseen. */
     unseenDownloadBytes?: number;
+    /** Waits on a virtual device that ended while another thread that uses it was still busy. */
+    waitsBesideBusyThread?: number;
   };
   /** How many findings are known to have happened, although their details were lost. */
   lostFindings?: number;

@@ -13,6 +13,7 @@ export const races = {
   storeBeforeExit: { right: 0, finding: overwritten('plain', 'compare') },
   failedPoll: { right: 1, wrong: 2, finding: overwritten('pinned', 'trap') },
   closedStream: { right: 1, wrong: 2, finding: overwritten('pinned', 'trap') },
+  outputThread: { right: 1, wrong: 2, finding: overwritten('pinned', 'trap') },
   repeatedStore: { right: 100, wrong: 101, finding: overwritten('pinned', 'trap') },
   trappedLoad: {
     right: 0,

@@ -22,6 +22,7 @@ describe.each([
     { ...rawStore, offset: 4, earlier: { ...deviceRead, label: 'input (view)' } },
   ],
   ['reusedGraph', 4000, 1111, rawStore],
+  ['outputThread', 10, 1, rawStore],
   [
     'staleEvent',
     11,

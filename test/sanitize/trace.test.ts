@@ -190,6 +190,30 @@ test("a writer's own fields are ignored, even if their names are near ours", asy
   expect(await kindsOf(events({ op: 'sync', thread: 3 }))).toEqual([]);
 });
 
+test.each([
+  ['as Python gives them', (entries) => entries],
+  ['reversed', (entries) => entries.toReversed()],
+])("the entries of Python's format_stack(), %s, get one line each", async (_, order) => {
+  const stack = order([
+    '  File "run.py", line 9, in <module>\n    step()\n    ~~~~^^\n',
+    '  [Previous line repeated 3 more times]\n',
+    '  File "<stdin>", line 2, in step\n',
+    '  File "run.py", line 6, in fill\r\n    x = y\r\n',
+  ]);
+  const { findings, texts } = await checkTrace([
+    alloc(),
+    read('gpu'),
+    write('host', {}, { stack }),
+  ]);
+  expect(findings[0].later.stack).toEqual([
+    'File "run.py", line 6, in fill: x = y',
+    'File "<stdin>", line 2, in step',
+    '[Previous line repeated 3 more times]',
+    'File "run.py", line 9, in <module>: step()',
+  ]);
+  expect(texts[0]).not.toContain('\\x0');
+});
+
 test("a finding has a stack's innermost 1,000 frames", async () => {
   const stack = Array.from({ length: 1500 }, (_, i) => `f${i}`);
   const { findings } = await checkTrace([alloc(), read('gpu'), write('host', {}, { stack })]);

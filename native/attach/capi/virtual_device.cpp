@@ -71,7 +71,8 @@ using namespace hostfence::capi;
 hostfence_status hostfence_virtual_create(const char* options, hostfence_virtual_device** device) {
   return enter(__func__, std::tuple(options, device), [=](Text) {
     hostfence_virtual_device*& created = cleared(device);
-    created = Devices::add(std::make_shared<Engine>(optionsWith(options).timing));
+    const Options own = optionsWith(options);
+    created = Devices::add(std::make_shared<Engine>(own.timing, own.threadPatience));
   });
 }
 

@@ -3,11 +3,6 @@ list(TRANSFORM folders PREPEND attach/runtime/)
 hostfence_add_folders(hostfence_preload ${folders})
 
 set(front ${CMAKE_CURRENT_LIST_DIR}/front)
-if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
-  set(frontFolder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/hostfence-runtime)
-else()
-  set(frontFolder ${PROJECT_BINARY_DIR}/hostfence-runtime)
-endif()
 
 # A program does not load unless every function that it imports exists, so a front has all of its
 # library's names, whether or not they are implemented.
@@ -39,7 +34,7 @@ function(hostfence_add_front file names library major)
     add_library(${target} MODULE ${front}/identity.cpp $<TARGET_OBJECTS:hostfence_${names}_exports>)
     target_compile_definitions(${target} PRIVATE
       HOSTFENCE_LIBRARY=${library} HOSTFENCE_MAJOR=${major} HOSTFENCE_REAL_NAME=${realName})
-    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${frontFolder})
+    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${runtimeFolder})
     hostfence_pose_as(${target} ${output} "${front_VERSION}" ${front_EMPTY_VERSIONS})
     add_dependencies(hostfence_preload ${target})
     list(APPEND installedFronts ${target})

@@ -74,6 +74,8 @@ struct Stats {
   uint64_t unguardedBytes = 0;
   // The most bytes under pending device writes in which an early read would have gone unseen.
   uint64_t unseenDownloadBytes = 0;
+  // The waits on a virtual device that ended while another thread that uses it was still busy.
+  uint64_t waitsBesideBusyThread = 0;
 };
 
 // Calls of one function that the checker could not take in, so that a race of theirs would be

@@ -23,7 +23,8 @@ json::Object toJson(const Stats& stats) {
       .number("trapBytes", stats.trapBytes)
       .number("compareBytes", stats.compareBytes)
       .number("unguardedBytes", stats.unguardedBytes)
-      .number("unseenDownloadBytes", stats.unseenDownloadBytes);
+      .number("unseenDownloadBytes", stats.unseenDownloadBytes)
+      .number("waitsBesideBusyThread", stats.waitsBesideBusyThread);
 }
 
 json::Object toJson(const Dropped& dropped) {

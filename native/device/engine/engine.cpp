@@ -1,11 +1,17 @@
 #include "device/engine/engine.h"
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
+#include <optional>
 #include <utility>
+
+#include "core/turn.h"
 
 namespace hostfence {
 namespace {
+
+constinit std::atomic<uint64_t> lastPosition{0};
 
 // The queue that must advance before this one can, if any.
 const Engine::Queue* blockerOf(const Engine::Queue& queue) {
@@ -24,8 +30,9 @@ std::string attempt(const std::function<void()>& work) {
 
 }  // namespace
 
-Engine::Engine(Timing timing)
+Engine::Engine(Timing timing, std::chrono::milliseconds threadPatience)
     : timing_(timing),
+      threadPatience_(timing.kind == Timing::Kind::Threaded ? 0 * threadPatience : threadPatience),
       random_(timing.seed),
       forkWatch_({[this] { mutex_.lock(); }, [this] { mutex_.unlock(); },
                   [this] { continueInChild(); }}) {}
@@ -61,8 +68,13 @@ Engine::~Engine() {
 }
 
 void Engine::submit(const std::shared_ptr<Queue>& queue, Item item) {
+  if (threadPatience_.count() > 0) Turn::noteUserOfDevice();
   std::unique_lock lock(mutex_);
-  if (item.signals) item.signals->queue = queue.get();
+  if (item.signals) {
+    item.signals->queue = queue.get();
+    item.signals->position = ++lastPosition;
+    item.signals->recorder = std::this_thread::get_id();
+  }
   if (queue->held.empty()) holding_.push_back(queue);
   queue->held.push_back(std::move(item));
   if (timing_.kind == Timing::Kind::Threaded) releaseHead(queue.get());
@@ -74,14 +86,34 @@ bool Engine::poll(Signal& signal) {
   if (!released_.empty()) ensureThread();
   switch (timing_.kind) {
     case Timing::Kind::Threaded: return signal.reached;
-    case Timing::Kind::Random: runAheadAtRandom(lock); break;
+    case Timing::Kind::Random:
+      runAheadAtRandom(lock);
+      if (signal.queue) return false;
+      break;
     case Timing::Kind::Late:
       // The first poll fails, which exposes code that goes on regardless. The second succeeds, so
       // that polling loops end.
-      if (std::exchange(signal.polled, true)) releaseThrough(signal);
+      if (signal.isUnseen() && !std::exchange(signal.polled, true)) return false;
       break;
   }
-  return signal.queue == nullptr;
+  if (!signal.isUnseen()) return true;
+  lock.unlock();
+  if (!mayEndPoll(signal)) return false;
+  lock.lock();
+  releaseThrough(signal);
+  signal.ranEarly = false;
+  return true;
+}
+
+// A poller may hold a lock that the thread which recorded the signal needs, as Python's global one.
+// Blocking would then keep that thread from its race, so such a poll fails instead.
+bool Engine::mayEndPoll(const Signal& signal) const {
+  if (threadPatience_.count() == 0) return true;
+  if (signal.recorder == std::this_thread::get_id()) {
+    const Turn::Hold held(signal.position, threadPatience_);
+    return true;
+  }
+  return Turn::hasComeForPoll(signal.position, threadPatience_);
 }
 
 bool Engine::demand(Signal& signal) {
@@ -96,18 +128,34 @@ bool Engine::isReleased(const Signal& signal) {
 }
 
 std::string Engine::wait(Signal& signal) {
+  std::optional<Turn::Hold> held;  // It ends after the lock, because a fork takes the two in turn.
   std::unique_lock lock(mutex_);
+  if (threadPatience_.count() > 0 && signal.isUnseen()) {
+    lock.unlock();
+    held.emplace(signal.position, threadPatience_);
+    lock.lock();
+  }
   releaseThrough(signal);
+  signal.ranEarly = false;
   progressed_.wait(lock, [&] { return signal.reached; });
   return signal.failure;
 }
 
-void Engine::releaseHead(const Queue* queue) {
+void Engine::runEarly(Signal& signal) {
+  std::unique_lock lock(mutex_);
+  releaseThrough(signal, true);
+  progressed_.wait(lock, [&] { return signal.reached; });
+}
+
+void Engine::releaseHead(const Queue* queue, bool isEarly) {
   ensureThread();
   const auto owner = std::find_if(holding_.begin(), holding_.end(),
                                   [&](const auto& holder) { return holder.get() == queue; });
   std::deque<Item>& held = (*owner)->held;
-  if (held.front().signals) held.front().signals->queue = nullptr;
+  if (const auto& signal = held.front().signals) {
+    signal->queue = nullptr;
+    signal->ranEarly = isEarly;
+  }
   released_.push_back({*owner, std::move(held.front())});
   held.pop_front();
   if (held.empty()) holding_.erase(owner);
@@ -120,10 +168,10 @@ void Engine::releaseAtRandom() {
   for (const auto& queue : holding_) {
     if (!blockerOf(*queue)) ready.push_back(queue.get());
   }
-  releaseHead(ready[random_() % ready.size()]);
+  releaseHead(ready[random_() % ready.size()], true);
 }
 
-void Engine::releaseThrough(const Signal& signal) {
+void Engine::releaseThrough(const Signal& signal, bool isEarly) {
   if (!released_.empty()) ensureThread();
   while (const Queue* queue = signal.queue) {
     if (timing_.kind == Timing::Kind::Random) {
@@ -131,7 +179,7 @@ void Engine::releaseThrough(const Signal& signal) {
       continue;
     }
     while (const Queue* blocker = blockerOf(*queue)) queue = blocker;
-    releaseHead(queue);
+    releaseHead(queue, isEarly);
   }
 }
 
@@ -144,6 +192,7 @@ void Engine::runAheadAtRandom(std::unique_lock<std::mutex>& lock) {
 }
 
 void Engine::run() {
+  if (threadPatience_.count() > 0) Turn::noteOwnThread();
   std::unique_lock lock(mutex_);
   while (true) {
     hasWork_.wait(lock, [&] { return stopping_ || !released_.empty(); });

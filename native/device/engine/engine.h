@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -26,9 +27,14 @@ class Engine {
 
   struct Signal {
     Queue* queue = nullptr;  // A released signal has no queue.
+    uint64_t position = 0;   // Signals are numbered in the order of their submits, in all engines.
+    std::thread::id recorder;
     bool polled = false;
+    bool ranEarly = false;  // It was released, though no wait of the host's had asked for that.
     bool reached = false;
     std::string failure;
+
+    bool isUnseen() const { return queue || ranEarly; }
   };
 
   // Exactly one of the three is set.
@@ -44,7 +50,8 @@ class Engine {
     std::string failure;
   };
 
-  explicit Engine(Timing timing);
+  // With `threadPatience`, each wait is held until its Turn has come.
+  explicit Engine(Timing timing, std::chrono::milliseconds threadPatience = {});
   // Work that has not started never runs.
   ~Engine();
   Engine(const Engine&) = delete;
@@ -56,6 +63,8 @@ class Engine {
   bool isReleased(const Signal& signal);
   // Returns the failure before the signal, or nothing.
   std::string wait(Signal& signal);
+  // Runs the work before the signal now. To later polls and waits it still looks pending.
+  void runEarly(Signal& signal);
 
  private:
   struct Released {
@@ -63,15 +72,17 @@ class Engine {
     Item item;
   };
 
-  void releaseHead(const Queue* queue);
+  bool mayEndPoll(const Signal& signal) const;
+  void releaseHead(const Queue* queue, bool isEarly = false);
   void releaseAtRandom();
-  void releaseThrough(const Signal& signal);
+  void releaseThrough(const Signal& signal, bool isEarly = false);
   void runAheadAtRandom(std::unique_lock<std::mutex>& lock);
   void ensureThread();
   void run();
   void continueInChild();
 
   const Timing timing_;
+  const std::chrono::milliseconds threadPatience_;  // It is zero if no wait is held.
   std::mt19937_64 random_;  // The standard fixes its output, so a seed replays anywhere.
   std::mutex mutex_;
   std::condition_variable hasWork_;

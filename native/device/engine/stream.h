@@ -20,6 +20,7 @@ class VirtualFence final : public Fence {
   bool demand() override { return engine_->demand(*signal_); }
   // Unlike a poll, this lets nothing run.
   bool isReleased() const { return engine_->isReleased(*signal_); }
+  void runEarly() { engine_->runEarly(*signal_); }
   void wait() override {
     const std::string failure = engine_->wait(*signal_);
     if (!failure.empty()) throw DeviceError(failure);

@@ -78,11 +78,8 @@ class KernelStream final : public Stream {
 
 }  // namespace
 
-VirtualDevice::VirtualDevice(Timing timing, uint64_t capacity)
-    : engine_(std::make_shared<Engine>(timing)), capacity_(capacity) {}
-
-VirtualDevice::VirtualDevice(const VirtualDevice& peer, uint64_t capacity)
-    : engine_(peer.engine_), capacity_(capacity) {}
+VirtualDevice::VirtualDevice(std::shared_ptr<Engine> engine, uint64_t capacity)
+    : engine_(std::move(engine)), capacity_(capacity) {}
 
 DeviceInfo VirtualDevice::info() const {
   return {"Virtual0", "hostfence virtual integrated GPU", "host", "none", "", true, ""};

@@ -11,10 +11,9 @@ namespace hostfence {
 // An integrated GPU in software. It computes real results, at the moments that its timing picks.
 class VirtualDevice final : public Device {
  public:
+  // The streams of devices with one engine can wait for each other.
   // `capacity` bounds the bytes allocated at one time, of all kinds together.
-  VirtualDevice(Timing timing, uint64_t capacity);
-  // A second device on the engine of `peer`, so that their streams can wait for each other.
-  VirtualDevice(const VirtualDevice& peer, uint64_t capacity);
+  VirtualDevice(std::shared_ptr<Engine> engine, uint64_t capacity);
 
   DeviceInfo info() const override;
   MemoryInfo memory() const override { return {capacity_ - allocated(), capacity_}; }

@@ -7,8 +7,10 @@
 #include <atomic>
 #include <utility>
 
+#include "base/range_set.h"
 #include "platform/call.h"
 #include "platform/fork.h"
+#include "platform/linux/python_frames.h"
 
 namespace hostfence {
 namespace {
@@ -119,13 +121,7 @@ class Claim {
   return call;
 }
 
-}  // namespace
-
-Stack Stack::capture() { return Stack(walkStack(false).addresses); }
-
-Stack Stack::captureInterrupted() { return Stack(walkStack(true).addresses); }
-
-[[gnu::noinline]] CallRef captureCall(const char* name) {
+[[gnu::noinline]] CallRef captureNativeCall(const char* name) {
   const void* frame = __builtin_frame_address(0);
   const uint64_t key = reinterpret_cast<uintptr_t>(frame) ^ reinterpret_cast<uintptr_t>(name);
   Bucket& bucket = buckets[key * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)];
@@ -139,6 +135,64 @@ Stack Stack::captureInterrupted() { return Stack(walkStack(true).addresses); }
     }
   }
   return unwindInto(bucket, name, frame);
+}
+
+Range stackOf(pthread_t thread) {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(thread, &attributes) != 0) return {};
+  void* low = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &low, &size);
+  pthread_attr_destroy(&attributes);
+  return {reinterpret_cast<uintptr_t>(low), reinterpret_cast<uintptr_t>(low) + size};
+}
+
+// An OpenMP thread runs no Python. The thread that started its work waits for it, and has given it
+// a closure on its own stack. So the innermost word that points into a Python thread's stack tells
+// whose work this is.
+[[gnu::no_sanitize("address", "thread")]] std::vector<std::string> framesOfOpenMpsCaller(
+    const Walk& walk) {
+  const std::vector<python::Thread> threads = python::threads();
+  const auto isInOpenMp = [](uintptr_t address) {
+    return python::isOpenMp(codeFileAt(address).path);
+  };
+  if (threads.empty() || std::ranges::none_of(walk.addresses, isInOpenMp)) return {};
+  std::vector<Range> stacks;
+  stacks.reserve(threads.size());
+  for (const python::Thread& thread : threads) stacks.push_back(stackOf(thread.handle));
+
+  const Range own = stackOf(pthread_self());
+  const auto isOwn = [&](const uintptr_t* word) {
+    return own.begin <= reinterpret_cast<uintptr_t>(word) &&
+           reinterpret_cast<uintptr_t>(word) < own.end;
+  };
+  for (const uintptr_t* word = walk.links.front().slot + 1; isOwn(word); ++word) {
+    for (size_t i = 0; i < stacks.size(); ++i) {
+      if (stacks[i].begin <= *word && *word < stacks[i].end) return python::framesOf(threads[i]);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Stack Stack::capture() {
+  return Stack(walkStack(false).addresses, python::framesOfThisThread());
+}
+
+Stack Stack::captureInterrupted() {
+  Walk walk = walkStack(true);
+  std::vector<std::string> frames = python::framesOfThisThread();
+  if (frames.empty()) frames = framesOfOpenMpsCaller(walk);
+  return Stack(std::move(walk.addresses), std::move(frames));
+}
+
+CallRef captureCall(const char* name) {
+  CallRef native = captureNativeCall(name);
+  // Different Python lines share their native return addresses, so their frames are never cached.
+  std::vector<std::string> frames = python::framesOfThisThread();
+  if (frames.empty()) return native;
+  return std::make_shared<Call>(Call{name, Stack(native->stack.addresses(), std::move(frames))});
 }
 
 }  // namespace hostfence

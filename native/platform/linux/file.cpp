@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "platform/linux/signal_mask.h"
@@ -39,8 +40,9 @@ bool withoutSignals(Operation operation) {
 }  // namespace
 
 File::File(const std::string& path, Use use) {
-  const int writing = O_WRONLY | O_CREAT | (use == Use::Replace ? O_TRUNC : O_EXCL);
-  descriptor_ = open(path.c_str(), O_CLOEXEC | (use == Use::Read ? O_RDONLY : writing), 0666);
+  constexpr std::array kFlags{O_RDONLY, O_WRONLY | O_CREAT | O_TRUNC, O_WRONLY | O_CREAT | O_EXCL,
+                              O_WRONLY | O_APPEND};
+  descriptor_ = open(path.c_str(), O_CLOEXEC | kFlags.at(static_cast<size_t>(use)), 0666);
 }
 
 File::~File() {

@@ -45,6 +45,12 @@ uint64_t processId() noexcept { return static_cast<uint64_t>(getpid()); }
 const char* programName() noexcept { return program_invocation_short_name; }
 bool isStandardErrorATerminal() noexcept { return isatty(STDERR_FILENO) != 0; }
 
+void prependToPathList(const char* variable, const std::string& folder) {
+  const char* others = std::getenv(variable);
+  // An empty entry would stand for the current folder.
+  setenv(variable, (others && *others ? folder + ":" + others : folder).c_str(), 1);
+}
+
 void tell(std::string_view message) noexcept {
   constexpr std::string_view kPrefix = "hostfence: ";
   const int savedErrno = errno;

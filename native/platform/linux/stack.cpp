@@ -8,6 +8,7 @@
 #include "platform/fork.h"
 #include "platform/large_stack.h"
 #include "platform/libraries.h"
+#include "platform/linux/python_frames.h"
 #include "platform/linux/symbols.h"
 
 namespace hostfence {
@@ -116,6 +117,17 @@ class FrameCache {
   std::map<Site, std::vector<std::string>> frames_;
 };
 
+// Gives the frames of the program's own native code that Python has called.
+std::vector<uintptr_t> belowPython(std::span<const uintptr_t> addresses) {
+  std::vector<uintptr_t> kept;
+  for (const uintptr_t address : addresses) {
+    const CodeFile file = codeFileAt(address);
+    if (python::isInterpreter(file)) break;
+    if (!python::isPlumbing(file.path)) kept.push_back(address);
+  }
+  return kept;
+}
+
 }  // namespace
 
 std::vector<std::string> Stack::describe(Detail detail) const {
@@ -124,7 +136,11 @@ std::vector<std::string> Stack::describe(Detail detail) const {
   // Never destroyed, because the last report is written at exit.
   static auto* const names = new FrameCache(Detail::Names);
   static auto* const lines = new FrameCache(Detail::Lines);
-  return (detail == Detail::Names ? names : lines)->describe(addresses_);
+  FrameCache& cache = *(detail == Detail::Names ? names : lines);
+  if (frames_.empty()) return cache.describe(addresses_);
+  std::vector<std::string> all = cache.describe(belowPython(addresses_));
+  all.insert(all.end(), frames_.begin(), frames_.end());
+  return all;
 }
 
 }  // namespace hostfence

@@ -16,7 +16,7 @@ const forms = [
   /^(?<name>.*?) at (?<file>.+):(?<line>\d+) \((?<library>[^()]*)\+0x[\da-f]+\)$/,
   /^(?:(?<name>.*) \()?(?<library>[^()]*)\+0x[\da-f]+\)?$/,
   // Python's traceback.
-  /^\s*File "(?<file>.+?)", line (?<line>\d+)(?:, in (?<name>.*))?/,
+  /^\s*File "(?<file>.+?)", line (?<line>\d+)(?:, in (?<name>[^:\n]*))?/,
   // JavaScript, and a plain FILE:LINE with or without a function.
   /^(?<name>.*?) \((?<file>.+?):(?<line>\d+)(?::\d+)?\)$/,
   /^(?:(?<name>.*?) at |async )?(?<file>.+?):(?<line>\d+)(?::\d+)?(?: .*)?$/,

@@ -4,6 +4,7 @@ import { mustBe, requireChoice, requireCount, requireString, show } from '../../
 import type { CheckedRange } from '../packed-range.js';
 import { type GuardKind, guardKinds } from '../report.js';
 import { type Fields, requireSpelling } from './misspellings.js';
+import { withTracebackTidied } from './traceback.js';
 
 const mostPieces = 2 ** 32;
 const mostStrides = 4;
@@ -109,8 +110,9 @@ function actorOf(fields: Fields): TraceActor {
 }
 
 function callOf(fields: Fields): TraceCall {
-  const stack = listAt(fields, 'stack') as string[];
-  for (const frame of stack) requireString('a frame of "stack"', frame);
+  const given = listAt(fields, 'stack') as string[];
+  for (const frame of given) requireString('a frame of "stack"', frame);
+  const stack = withTracebackTidied(given);
   const kept = stack.length > mostFrames ? stack.slice(0, mostFrames) : stack;
   return { call: textAt(fields, 'call', ''), stack: kept };
 }

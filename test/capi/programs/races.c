@@ -1,7 +1,9 @@
 // races NAME racy|clean: one race in the default context. The clean twin has one more wait.
 #define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier)
+#include <pthread.h>
 #include <stdbool.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "driver.h"
@@ -55,6 +57,23 @@ static void storeBeforeExit(void) {
   waitIfClean();
   store(plain, 2);
   puts("0");
+}
+
+static void* awaitFirst(void* unused) {
+  synchronize(context, first);
+  return unused;
+}
+
+// The sleep gives the other thread every chance to finish its wait, and orders nothing.
+static void outputThread(void) {
+  copyAsync(context, first, onDevice, pinned, sizeof(int));
+  pthread_t output;
+  EXPECT(pthread_create(&output, NULL, awaitFirst, NULL) == 0);
+  nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+  if (clean) pthread_join(output, NULL);
+  store(pinned, 2);
+  if (!clean) pthread_join(output, NULL);
+  print(onDevice);
 }
 
 static void twoStreams(void) {
@@ -176,7 +195,7 @@ int main(int argc, char** argv) {
                RACE(trappedLoad),   RACE(storeBeforeExit), RACE(twoStreams),
                RACE(failedPoll),    RACE(earlyFree),       RACE(lateUse),
                RACE(kernelInPlace), RACE(closedStream),    RACE(columnsOfHandle),
-               RACE(repeatedStore), RACE(storeInChild),    RACE(twoPaths)};
+               RACE(repeatedStore), RACE(storeInChild),    RACE(twoPaths), RACE(outputThread)};
   EXPECT(argc == 3);
   clean = strcmp(argv[2], "clean") == 0;
   context = hostfence_default();

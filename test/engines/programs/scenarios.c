@@ -89,6 +89,26 @@ static void staleEvent(Rig rig) {
   print(&rig, rig.total);
 }
 
+static void* awaitEvent(void* event) {
+  ggml_backend_event_synchronize(event);
+  return NULL;
+}
+
+// The sleep gives the other thread every chance to finish its wait, and orders nothing.
+static void outputThread(Rig rig) {
+  ggml_backend_event_t event = ggml_backend_event_new(rig.device);
+  store(rig.input, 0, 1);
+  submit(&rig);
+  ggml_backend_event_record(event, rig.backend);
+  pthread_t output;
+  pthread_create(&output, NULL, awaitEvent, event);
+  usleep(20000);
+  if (clean) pthread_join(output, NULL);
+  store(rig.input, 0, 10);
+  if (!clean) pthread_join(output, NULL);
+  print(&rig, rig.total);
+}
+
 static void twoStreams(Rig rig) {
   Rig second = newRig(true);
   second.graph = adding(&second, second.total, rig.total);
@@ -198,6 +218,6 @@ int main(int argc, char** argv) {
       SCENARIO(hostResult), SCENARIO(downloadedInput), SCENARIO(upload),     SCENARIO(earlyFree),
       SCENARIO(staleEvent), SCENARIO(twoStreams),      SCENARIO(threads),    SCENARIO(reusedGraph),
       SCENARIO(movedInput), SCENARIO(crash),           SCENARIO(ownHandler), SCENARIO(server),
-      SCENARIO(forking),    SCENARIO(manyBackends),    {NULL, NULL}};
+      SCENARIO(forking),    SCENARIO(manyBackends), SCENARIO(outputThread),    {NULL, NULL}};
   return runScenario(all, argc, argv);
 }

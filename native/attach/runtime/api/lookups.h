@@ -46,10 +46,10 @@ inline void lookUpOrFail(ApiCall& call, const char* name, void** function, int /
 // Only NVIDIA's own libraries ask for these tables, and their layout is not documented.
 inline void refusePrivateTables(ApiCall& call) {
   call.model().stop(
-      "the program asked for the private tables of CUDA's driver, so it has a static CUDA runtime "
-      "or "
-      "uses a library such as cuDNN; build it with `nvcc -cudart shared` (in CMake, set "
-      "CMAKE_CUDA_RUNTIME_LIBRARY to Shared), and turn such libraries off");
+      "the program asked for the private tables of CUDA's driver, which a virtual runtime lacks. "
+      "A static CUDA runtime does that: build with `nvcc -cudart shared` (in CMake, set "
+      "CMAKE_CUDA_RUNTIME_LIBRARY to Shared). So do cuDNN, cuFFT, cuSOLVER, cuSPARSE and NCCL: "
+      "leave out the part of the program that calls them");
 }
 
 }  // namespace hostfence::runtime::api

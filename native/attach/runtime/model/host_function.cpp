@@ -4,6 +4,8 @@
 #include <thread>
 #include <utility>
 
+#include "core/turn.h"
+
 namespace hostfence::runtime {
 namespace {
 
@@ -61,6 +63,7 @@ void IdleWatch::add(std::shared_ptr<VirtualFence> end) {
 }
 
 void IdleWatch::watch() {
+  Turn::noteOwnThread();
   uint64_t seenSubmits = submits_;
   Time::time_point idleSince = Time::now();
   Time::time_point heldSince = idleSince;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "attach/runtime/kernels/registry.h"
+#include "attach/runtime/model/operators.h"
 #include "attach/runtime/model/upload_ring.h"
 
 namespace hostfence::runtime {
@@ -99,6 +100,7 @@ void submitGraph(ApiCall& call, Handle executable, Handle stream) {
     graph.launch(call, model.streams, *own, [&](RuntimeStream& branch, const Work& work) {
       isExposed = isExposed || mustWaitFor(model, work);
       model.submitInOrder(call, branch, work);
+      if (work.replay) replayOperator(call, branch, work);
     });
     if (!isExposed) return nullptr;
     const bool canWait = !model.awaitsHostFunction();

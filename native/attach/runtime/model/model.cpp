@@ -83,7 +83,7 @@ Model::Model(Reporter& reporter, bool isHip, bool isVirtual)
     : reporter_(reporter),
       isVirtual_(isVirtual),
       streams(reporter, tracker_,
-              isVirtual ? std::make_shared<Engine>(reporter.options().timing) : nullptr) {
+              isVirtual ? std::make_shared<Engine>(reporter.options().timing, reporter.options().threadPatience) : nullptr) {
   const Options& options = reporter.options();
   try {
     if (isVirtual && !options.kernelLog.empty()) kernelLog_.emplace(options.kernelLog, false);
@@ -111,8 +111,9 @@ void Model::submit(ApiCall& call, RuntimeStream& stream, Work work) {
 }
 
 void Model::submitInOrder(ApiCall& call, RuntimeStream& stream, const Work& work) {
-  const bool isKernel = work.type == Work::Type::Kernel;
+  const bool isKernel = work.type == Work::Type::Kernel && !work.isOperator;
   if (isKernel) ++tally.kernels;
+  if (isKernel && isVirtual_) tally.noteSkipped(work.op);
   if (work.mayHidePointers) ++tally.kernelsThatMayHidePointers;
   std::vector<Access> accesses;
   for (const Work::Use& use : work.uses) {
@@ -201,6 +202,7 @@ void Model::endGuards() {
 void Model::tellOfSkippedKernels() {
   for (const Model* model : models) {
     if (!model || !model->isVirtual_) continue;
+    if (model->tally.kernels == 0 && model->tally.operatorsRun > 0) continue;
     tell("kernels skipped on the virtual runtime: " + std::to_string(model->tally.kernels) +
          "; no value that a kernel computes means anything");
   }

@@ -47,6 +47,15 @@ class Model {
     return body(*this);
   }
 
+  // Lets go of the lock for the length of `body`. The caller holds it exactly once.
+  template <typename Body>
+  auto unlocked(Body body) {
+    tracker_.mutex().unlock();
+    const auto relock = [](RecursiveMutex* mutex) { mutex->lock(); };
+    const std::unique_ptr<RecursiveMutex, decltype(relock)> atEnd(&tracker_.mutex(), relock);
+    return body();
+  }
+
   // Gives work to a stream, or to the graph that the stream is capturing. The caller holds the
   // lock.
   void submit(ApiCall& call, RuntimeStream& stream, Work work);

@@ -28,7 +28,14 @@ RuntimeStream::RuntimeStream(Reporter& reporter, std::string name, Facts own,
 
 void RuntimeStream::enqueue(std::function<void()> run) {
   hasChanged_ = true;
-  if (queue_ && run) queue_->enqueue(std::move(run));
+  if (!queue_ || !run) return;
+  queue_->enqueue(std::move(run));
+  hasNewEffects_ = true;
+}
+
+std::shared_ptr<VirtualFence> RuntimeStream::fenceAfterEffects() {
+  if (queue_ && std::exchange(hasNewEffects_, false)) effectsFence_ = queue_->record();
+  return effectsFence_;
 }
 
 FencedEvent RuntimeStream::tail() {
@@ -41,7 +48,7 @@ void RuntimeStream::follow(const FencedEvent& event, const CallRef& call) {
   wait(event.tracked, call);
   if (!queue_ || !event.fence) return;
   queue_->wait(*event.fence);
-  hasChanged_ = true;
+  hasChanged_ = hasNewEffects_ = true;
 }
 
 std::shared_ptr<RuntimeStream> Streams::add(RuntimeStream::Facts facts) {
@@ -166,7 +173,10 @@ void waitOnHost(ApiCall& call, std::span<const FencedEvent> events) {
 }
 
 void queryOnHost(ApiCall& call, const FencedEvent& event) {
-  if (event.fence && !event.fence->poll()) call.refuse(Code::NotReady);
+  // The engine does not know that a later wait has covered work which had run early.
+  const bool isSettled = event.tracked.stream->isSettled(event.tracked);
+  if (event.fence && !(isSettled && event.fence->isReleased()) && !event.fence->poll())
+    call.refuse(Code::NotReady);
   waitOnHost(call, {&event, 1});
 }
 

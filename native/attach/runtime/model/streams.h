@@ -46,6 +46,8 @@ class RuntimeStream final : public TrackedStream {
   // Gives an event after all that the stream has been given so far.
   FencedEvent tail();
   void follow(const FencedEvent& event, const CallRef& call);
+  // Gives a fence after all the work that has an effect on memory, or null if there is none.
+  std::shared_ptr<VirtualFence> fenceAfterEffects();
 
   const Facts facts;
   CaptureTail captured;
@@ -59,6 +61,8 @@ class RuntimeStream final : public TrackedStream {
   // whatever way, a query of the stream succeeds at once.
   std::shared_ptr<VirtualFence> tailFence_;
   bool hasChanged_ = false;
+  std::shared_ptr<VirtualFence> effectsFence_;
+  bool hasNewEffects_ = false;
   // A stream counts its operations, and a blocking one notes both counts at which it and the legacy
   // stream last waited for each other.
   uint64_t operations_ = 0;

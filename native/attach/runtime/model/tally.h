@@ -2,10 +2,12 @@
 
 #include <array>
 #include <atomic>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
+#include "platform/fork.h"
 
 namespace hostfence::runtime {
 
@@ -18,9 +20,18 @@ struct Tally {
   std::atomic<uint64_t> kernelsThatMayHidePointers{0};
   std::atomic<uint64_t> hostFunctionsRunForIdleHost{0};
   std::atomic<uint64_t> uploadsInRing{0};
+  std::atomic<uint64_t> operatorsRun{0};
+  std::atomic<uint64_t> operatorsOnlyDeclared{0};
   std::array<std::atomic<uint64_t>, 5> unstaged{};
+  mutable Mutex mutex;
+  std::map<std::string, uint64_t> skipped;  // The mutex is for this map alone.
 
   void count(Unstaged reason) { ++unstaged[static_cast<size_t>(reason)]; }
+
+  void noteSkipped(const std::string& kernel) {
+    const std::lock_guard lock(mutex);
+    ++skipped[kernel];
+  }
 
   json::Object toJson(const char* name, bool isVirtual) const {
     constexpr auto kReasons = std::to_array<std::array<const char*, 2>>({
@@ -37,10 +48,18 @@ struct Tally {
       fallback.text("reason", kReasons[i][0]).number("count", unstaged[i]);
       fallbacks.push_back(fallback.text("explanation", kReasons[i][1]).str());
     }
+    std::vector<std::string> names;
+    const std::lock_guard lock(mutex);
+    names.reserve(skipped.size());
+    for (const auto& [kernel, launches] : skipped)
+      names.push_back(json::Object().text("name", kernel).number("count", launches).str());
     return json::Object()
         .text("name", name)
         .flag("virtual", isVirtual)
         .number("kernels", kernels)
+        .nested("skippedKernels", json::array(names))
+        .number("operatorsRun", operatorsRun)
+        .number("operatorsOnlyDeclared", operatorsOnlyDeclared)
         .number("kernelsThatMayHidePointers", kernelsThatMayHidePointers)
         .number("hostFunctionsRunForIdleHost", hostFunctionsRunForIdleHost)
         .number("uploadsInRing", uploadsInRing)

@@ -32,6 +32,10 @@ struct Work {
   std::function<void()> run{};
   std::shared_ptr<HostFunction> hostFunction{};
   bool mayHidePointers = false;
+  // A framework has declared the tensors of one of its operators. That is no launch of its own.
+  bool isOperator = false;
+  // The thread that launches a graph runs this, and learns whether it has succeeded.
+  std::function<bool()> replay{};
 
   bool readsHostMemory() const {
     return std::ranges::any_of(
