@@ -81,7 +81,8 @@ void exportDevice(Napi::Object exports) {
     const uint64_t capacity = info[1].IsUndefined() ? physicalMemory() : toCount(info[1]);
     if (info[2].IsUndefined()) {
       return wrap<Device>(info.Env(),
-                          std::make_shared<VirtualDevice>(std::make_shared<Engine>(optionsWith(info[0]).timing), capacity));
+                          std::make_shared<VirtualDevice>(
+                              std::make_shared<Engine>(optionsWith(info[0]).timing), capacity));
     }
     const auto& peer = dynamic_cast<const VirtualDevice&>(*unwrap<Device>(info[2]));
     return wrap<Device>(info.Env(), std::make_shared<VirtualDevice>(peer.engine(), capacity));

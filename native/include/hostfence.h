@@ -250,7 +250,9 @@ typedef struct hostfence_virtual_device hostfence_virtual_device;
 typedef struct hostfence_virtual_stream hostfence_virtual_stream;
 typedef struct hostfence_virtual_event hostfence_virtual_event;
 
-/* `options` may set timing. Streams and events stay usable after their device is destroyed. */
+/* `options` may set timing, and thread_patience_ms: a wait is held for up to that long while other
+ * threads are busy, so that it cannot hide their races. Streams and events stay usable after their
+ * device is destroyed. */
 HOSTFENCE_API hostfence_status hostfence_virtual_create(const char* options,
                                                         hostfence_virtual_device** device);
 HOSTFENCE_API hostfence_status hostfence_virtual_destroy(hostfence_virtual_device* device);

@@ -28,9 +28,9 @@ const Options& settings() {
 bool isVirtual(bool isHip) { return isHip ? settings().virtualHip : settings().virtualCuda; }
 
 const Binding& bindingFor(bool isHip, bool isReal) {
-  static constexpr std::array kFronts{Front{Library::CudaRuntime, 0, nullptr},
-                                      Front{Library::CudaRuntime, 0, "CUDA"},
-                                      Front{Library::Hip, 0, nullptr}, Front{Library::Hip, 0, "HIP"}};
+  static constexpr std::array kFronts{
+      Front{Library::CudaRuntime, 0, nullptr}, Front{Library::CudaRuntime, 0, "CUDA"},
+      Front{Library::Hip, 0, nullptr}, Front{Library::Hip, 0, "HIP"}};
   // A real runtime gets no call for an operator, so this function stands in for its answer.
   auto* const succeed = reinterpret_cast<void*>(+[]() -> Word { return 0; });
   const auto on = [&](size_t front) {
@@ -101,8 +101,8 @@ Code declare(ApiCall& call, const Request* request, bool* isCaptured) {
   Operator declared{request->name, operands, request->step == kBeforeRunningOnHost, nullptr};
   Tally& tally = call.model().tally;
   if (request->replay != 0 && call.isVirtual()) {
-    const std::shared_ptr<void> lease(nullptr,
-                                      [replay = request->replay](void*) { EndedReplays::add(replay); });
+    const std::shared_ptr<void> lease(
+        nullptr, [replay = request->replay](void*) { EndedReplays::add(replay); });
     declared.replay = [run = request->runReplay, replay = request->replay, lease] {
       return run(replay) == 0;
     };

@@ -176,9 +176,7 @@ Range stackOf(pthread_t thread) {
 
 }  // namespace
 
-Stack Stack::capture() {
-  return Stack(walkStack(false).addresses, python::framesOfThisThread());
-}
+Stack Stack::capture() { return Stack(walkStack(false).addresses, python::framesOfThisThread()); }
 
 Stack Stack::captureInterrupted() {
   Walk walk = walkStack(true);

@@ -21,7 +21,8 @@ extern "C" {
 [[gnu::weak]] const void* PyInterpreterState_Main();
 [[gnu::weak]] const void* PyInterpreterState_ThreadHead(const void* interpreter);
 [[gnu::weak]] const void* PyThreadState_Next(const void* thread);
-[[gnu::weak]] int PyCode_Addr2Location(const void* code, int offset, int* line, int* column, int* lastLine, int* lastColumn);
+[[gnu::weak]] int PyCode_Addr2Location(const void* code, int offset, int* line, int* column,
+                                       int* lastLine, int* lastColumn);
 [[gnu::weak]] intptr_t PyUnicode_GetLength(const void* text);
 [[gnu::weak]] uint32_t PyUnicode_ReadChar(const void* text, intptr_t index);
 }
@@ -51,10 +52,13 @@ struct Layout {
 // From 3.13 on, the interpreter lists its offsets for debuggers. Only their places in that list
 // depend on the version, and those are the same however the interpreter was built.
 Layout listedAt(const Layout& places) {
-  const auto at = [](uint64_t place) { return place == 0 ? 0 : _PyRuntime[place / sizeof(uint64_t)]; };
+  const auto at = [](uint64_t place) {
+    return place == 0 ? 0 : _PyRuntime[place / sizeof(uint64_t)];
+  };
   const auto& [thread, frame, code, none] = places;
   return {{at(thread.currentFrame), at(thread.handle)},
-          {at(frame.previous), at(frame.code), at(frame.owner), at(frame.instruction), at(frame.copyNumber)},
+          {at(frame.previous), at(frame.code), at(frame.owner), at(frame.instruction),
+           at(frame.copyNumber)},
           {at(code.file), at(code.name), at(code.instructions), at(code.copies)}};
 }
 

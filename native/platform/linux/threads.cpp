@@ -55,7 +55,7 @@ clockid_t processorClockOf(ThreadId thread) {
 ThreadId thisThread() noexcept { return static_cast<ThreadId>(syscall(SYS_gettid)); }
 
 uint64_t threadCount() noexcept {
-  struct stat folder {};
+  struct stat folder{};
   // A folder has two links of its own, and one from each folder in it.
   return stat(kTaskFolder, &folder) == 0 ? std::max<uint64_t>(folder.st_nlink, 2) - 2 : 0;
 }

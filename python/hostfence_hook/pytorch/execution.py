@@ -12,7 +12,16 @@ from . import host_kernels
 from .backward_frames import borrow_frames_of_backward
 from .host_kernels import Outcome
 from .host_views import HostViews
-from .invocation import Arguments, Invocation, Operator, is_plain, map_tensors, tensors_in
+from .invocation import (
+    Arguments,
+    Invocation,
+    Operator,
+    elements_of,
+    is_plain,
+    map_tensors,
+    nested_like,
+    tensors_in,
+)
 from .waits import wait_as_kernels_do
 
 Way = Callable[[Invocation, DispatchKeySet], Any]
@@ -132,7 +141,8 @@ def _make_room(invocation: Invocation, outcome: Outcome) -> Any:
     def on_device(result: Tensor) -> Tensor:
         if id(result) in originals:
             return originals[id(result)]
-        return torch.empty_like(result, device=invocation.device)
+        room = torch.empty_like(elements_of(result), device=invocation.device)
+        return nested_like(result, room) if result.is_nested else room
 
     return map_tensors(outcome.results, on_device)
 
@@ -144,7 +154,7 @@ def _host_targets(invocation: Invocation, results: Any) -> list[Tensor]:
 def _store(targets: list[Tensor], values: list[Tensor]) -> None:
     for target, value in zip(targets, values, strict=True):
         if target.data_ptr() != value.data_ptr():
-            target.copy_(value)
+            elements_of(target).copy_(elements_of(value))
 
 
 def _copy(

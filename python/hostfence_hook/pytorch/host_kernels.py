@@ -64,9 +64,9 @@ _WIDER = {
 }
 
 
-def exists_for(operator: Operator) -> bool:
-    has_kernel = torch._C._dispatch_has_computed_kernel_for_dispatch_key(operator.name, "CPU")
-    return has_kernel or operator.name in _BRIDGES
+def exists_for(name: str, gpu_key: str) -> bool:
+    key = gpu_key.replace("CUDA", "CPU")
+    return torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, key) or name in _BRIDGES
 
 
 def compute(invocation: Invocation, views: Arguments) -> Outcome:

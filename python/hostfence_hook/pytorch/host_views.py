@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import native
-from .invocation import IS_HIP, Arguments, map_tensors
+from .invocation import IS_HIP, Arguments, map_tensors, nested_like
 
 _CPU = torch.device("cpu")
 
@@ -20,6 +20,8 @@ class HostViews:
     def of(self, tensor: Tensor) -> Tensor:
         if not tensor.is_cuda:
             return tensor
+        if tensor.is_nested:
+            return nested_like(tensor, self.of(tensor.values()))
         if tensor.numel() == 0:
             return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
         storage = tensor.untyped_storage()

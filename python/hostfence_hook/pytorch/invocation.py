@@ -27,12 +27,12 @@ _INDEXED = {
 class Operator:
     """One overload. All of them are made at each import of PyTorch, so most facts come later."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, key: str) -> None:
         self.name = name
         self.family, _, overload = name.removeprefix("aten::").partition(".")
         self.call = getattr(getattr(torch.ops.aten, self.family), overload or "default")
         self.is_view = self.call.is_view or torch.Tag.inplace_view in self.call.tags
-        self.original = torch.library.get_kernel(name, "CUDA")
+        self.original = torch.library.get_kernel(name, key)
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
@@ -148,6 +148,7 @@ class Invocation:
             native.submit(self._stream, native.Step.RESULTS, self.operator.name, written, replay)
 
     def _operand(self, name: str, tensor: Tensor, is_written: bool) -> native.Operand:
+        tensor = elements_of(tensor)
         is_indexed = _INDEXED.get(self.operator.family) == name
         address, size = tensor.data_ptr(), tensor.element_size()
         return native.Operand(
@@ -156,7 +157,17 @@ class Invocation:
 
 
 def is_plain(tensor: Tensor) -> bool:
-    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
+    return tensor.layout == torch.strided and not tensor.is_quantized
+
+
+def elements_of(tensor: Tensor) -> Tensor:
+    """A nested tensor has no shape of its own. Its parts lie in one flat buffer."""
+    return tensor.values() if tensor.is_nested else tensor
+
+
+def nested_like(nested: Tensor, elements: Tensor) -> Tensor:
+    parts = nested._nested_tensor_size(), nested._nested_tensor_strides()
+    return torch._nested_view_from_buffer(elements, *parts, nested._nested_tensor_storage_offsets())
 
 
 def _is_on_device(tensor: Tensor) -> bool:

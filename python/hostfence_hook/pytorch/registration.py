@@ -27,6 +27,14 @@ _LEFT_ALONE = frozenset(
 )
 # These have no kernel for the GPU, and yet launch some without going through the dispatcher.
 _COMPOSITES = ("aten::convolution", "aten::copy_")
+# Most operators on nested tensors call others on the elements. These launch kernels of their own.
+_NESTED = (
+    "aten::_native_multi_head_attention",
+    "aten::_transformer_encoder_layer_fwd",
+    "aten::bmm",
+    "aten::native_layer_norm",
+    "aten::to_padded_tensor",
+)
 
 # The kernels stay registered for as long as this object lives. `torch.library` would also list
 # them as the program's, and then refuse the program's own.
@@ -45,14 +53,16 @@ def _register(name: str, key: str, kernel: Callable[..., Any], with_keys: bool) 
 
 
 def _replace_operators(runs_on_host: bool) -> None:
-    for name in {*torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"), *_COMPOSITES}:
-        if not name.startswith("aten::"):
-            continue
-        operator = Operator(name)
-        if operator.family in _LEFT_ALONE or operator.is_view:
-            continue
-        way = run_on_host if runs_on_host and host_kernels.exists_for(operator) else launch
-        _register(name, "CUDA", partial(dispatch, way, operator), True)
+    dense = {*torch._C._dispatch_get_registrations_for_dispatch_key("CUDA"), *_COMPOSITES}
+    for key, names in ("CUDA", dense), ("NestedTensorCUDA", _NESTED):
+        for name in names:
+            if not name.startswith("aten::"):
+                continue
+            operator = Operator(name, key)
+            if operator.family in _LEFT_ALONE or operator.is_view:
+                continue
+            way = run_on_host if runs_on_host and host_kernels.exists_for(name, key) else launch
+            _register(name, key, partial(dispatch, way, operator), True)
 
 
 def replace_kernels(runs_on_host: bool) -> None:

@@ -32,6 +32,14 @@ def _puts_through_mask(arguments: Arguments) -> bool:
     )
 
 
+def _sorts_to_search(arguments: Arguments) -> bool:
+    # A short list is searched directly. A long one is first made unique, which needs a count.
+    elements, wanted = arguments.get("elements"), arguments.get("test_elements")
+    if elements is None or wanted is None or arguments.get("assume_unique"):
+        return False
+    return elements.numel() > 0 and wanted.numel() >= int(10 * elements.numel() ** 0.145)
+
+
 def _reads_on_host(name: str) -> _Condition:
     return lambda arguments: any(tensor.is_cuda for tensor in tensors_in(arguments.get(name)))
 
@@ -46,6 +54,10 @@ _CONDITIONS: dict[str, _Condition] = {
     "_index_put_impl_": _puts_through_mask,
     "repeat_interleave": lambda arguments: arguments.get("output_size") is None,
     "histc": lambda arguments: arguments.get("min", 0) == arguments.get("max", 0),
+    "isin": _sorts_to_search,
+    "segment_reduce": lambda arguments: (
+        arguments.get("lengths") is not None and not arguments.get("unsafe")
+    ),
     "normal": _reads_on_host("std"),
     "index_fill_": _reads_on_host("value"),
     "masked_fill_": _reads_on_host("value"),

@@ -191,11 +191,11 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } races[] = {RACE(declaredStore), RACE(trappedStore),    RACE(comparedStore),
-               RACE(trappedLoad),   RACE(storeBeforeExit), RACE(twoStreams),
-               RACE(failedPoll),    RACE(earlyFree),       RACE(lateUse),
-               RACE(kernelInPlace), RACE(closedStream),    RACE(columnsOfHandle),
-               RACE(repeatedStore), RACE(storeInChild),    RACE(twoPaths), RACE(outputThread)};
+  } races[] = {
+      RACE(declaredStore),   RACE(trappedStore),  RACE(comparedStore), RACE(trappedLoad),
+      RACE(storeBeforeExit), RACE(twoStreams),    RACE(failedPoll),    RACE(earlyFree),
+      RACE(lateUse),         RACE(kernelInPlace), RACE(closedStream),  RACE(columnsOfHandle),
+      RACE(repeatedStore),   RACE(storeInChild),  RACE(twoPaths),      RACE(outputThread)};
   EXPECT(argc == 3);
   clean = strcmp(argv[2], "clean") == 0;
   context = hostfence_default();

@@ -213,11 +213,12 @@ static void manyBackends(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario all[] = {
-      SCENARIO(rawStore),   SCENARIO(pageable),        SCENARIO(view),       SCENARIO(besideView),
-      SCENARIO(hostResult), SCENARIO(downloadedInput), SCENARIO(upload),     SCENARIO(earlyFree),
-      SCENARIO(staleEvent), SCENARIO(twoStreams),      SCENARIO(threads),    SCENARIO(reusedGraph),
-      SCENARIO(movedInput), SCENARIO(crash),           SCENARIO(ownHandler), SCENARIO(server),
-      SCENARIO(forking),    SCENARIO(manyBackends), SCENARIO(outputThread),    {NULL, NULL}};
+  const Scenario all[] = {SCENARIO(rawStore),     SCENARIO(pageable),   SCENARIO(view),
+                          SCENARIO(besideView),   SCENARIO(hostResult), SCENARIO(downloadedInput),
+                          SCENARIO(upload),       SCENARIO(earlyFree),  SCENARIO(staleEvent),
+                          SCENARIO(twoStreams),   SCENARIO(threads),    SCENARIO(reusedGraph),
+                          SCENARIO(movedInput),   SCENARIO(crash),      SCENARIO(ownHandler),
+                          SCENARIO(server),       SCENARIO(forking),    SCENARIO(manyBackends),
+                          SCENARIO(outputThread), {NULL, NULL}};
   return runScenario(all, argc, argv);
 }

@@ -12,7 +12,10 @@ namespace hostfence::ggml {
 class VirtualMemory {
  public:
   explicit VirtualMemory(Attachment& attachment)
-      : attachment_(attachment), device_(std::make_shared<Engine>(attachment.options().timing, attachment.options().threadPatience), physicalMemory()) {}
+      : attachment_(attachment),
+        device_(std::make_shared<Engine>(attachment.options().timing,
+                                         attachment.options().threadPatience),
+                physicalMemory()) {}
 
   Attachment& attachment() const { return attachment_; }
   const VirtualDevice& device() const { return device_; }

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <string>
 
 #include "attach/runtime/api/answers.h"
 #include "attach/runtime/model/model.h"
+#include "platform/call.h"
 #include "platform/libraries.h"
 
 // The calls by which a program looks up the functions of CUDA's driver.
@@ -43,8 +46,18 @@ inline void lookUpOrFail(ApiCall& call, const char* name, void** function, int /
   call.require(*function != nullptr, Code::NotFound);
 }
 
+inline bool isCalledByCompiler() {
+  const Stack stack = Stack::capture();
+  return std::ranges::any_of(stack.addresses(), [](uintptr_t address) {
+    const char* path = pathOfFileAt(reinterpret_cast<const void*>(address));
+    return path && (std::strstr(path, "/libnvrtc") || std::strstr(path, "/libnvJitLink"));
+  });
+}
+
 // Only NVIDIA's own libraries ask for these tables, and their layout is not documented.
 inline void refusePrivateTables(ApiCall& call) {
+  // NVRTC asks too, but it compiles just as well without them.
+  call.require(!isCalledByCompiler(), Code::NotFound);
   call.model().stop(
       "the program asked for the private tables of CUDA's driver, which a virtual runtime lacks. "
       "A static CUDA runtime does that: build with `nvcc -cudart shared` (in CMake, set "

@@ -83,7 +83,9 @@ Model::Model(Reporter& reporter, bool isHip, bool isVirtual)
     : reporter_(reporter),
       isVirtual_(isVirtual),
       streams(reporter, tracker_,
-              isVirtual ? std::make_shared<Engine>(reporter.options().timing, reporter.options().threadPatience) : nullptr) {
+              isVirtual ? std::make_shared<Engine>(reporter.options().timing,
+                                                   reporter.options().threadPatience)
+                        : nullptr) {
   const Options& options = reporter.options();
   try {
     if (isVirtual && !options.kernelLog.empty()) kernelLog_.emplace(options.kernelLog, false);

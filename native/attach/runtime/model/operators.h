@@ -4,8 +4,8 @@
 
 #include "attach/runtime/model/model.h"
 
-// A framework such as PyTorch knows what a launch does not say: the exact bytes of each operand, and
-// how to compute the result on the host.
+// A framework such as PyTorch knows what a launch does not say: the exact bytes of each operand,
+// and how to compute the result on the host.
 namespace hostfence::runtime {
 
 struct Operand {

@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import warnings
+from contextlib import suppress
 from itertools import islice
 from unittest import TestCase
 from unittest.mock import Mock
@@ -21,8 +22,15 @@ from torch.testing._internal.common_methods_invocations import op_db  # noqa: E4
 
 warnings.simplefilter("ignore")
 SAMPLES_OF_EACH = 6
-# These have no dense kernel for the CPU, or no defined values.
-LEFT_OUT = re.compile(r"sparse|jiterator|empty|_flash_|_efficient_|_scaled_mm|cudnn")
+# These have no dense kernel for the CPU or no defined values, or their samples cannot be moved.
+LEFT_OUT = re.compile(
+    r"sparse|jiterator|_flash_|_efficient_|_scaled_mm|cudnn|empty|partial_views|tensor_split"
+)
+# PyTorch's own launches of these need parts of NVIDIA's libraries that a virtual runtime lacks.
+IN_LIBRARIES = re.compile(
+    r"linalg|fft|stft|dot|mv$|matmul|cholesky|^lu|qr|svd|solve|inverse|det$|inner|pca|geqrf|_exp$"
+    r"|norm.nuc"
+)
 
 
 def moved(value, device):
@@ -41,7 +49,6 @@ def samples():
         dtype = next((each for each in (torch.float32, torch.int64) if each in types), None)
         if dtype is None or LEFT_OUT.search(name):
             continue
-        print(name, file=sys.stderr)
         for sample in islice(operator.sample_inputs("cpu", dtype), SAMPLES_OF_EACH):
             yield name, operator, ((sample.input, *sample.args), sample.kwargs)
 
@@ -67,17 +74,19 @@ def values():
 
 def waits():
     waiting, not_waiting = set(), set()
+    torch.backends.cudnn.set_flags(False)
     source, target = torch.zeros(1, device="cuda"), torch.zeros(1).pin_memory()
     for name, operator, arguments in samples():
+        if IN_LIBRARIES.search(name):
+            continue
         on_gpu = moved(arguments, "cuda")
         target.copy_(source, non_blocking=True)
         before = torch.cuda.current_stream().record_event()
-        try:
+        # With its kernels skipped, an operator may refuse its own partial results.
+        with suppress(RuntimeError, IndexError, ValueError):
             call(operator, on_gpu)
-            # The first query of pending work fails, so one that succeeds shows a wait.
-            (waiting if before.query() else not_waiting).add(name)
-        except Exception:
-            pass  # With its kernels skipped, an operator may refuse its own partial results.
+        # The first query of pending work fails, so one that succeeds shows a wait.
+        (waiting if before.query() else not_waiting).add(name)
         torch.cuda.synchronize()
     return {"waiting": sorted(waiting), "notWaiting": sorted(not_waiting - waiting)}
 
