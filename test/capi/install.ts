@@ -9,15 +9,16 @@ const root = fileURLToPath(new URL('../..', import.meta.url));
 export function setup(project) {
   const sanitizers = project.config.env?.NATIVE_SANITIZERS;
   const flags = sanitizers ? [`-fsanitize=${sanitizers}`, '-fno-sanitize-recover=all', '-g'] : [];
-  const folder = `${root}build/c-library/${sanitizers?.replace(',', '-') ?? 'plain'}`;
+  // The folder lies as deep as `build`, so that a compiler cache can serve both.
+  const folder = `${root}build-c-${sanitizers?.replace(',', '-') ?? 'plain'}`;
   const cmake = (...args) => execFileSync('cmake', args, { encoding: 'utf8', stdio: 'pipe' });
   const settings = sanitizers
     ? ['-DCMAKE_BUILD_TYPE=None', `-DCMAKE_CXX_FLAGS=-O1 ${flags.join(' ')}`]
     : [];
-  cmake('-S', root, '-B', `${folder}/build`, '-DCMAKE_INSTALL_LIBDIR=lib', ...settings);
-  cmake('--build', `${folder}/build`, '--parallel', String(availableParallelism()));
+  cmake('-S', root, '-B', folder, '-DCMAKE_INSTALL_LIBDIR=lib', ...settings);
+  cmake('--build', folder, '--parallel', String(availableParallelism()));
   const prefix = `${folder}/prefix`;
   rmSync(prefix, { recursive: true, force: true });
-  cmake('--install', `${folder}/build`, '--prefix', prefix);
+  cmake('--install', folder, '--prefix', prefix);
   project.provide('cLibrary', { prefix, flags });
 }

@@ -67,26 +67,24 @@ test.each(firstRowInCi(['OFF', 'ON']))(
   },
 );
 
-test.each([
-  ['add_subdirectory', `add_subdirectory("${root}" hostfence)`],
-  [
-    'FetchContent',
-    `include(FetchContent)\nFetchContent_Declare(hostfence SOURCE_DIR "${root}")\nFetchContent_MakeAvailable(hostfence)`,
-  ],
-])(
-  'the example builds with %s, and keeps its own settings',
-  { timeout: 300_000 },
-  (name, lines) => {
-    mkdirSync(file(name));
-    file(`${name}/backend.c`, source);
-    const list = readFileSync(`${example}/CMakeLists.txt`, 'utf8');
-    file(`${name}/CMakeLists.txt`, list.replace(/find_package.*/, lines));
-    expectTheBugAndItsFix(built(file(name), `${name}/build`));
-    expect(readFileSync(file(`${name}/build/CMakeCache.txt`), 'utf8')).toContain(
-      'CMAKE_BUILD_TYPE:STRING=\n',
-    );
-  },
-);
+test.each(
+  firstRowInCi([
+    [
+      'FetchContent',
+      `include(FetchContent)\nFetchContent_Declare(hostfence SOURCE_DIR "${root}")\nFetchContent_MakeAvailable(hostfence)`,
+    ],
+    ['add_subdirectory', `add_subdirectory("${root}" hostfence)`],
+  ]),
+)('the example builds with %s, and keeps its own settings', { timeout: 300_000 }, (name, lines) => {
+  mkdirSync(file(name));
+  file(`${name}/backend.c`, source);
+  const list = readFileSync(`${example}/CMakeLists.txt`, 'utf8');
+  file(`${name}/CMakeLists.txt`, list.replace(/find_package.*/, lines));
+  expectTheBugAndItsFix(built(file(name), `${name}/build`));
+  expect(readFileSync(file(`${name}/build/CMakeCache.txt`), 'utf8')).toContain(
+    'CMAKE_BUILD_TYPE:STRING=\n',
+  );
+});
 
 test('the shared library exports the header’s functions and no others, and needs only the runtimes', () => {
   const library = `${prefix}/lib/libhostfence.so`;

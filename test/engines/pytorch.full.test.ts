@@ -1,5 +1,6 @@
 // conda-forge's PyTorch for CUDA, on the virtual runtime.
 import { describe, expect, test } from 'vitest';
+import { cuda12Prefix } from '../../scripts/tools.mjs';
 import { blocksOf } from '../support/consumer.js';
 import { markedSides, sidesIn } from '../support/marked-lines.js';
 import { root, scratchFolder } from '../support/processes.js';
@@ -100,7 +101,12 @@ test("a kernel of torch.compile's is counted and named", () => {
     'compiled.py',
     'import torch\ntorch.compile(lambda x: (x * 2).relu())(torch.ones(8, device="cuda")).cpu()\n',
   );
-  const env = { TORCHINDUCTOR_CACHE_DIR: file('inductor'), TRITON_CACHE_DIR: file('triton') };
+  const env = {
+    TORCHINDUCTOR_CACHE_DIR: file('inductor'),
+    TRITON_CACHE_DIR: file('triton'),
+    // Triton needs cuda.h, which conda-forge's PyTorch does not bring.
+    C_INCLUDE_PATH: `${cuda12Prefix()}/targets/x86_64-linux/include`,
+  };
   const { status, stderr, runtimes } = pytorch([program], { env });
   expect({ status, runtimes }).toMatchObject({
     status: 0,

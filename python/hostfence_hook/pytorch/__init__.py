@@ -5,6 +5,9 @@ operators, and makes PyTorch take other paths. The kernels' place is below autog
 the program's own modes, on every thread.
 """
 
+import os
+from pathlib import Path
+
 import torch
 
 from .. import native
@@ -19,6 +22,10 @@ def attach() -> None:
         cause = f"it needs PyTorch 2.9 or later, and this is {torch.__version__}"
         torch.cuda._lazy_call(lambda: native.drop("the hook for PyTorch's operators", cause))
         return
+
+    if settings.runs_operators:
+        # Triton links its launchers against a driver. The virtual one lies beside the hook's folder.
+        os.environ.setdefault("TRITON_LIBCUDA_PATH", str(Path(__file__).parents[3]))
 
     from .registration import replace_kernels
 
