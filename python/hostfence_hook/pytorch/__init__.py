@@ -24,7 +24,7 @@ def attach() -> None:
         return
 
     if settings.runs_operators:
-        # Triton links its launchers against a driver. The virtual one lies beside the hook's folder.
+        # Triton links its launchers against a driver. The virtual one lies beside the hook.
         os.environ.setdefault("TRITON_LIBCUDA_PATH", str(Path(__file__).parents[3]))
 
     from .registration import replace_kernels
