@@ -12,6 +12,7 @@ else()
   set(isTopLevel OFF)
 endif()
 option(HOSTFENCE_INSTALL "Build all of hostfence's libraries, and install them" ${isTopLevel})
+option(HOSTFENCE_PORTABLE "Build binaries for other machines, which need no C++ runtime" OFF)
 if(NOT HOSTFENCE_INSTALL)
   # A parent project then builds only what it links.
   set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
@@ -27,6 +28,11 @@ add_compile_options(-Wall -Wextra -Wshadow)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 warns falsely inside std::string's operator+.
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)
+endif()
+if(HOSTFENCE_PORTABLE)
+  # A report should have no path of the machine that built them.
+  add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=hostfence)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--exclude-libs,libstdc++.a:libgcc_eh.a)
 endif()
 include_directories(BEFORE native native/include)
 

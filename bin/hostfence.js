@@ -3,13 +3,13 @@
 import { existsSync } from 'node:fs';
 
 const main = new URL('../dist/cli/main.js', import.meta.url);
-if (existsSync(main)) {
+if (process.argv.length === 3 && process.argv[2] === 'build') {
+  process.exitCode = (await import('./build.js')).build();
+} else if (existsSync(main)) {
   await import(main.href);
 } else {
   console.error(
-    'hostfence: it is not built, because it came from git with install scripts off. With CMake and ' +
-      'a C++20 compiler installed, run `rm -r node_modules/hostfence && npm install ' +
-      '--ignore-scripts=false`, or `npm run build` in a checkout',
+    'hostfence: it is not built, because install scripts were off; run `npx hostfence build`',
   );
   process.exitCode = 69;
 }

@@ -191,6 +191,29 @@ export const pytorchCudaPrefix = tool(
   'bin/pytest',
 );
 
+// Node 20's own binaries need this glibc too.
+export const releaseCompilerPrefix = tool(
+  'release-compiler',
+  fromConda,
+  'gxx_linux-64=12 sysroot_linux-64=2.28',
+  'HOSTFENCE_RELEASE_COMPILER_PREFIX',
+  'bin/x86_64-conda-linux-gnu-g++',
+);
+export const newNodePrefix = tool(
+  'node-24',
+  fromConda,
+  'nodejs=24',
+  'HOSTFENCE_NODE_24_PREFIX',
+  'bin/node',
+);
+export const packageManagersPrefix = tool(
+  'package-managers',
+  fromNpm,
+  'npm@12 pnpm@12 @pnpm/exe.linux-x64@12',
+  'HOSTFENCE_PACKAGE_MANAGERS_PREFIX',
+  'node_modules/npm/bin/npm-cli.js',
+);
+
 /** Installs all that `test:engines` needs, and gives each folder under the name that tests ask for. */
 export function engineTools() {
   const tools = {

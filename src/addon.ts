@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import {
@@ -50,6 +51,8 @@ interface Addon {
   declareRace(session: Session, race: object, call: Call): void;
   /** Gives the `sentences` of a report's finding, which must also have `begin` and `end`. */
   wordFinding(finding: object): string;
+  /** Gives a finding of an older release again, with the keys that say how it is grouped. */
+  groupFinding(finding: object, earlier: Call, later: Call): string;
   /** Gives a plain sentence, not JSON. */
   wordSuppression(rule: string, line: number, hits: number): string;
   forgetBuffer(session: Session, buffer: number): void;
@@ -115,14 +118,17 @@ interface Addon {
 
 export const packageRoot: string = fileURLToPath(new URL('..', import.meta.url));
 
+/** A release has prebuilt files. A build of the user's own comes first. */
 export function builtFile(name: string): string {
-  return `${packageRoot}build/Release/${name}`;
+  const own = `${packageRoot}build/Release`;
+  const prebuilt = `${packageRoot}prebuilds/${process.platform}-${process.arch}`;
+  return `${existsSync(`${own}/hostfence.node`) || !existsSync(prebuilt) ? own : prebuilt}/${name}`;
 }
 
 export function notBuilt(cause: string): BuildError {
   return new BuildError(
     `the native part of hostfence is not usable (${cause}). With CMake and a C++20 compiler ` +
-      'installed, run `npm rebuild hostfence --ignore-scripts=false`, or `npm run build` in a checkout',
+      'installed, run `npx hostfence build`',
   );
 }
 

@@ -78,6 +78,7 @@ class Batch : private Packet {
     for (Access& access : accesses_) {
       access.buffer = readBuffer(notes);
       readRange(access);
+      access.tensor = flag() ? std::make_shared<const std::string>(text()) : nullptr;
     }
     replay.access(on, accesses_, notes);
   }

@@ -123,6 +123,7 @@ Finding toFinding(Napi::Value value, const CallRef& call) {
             .mode = access == "read" ? Mode::Read : (access == "free" ? Mode::Free : Mode::Write),
             .label = textIn(side, "label"),
             .op = textIn(side, "op"),
+            .tensor = textIn(side, "tensor"),
             .range = {countIn(side, "begin"), countIn(side, "end")},
             .call = side.Get("call").IsExternal() ? unwrap<Call>(side.Get("call")) : call};
   };
@@ -184,6 +185,12 @@ void exportSanitizer(Napi::Object exports) {
   });
   define(exports, "wordFinding",
          [](const Info& info) { return sentencesOf(toFinding(info[0], nullptr)).str(); });
+  define(exports, "groupFinding", [](const Info& info) {
+    Finding finding = toFinding(info[0], nullptr);
+    finding.earlier.call = unwrap<Call>(info[1]);
+    finding.later.call = unwrap<Call>(info[2]);
+    return toJson(finding).str();
+  });
   define(exports, "wordSuppression", [](const Info& info) {
     return sentenceOf(toString(info[0]), toCount(info[1]), toCount(info[2]));
   });

@@ -83,6 +83,14 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      [](Options& o, Text v) { o.checkLlamaClears = parseSwitch(v); }},
     {"virtual_igpu", "0 or 1", "0", "Adds the virtual GPU to a ggml program.",
      [](Options& o, Text v) { o.virtualIgpu = parseSwitch(v); }},
+    {"profile", "hip-apu, cuda or vulkan", "",
+     "Adds it too, and makes it follow that backend's rules. A later virtual_kind still counts.",
+     [](Options& o, Text v) {
+       o.profile = parseChoice(v, {Profile::HipApu, Profile::Cuda, Profile::Vulkan});
+       o.virtualIgpu = true;
+       o.virtualKind =
+           o.profile == Profile::HipApu ? VirtualKind::Integrated : VirtualKind::Discrete;
+     }},
     {"virtual_kind", "integrated, refusing or discrete", "integrated",
      "What it is there. A refusing one is integrated, and turns down host buffers.",
      [](Options& o, Text v) {
@@ -92,7 +100,7 @@ constexpr auto kTable = std::to_array<OptionSpec>({
     {"virtual_count", "1 to 8", "1", "How many devices it, or a virtual runtime, shows.",
      [](Options& o, Text v) { o.virtualCount = parseNumber(v, 1, kMostVirtualDevices); }},
     {"virtual_copies", "source or target", "source",
-     "The stream of its asynchronous copies: source as in CUDA, or target as in Vulkan.",
+     "With no profile, whether an asynchronous copy runs on its source's stream or its target's.",
      [](Options& o, Text v) {
        o.virtualCopies = parseChoice(v, {VirtualCopies::Source, VirtualCopies::Target});
      }},
@@ -298,6 +306,15 @@ const char* nameOf(VirtualKind kind) {
 
 const char* nameOf(VirtualCopies copies) {
   return copies == VirtualCopies::Source ? "source" : "target";
+}
+
+const char* nameOf(Profile profile) {
+  switch (profile) {
+    case Profile::HipApu: return "hip-apu";
+    case Profile::Cuda: return "cuda";
+    case Profile::Vulkan: return "vulkan";
+  }
+  std::abort();
 }
 
 std::string nameOf(Timing timing) {

@@ -30,6 +30,8 @@ enum class AllocationPolicy : uint8_t { Device, Overflow, Managed };
 enum class VirtualKind : uint8_t { Integrated, Refusing, Discrete };
 // The stream that runs the virtual device's asynchronous copies.
 enum class VirtualCopies : uint8_t { Source, Target };
+// The backend of ggml's whose rules the virtual device follows.
+enum class Profile : uint8_t { HipApu, Cuda, Vulkan };
 inline constexpr uint64_t kMostVirtualDevices = 8;
 
 // The table in options.cpp has each option's meaning and default.
@@ -42,6 +44,7 @@ struct Options {
   bool keepGoing = false;
   bool abortOnError = false;
   bool virtualIgpu = false;
+  std::optional<Profile> profile;
   VirtualKind virtualKind = VirtualKind::Integrated;
   VirtualCopies virtualCopies = VirtualCopies::Source;
   uint64_t virtualCount = 0;
@@ -106,6 +109,7 @@ const char* nameOf(Inputs inputs);
 const char* nameOf(AllocationPolicy policy);
 const char* nameOf(VirtualKind kind);
 const char* nameOf(VirtualCopies copies);
+const char* nameOf(Profile profile);
 std::string nameOf(Timing timing);
 
 }  // namespace hostfence

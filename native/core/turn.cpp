@@ -133,7 +133,7 @@ bool Turn::hasComeForPoll(uint64_t position, Time::duration patience) noexcept {
   bool hasCome = true;
   ifMemoryAllows([&] {
     std::unique_ptr<Turn> turn = std::move(Census().own().polling);
-    if (!turn) turn.reset(new Turn(position, patience));
+    if (!turn) turn = std::make_unique<Turn>(Turn(position, patience));
     turn->position_ = position;
     const Outlook first = turn->look(true);
     hasCome = (first == Outlook::Quiet ? turn->look(true) : first) == Outlook::QuietAgain;

@@ -29,6 +29,8 @@ void* globalSymbol(const char* name);
 void* nextSymbol(const char* name);
 
 const char* pathOfFileAt(const void* address);
+// Whether a library's file name is that of the C or C++ runtime.
+bool isSystemLibrary(std::string_view name);
 bool areInOneFile(const void* address, const void* otherAddress);
 // Gives a C++ symbol's readable name, and any other symbol as it is. This needs a large stack.
 std::string demangled(const std::string& symbol);

@@ -9,6 +9,8 @@ namespace hostfence {
 uint64_t processId() noexcept;
 // The executable's name, without its folder.
 const char* programName() noexcept;
+// The first argument of the command line that has this ending, or nothing.
+std::string argumentEndingIn(std::string_view ending);
 // Puts a folder first in an environment variable that lists folders.
 void prependToPathList(const char* variable, const std::string& folder);
 

@@ -78,6 +78,9 @@ RunReportFile::RunReportFile(const std::string& folder) {
 
 void RunReportFile::replaceWith(json::Object report) const {
   report.text("program", programName()).number("pid", processId());
+  // Any other argument may be a secret, such as a server's key.
+  static const std::string& model = *new std::string(argumentEndingIn(".gguf"));
+  if (!model.empty()) report.text("model", model);
   const std::string text = report.str() + "\n";
   // The report is renamed into place, so that a kill cannot leave half of one.
   const File file(path_, File::Use::Replace);

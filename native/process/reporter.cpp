@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstdlib>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "base/text.h"
+#include "core/report/grouping.h"
 #include "core/report/report.h"
 #include "core/turn.h"
 #include "platform/large_stack.h"
@@ -135,6 +137,7 @@ void Reporter::startAfreshInChild() {
   lostFindings_ = 0;
   unsavedDropped_ = 0;
   standing_.clear();
+  shownGroups_.clear();
   dropped_.clear();
   ownFile_.reset();
   runFile_.reset();
@@ -227,12 +230,22 @@ bool Reporter::addToJournal(const Finding& finding, size_t position, bool isNew)
   return succeeds([&] { onLargeStack(append); }) && isWritten;
 }
 
+// A run that keeps going prints each group once. Its processes agree on that through its folder.
+bool Reporter::isFirstOfGroup(const Finding& finding) {
+  if (!options_.keepGoing || settings_.role != Role::Stops) return true;
+  const std::string group = groupingOf(finding).group;
+  if (!shownGroups_.insert(group).second) return false;
+  if (options_.reportDir.empty()) return true;
+  return File(options_.reportDir + "/" + group, File::Use::CreateNew) || errno != EEXIST;
+}
+
 void Reporter::showUnclaimed() noexcept {
   const std::lock_guard lock(mutex());
   for (auto& [position, standing] : standing_) {
     if (std::exchange(standing.isShown, true)) continue;
     const auto show = [&, at = position] {
-      tell(toText(asShown(sanitizer_->findingAt(at), options_), styleOfStandardError()));
+      const Finding finding = asShown(sanitizer_->findingAt(at), options_);
+      if (isFirstOfGroup(finding)) tell(toText(finding, styleOfStandardError()));
     };
     if (!succeeds([&] { onLargeStack(show); })) tell("a race was found, but it cannot be shown");
   }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "base/json.h"
 #include "core/sanitizer.h"
@@ -94,6 +95,7 @@ class Reporter final : public Sanitizer::Witness {
   void charge(verdict::Charge kind, int64_t change, bool isUnsaved = true) const noexcept;
   bool stopsAtFindings() const { return settings_.role == Role::Stops && !options_.keepGoing; }
   bool addToJournal(const Finding& finding, size_t position, bool isNew) const noexcept;
+  bool isFirstOfGroup(const Finding& finding);
   void startAfreshInChild();
   void saveOwn(const Report& report);
   void saveForRun(Report report);
@@ -112,6 +114,7 @@ class Reporter final : public Sanitizer::Witness {
   bool isSuspicious_ = false;  // A finding has been counted but not yet described.
   uint64_t lostFindings_ = 0;
   std::map<size_t, Standing> standing_;
+  std::set<std::string> shownGroups_;
   std::vector<Dropped> dropped_;
   int64_t unsavedDropped_ = 0;
   bool isForkedChild_ = false;

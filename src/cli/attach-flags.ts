@@ -9,6 +9,7 @@ import { suppressionsFlag } from './report-flags.js';
 export interface AttachFlags {
   virtualIgpu?: boolean;
   virtualGpu?: boolean;
+  profile?: string;
   virtualCuda?: boolean;
   virtualHip?: boolean;
   checkRuntime?: boolean;
@@ -39,6 +40,7 @@ export function addAttachFlags(command: Command, policies: string, checking: str
     .addOption(
       new Option('--virtual-gpu', 'add a virtual discrete GPU instead').conflicts('virtualIgpu'),
     )
+    .option('--profile <backend>', 'add one that follows the rules of hip-apu, cuda or vulkan')
     .option(
       '--virtual-cuda',
       "replace the program's CUDA with a virtual runtime, which skips kernels",
@@ -63,6 +65,12 @@ export function addAttachFlags(command: Command, policies: string, checking: str
     .addHelpText('after', () => `\n${checking} ${optionsHelp(command.createHelp())}`);
 }
 
+/** Of the profiles, only hip-apu computes on host buffers when it is integrated. */
+function virtualKindOf({ virtualGpu, virtualIgpu, profile }: AttachFlags): string | undefined {
+  if (virtualGpu) return 'discrete';
+  return virtualIgpu && profile && profile.toLowerCase() !== 'hip-apu' ? 'refusing' : undefined;
+}
+
 /** The flags as keys of HOSTFENCE_OPTIONS, and the options that result. */
 export function readAttachFlags(flags: AttachFlags): {
   settings: OptionOverrides;
@@ -83,8 +91,9 @@ export function readAttachFlags(flags: AttachFlags): {
   const hasCountAlone = flags.virtualDevices !== undefined && !virtualCuda && !virtualHip;
   const settings = {
     ...runtimes,
+    profile: flags.profile,
     virtual_igpu: flags.virtualIgpu || flags.virtualGpu || hasCountAlone || undefined,
-    virtual_kind: flags.virtualGpu ? 'discrete' : undefined,
+    virtual_kind: virtualKindOf(flags),
     virtual_count: flags.virtualDevices,
     timing: flags.timing,
     inputs: flags.inputs,

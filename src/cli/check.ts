@@ -6,12 +6,15 @@ import type { Command } from 'commander';
 import { FileError, UsageError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { fileError, onFile } from '../files.js';
+import { entryOf } from '../maps.js';
 import { standardInputPath } from '../platform/index.js';
+import { comparedWith, hasNewFindings, readBaseline } from '../sanitize/baseline.js';
+import { describeGroup, goneLines, groupsOf } from '../sanitize/groups.js';
 import { resolveOptions } from '../sanitize/options.js';
 import { suppressionLines } from '../sanitize/report.js';
 import { mostFindings, TraceChecker } from '../sanitize/trace/check.js';
 import { type TraceSource, traceAt } from '../sanitize/trace/lines.js';
-import { counted } from '../text.js';
+import { counted, printable } from '../text.js';
 import { tell } from './output.js';
 import {
   addRendererFlags,
@@ -81,10 +84,10 @@ async function checkAll(
   return tally;
 }
 
-function exitCodeOf({ problems }: Tally, findings: number): number {
+function exitCodeOf({ problems }: Tally, found: boolean): number {
   const had = (kind: string): boolean => problems.some((problem) => problem.kind === kind);
   if (had('bad')) return exitCodes.badInput;
-  if (findings > 0) return exitCodes.finding;
+  if (found) return exitCodes.finding;
   if (had('cut')) return exitCodes.badInput;
   return had('empty') ? exitCodes.nothingChecked : 0;
 }
@@ -99,22 +102,37 @@ async function check(
   const { suppressions } = resolveOptions({ suppressions: flags.suppressions });
   const { report: reportFile, sarif, html } = flags;
   const inputs = paths.map((path) => (path === '-' ? standardInputPath : path));
-  requireDistinct({ report: reportFile, sarif, html }, [...inputs, suppressions]);
+  requireDistinct({ report: reportFile, sarif, html }, [
+    ...inputs,
+    suppressions,
+    flags.baseline ?? '',
+  ]);
+  const baseline = flags.baseline === undefined ? undefined : readBaseline(flags.baseline);
   const checker = new TraceChecker(suppressions);
   await startReports(flags, checker.result().report);
 
   const copies = html && onFile('write', tmpdir(), () => mkdtempSync(join(tmpdir(), 'hostfence-')));
   try {
     const tally = await checkAll(checker, paths, copies);
-    const { report, texts } = checker.result();
+    const { report: own, texts } = checker.result();
+    const traces = new Map<string, string[]>();
+    for (const { group, trace } of own.findings) entryOf(traces, group, () => []).push(trace ?? '');
+    const groups = groupsOf(own.findings, (group) => traces.get(group) ?? []);
+    const report = comparedWith(baseline, { ...own, groups });
     const problems = tally.problems.map(({ text }) => text);
-    const code = exitCodeOf(tally, texts.length);
+    const code = exitCodeOf(tally, hasNewFindings(report));
     // The verdict comes first, because writing the reports can fail.
     process.exitCode = code;
-    for (const text of texts) process.stderr.write(`hostfence: ${text}\n`);
+    for (const group of report.groups) {
+      const isWorthALine = group.findings.length > 1 || baseline;
+      const line = isWorthALine
+        ? `  Group ${group.fingerprint}: ${printable(describeGroup(group))}\n`
+        : '';
+      process.stderr.write(`hostfence: ${texts[group.findings[0] as number]}${line}\n`);
+    }
     // After bad input the totals would be of a part only, and could pass for a verdict.
     if (tally.events > 0 && code !== exitCodes.badInput) {
-      for (const line of suppressionLines(report)) tell(line);
+      for (const line of [...goneLines(report), ...suppressionLines(report)]) tell(line);
       tell(`${counted(texts.length, 'finding')} in ${counted(tally.events, 'event')}`);
     }
     for (const problem of problems) tell(problem);

@@ -6,7 +6,19 @@ import { manifest } from './manifest.js';
 import { tell } from './output.js';
 
 /** Each is a module of this folder that exports `addCommand`. */
-const commands = ['demo', 'run', 'env', 'check', 'fuzz', 'selftest', 'load', 'doctor', 'model'];
+const commands = [
+  'demo',
+  'run',
+  'env',
+  'audit',
+  'check',
+  'fuzz',
+  'selftest',
+  'load',
+  'doctor',
+  'model',
+  'build',
+];
 
 const program = new Command('hostfence')
   .description(manifest.description)

@@ -10,12 +10,13 @@ import type { TraceSource } from '../sanitize/trace/lines.js';
 import { printableJson } from '../text.js';
 import { manifest } from './manifest.js';
 
-/** The forms of a report, which `check` and `run` share. */
+/** The forms of a report, which `check`, `run` and `audit` share. */
 export interface ReportFlags {
   json?: boolean;
   report?: string;
   sarif?: string;
   html?: string;
+  baseline?: string;
 }
 
 export interface Results {
@@ -36,7 +37,8 @@ export function addRendererFlags(command: Command, json: string): Command {
   return command
     .option('--json', json)
     .option('--sarif <file>', 'write the findings as SARIF 2.1.0, for code scanning')
-    .option('--html <file>', 'write one page with a timeline of each finding');
+    .option('--html <file>', 'write one page with a timeline of each group of findings')
+    .option('--baseline <file>', 'fail only on groups of findings that this JSON report lacks');
 }
 
 /** A device or a pipe has no identity here, because it loses nothing by being written. */

@@ -6,7 +6,8 @@ import { endAs } from '../platform/index.js';
 import { type Outcome, runAttached } from '../run/attach.js';
 import { inRunFolder } from '../run/folder.js';
 import { mergeReports, type RunReport, whyNothingWasChecked } from '../run/reports.js';
-import { hostComputeLines, summarize } from '../run/summary.js';
+import { hostComputeLines, ranAheadOf, summarize } from '../run/summary.js';
+import { comparedWith, hasNewFindings, readBaseline } from '../sanitize/baseline.js';
 import type { Options } from '../sanitize/options.js';
 import { gapsIn } from '../sanitize/report.js';
 import { TraceChecker } from '../sanitize/trace/check.js';
@@ -44,18 +45,30 @@ function summaryOf(report: RunReport, options: Options, checking: boolean): stri
   return [...unused, ...summarize(report, checking)];
 }
 
+/** A host that waits for each graph before it prepares the next cannot have the input race. */
+function whyNotAhead(report: RunReport): string | undefined {
+  if (report.backends.some((backend) => ranAheadOf(backend, report))) return undefined;
+  return report.backends.length > 0
+    ? 'the host never ran ahead of a device; give the program a prompt of several chunks'
+    : "--require-ahead counts the graphs of ggml's devices, and the program used none";
+}
+
 async function run(
   program: string,
   args: string[],
-  flags: AttachFlags & ReportFlags,
+  flags: AttachFlags & ReportFlags & { requireAhead?: boolean },
 ): Promise<void> {
-  const { settings, options } = readAttachFlags(flags);
+  // A known finding must not stop the program before it gets to a new one.
+  const keepGoing = flags.baseline === undefined ? flags.keepGoing : true;
+  const { settings, options } = readAttachFlags({ ...flags, keepGoing });
   const checking = options.sanitize ?? true;
   const outputs = { ...flags, report: options.report };
   const { report: reportFile, trace, suppressions } = options;
   requireDistinct({ report: reportFile, trace, sarif: flags.sarif, html: flags.html }, [
     suppressions,
+    flags.baseline ?? '',
   ]);
+  const baseline = flags.baseline === undefined ? undefined : readBaseline(flags.baseline);
   const unused = new TraceChecker(suppressions).result().report.suppressions;
   await startReports(outputs, mergeReports([]));
   // A process takes the file only if it is empty.
@@ -66,17 +79,22 @@ async function run(
     const outcome = await runAttached(folder, [program, ...args], {
       settings: { ...settings, sanitize: checking, trace: traceFile },
       runtimes: options,
-      stdoutIsOurs: flags.json ?? false,
+      spawning: { stdio: [0, flags.json ? 2 : 1, 2] },
     });
-    const report = mergeReports(outcome.reports, unused, outcome.unsaved);
-    const found = report.findings.length > 0 || report.lostFindings !== undefined;
+    const report = comparedWith(baseline, mergeReports(outcome.reports, unused, outcome.unsaved));
+    const found = hasNewFindings(report);
     // No output that fails from here on can take this back.
     if (found) process.exitCode = exitCodes.finding;
     const traces = [...new Set(outcome.reports.flatMap((each) => each.trace ?? []))];
     const wasStopped = outcome.reports.some(({ stopped }) => stopped);
     const reason =
       found || wasStopped ? undefined : whyNothingWasChecked(outcome.reports, options, checking);
-    const [before, after] = [problemsOf(outcome), reason ? [`nothing was checked: ${reason}`] : []];
+    const weakness = flags.requireAhead && !found && !reason && whyNotAhead(report);
+    const before = problemsOf(outcome);
+    const after = [
+      ...(reason ? [`nothing was checked: ${reason}`] : []),
+      ...(weakness ? [`the check proves little: ${weakness}`] : []),
+    ];
     const written = trace && traces.length > 1 ? [`traces: ${traces.join(', ')}`] : [];
     const usedGgml = outcome.reports.some(({ backends, notAttached }) => backends && !notAttached);
     const unchanged = options.hostCompute && usedGgml ? hostComputeLines(report) : [];
@@ -105,7 +123,7 @@ async function run(
     return {
       outcome,
       found,
-      isIncomplete: wasStopped || reason !== undefined || report.dropped !== undefined,
+      isIncomplete: wasStopped || after.length > 0 || report.dropped !== undefined,
     };
   });
 
@@ -126,6 +144,7 @@ export function addCommand(program: Command): void {
     command,
     "print the JSON report on standard output, and the program's on standard error",
   )
+    .option('--require-ahead', 'exit 69 if the host never ran ahead of a device of ggml')
     .passThroughOptions()
     .action(run);
 }

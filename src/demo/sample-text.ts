@@ -11,3 +11,6 @@ export const sampleText: string = [
   'Or they could hang two pads on the wall, and let the waiter use the one that has been read.',
   'Then the waiter and the cook both keep moving, and each table gets the dinner that it ordered.',
 ].join('\n');
+
+/** This is long enough for llama-perplexity, which needs two whole contexts. */
+export const longText: string = sampleText.repeat(4);

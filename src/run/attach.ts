@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { OptionOverrides } from '../addon.js';
 import { UsageError } from '../errors.js';
@@ -12,6 +12,8 @@ import { type ProcessReport, readProcessReports } from './reports.js';
 export interface Outcome {
   code: number | null;
   signal: NodeJS.Signals | null;
+  /** This process was given a signal, and has passed it on. */
+  wasInterrupted: boolean;
   /** Each process that used ggml, a GPU runtime or hostfence has one report. */
   reports: ProcessReport[];
   /** The reports of processes that the program left running. */
@@ -25,7 +27,7 @@ const shutdownMs = 2000;
 interface Attaching {
   settings: OptionOverrides;
   runtimes: RuntimeChoice;
-  stdoutIsOurs: boolean;
+  spawning: Pick<SpawnOptions, 'stdio' | 'cwd' | 'timeout' | 'killSignal'>;
 }
 
 function environmentFor({ settings, runtimes }: Attaching, folder: string): NodeJS.ProcessEnv {
@@ -63,6 +65,7 @@ async function supervise(
     return {
       code,
       signal,
+      wasInterrupted: interrupted,
       reports,
       unfinished: reports.filter(({ pid }) => running.includes(pid)),
       unsaved,
@@ -80,8 +83,8 @@ export async function runAttached(
 ): Promise<Outcome> {
   if (program === '') throw new UsageError("the program's name is empty");
   try {
-    const stdio = [0, attaching.stdoutIsOurs ? 2 : 1, 2];
-    const child = spawn(program, args, { stdio, env: environmentFor(attaching, folder.path) });
+    const env = environmentFor(attaching, folder.path);
+    const child = spawn(program, args, { ...attaching.spawning, env });
     folder.watchdog.watch(child.pid);
     return await supervise(child, folder);
   } catch (error) {

@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { addon } from '../addon.js';
 import { entryOf } from '../maps.js';
 import { mostOf, sumOf } from '../numbers.js';
+import { groupsOf, withGroup } from '../sanitize/groups.js';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
 import type { Unsaved } from './ledger.js';
@@ -64,6 +65,8 @@ export interface ProcessReport extends Report {
   backends?: BackendReport[];
   program: string;
   pid: number;
+  /** The GGUF file on the process's command line. */
+  model?: string;
   /** The file that the process wrote its trace to. */
   trace?: string;
   /** Why hostfence could not attach to the process's ggml. */
@@ -174,20 +177,34 @@ function mergeDropped(reports: readonly ProcessReport[], unsaved: number): Repor
   return all.length > 0 ? tallied(all, ({ call }) => call) : undefined;
 }
 
+/** Gives the Python test that had the finding, or else the program with its model. */
+function culpritOf({ program, model }: ProcessReport, { later }: Finding): string {
+  const test = /^(test\w*) at .*\.py:\d+$/.exec(later.stack.at(-1) ?? '')?.[1];
+  return test ?? (model ? `${program} on ${basename(model)}` : program);
+}
+
 /** Counts add up, and peaks are those of the largest process. `rules` are the run's suppressions. */
 export function mergeReports(
   reports: readonly ProcessReport[],
   rules?: Report['suppressions'],
   unsaved: Unsaved = { findings: 0, droppedCalls: 0 },
 ): RunReport {
-  const findings = reports.flatMap((report) => report.findings);
+  const hits = new Map<string, string[]>();
+  const all = reports.flatMap((report) =>
+    report.findings.map(withGroup).map((finding) => {
+      entryOf(hits, finding.group, () => []).push(culpritOf(report, finding));
+      return finding;
+    }),
+  );
+  const findings = tallied(all, keyOf).map(worded);
   type Stat = keyof Report['stats'];
   const sum = (stat: Stat): number => sumOf(reports, ({ stats }) => stats[stat] ?? 0);
   const peak = (stat: Stat): number => mostOf(reports, ({ stats }) => stats[stat] ?? 0);
   const lost = unsaved.findings + sumOf(reports, ({ lostFindings = 0 }) => lostFindings);
   return {
     version: 1,
-    findings: tallied(findings, keyOf).map(worded),
+    findings,
+    groups: groupsOf(findings, (group) => hits.get(group) ?? []),
     stats: {
       submits: sum('submits'),
       waits: sum('waits'),

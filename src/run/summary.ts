@@ -1,4 +1,5 @@
-import { type Finding, suppressionLines } from '../sanitize/report.js';
+import { groupLines } from '../sanitize/groups.js';
+import { suppressionLines } from '../sanitize/report.js';
 import { counted } from '../text.js';
 import type { BackendReport, RunReport, RuntimeReport } from './reports.js';
 
@@ -8,11 +9,17 @@ function describeFallbacks({ fallbacks }: BackendReport): string[] {
   );
 }
 
-function describeBackend(
-  backend: BackendReport,
+/** The first finding stops the program before it can submit the graph that would be counted. */
+export const ranAheadOf = (
+  { name, graphsAhead }: BackendReport,
   { findings }: RunReport,
-  checking: boolean,
-): string {
+): boolean =>
+  graphsAhead > 0 ||
+  findings.some(
+    ({ earlier, later }) => earlier.on.replace(/#\d+$/, '') === name && later.on === 'host',
+  );
+
+function describeBackend(backend: BackendReport, report: RunReport, checking: boolean): string {
   const { name, acceptsHostBuffers, graphs, graphsOnHost, graphsAhead, guards } = backend;
   if (graphs === 0) return `${name}: ran no graph`;
   const unused = acceptsHostBuffers
@@ -22,15 +29,10 @@ function describeBackend(
     graphsOnHost > 0
       ? `computes on host buffers (${graphsOnHost} of ${counted(graphs, 'graph')})`
       : unused;
-  // The first finding stops the program before it can submit the graph that would be counted.
-  const raced = findings.some(
-    ({ earlier, later }) => earlier.on.replace(/#\d+$/, '') === name && later.on === 'host',
-  );
   const times = graphsAhead > 0 ? ` (${counted(graphsAhead, 'time')})` : '';
-  const lead =
-    graphsAhead > 0 || raced
-      ? `the host ran ahead of it${times}`
-      : 'the host never ran ahead of it';
+  const lead = ranAheadOf(backend, report)
+    ? `the host ran ahead of it${times}`
+    : 'the host never ran ahead of it';
   const guarded = guards.map(({ buffer, guard }) => `${guard} on ${buffer}`).join(', ');
   const watch = `guards: ${guarded || 'it used no host memory'}`;
   return `${name}: ${[memory, lead, ...describeFallbacks(backend), ...(checking ? [watch] : [])].join('; ')}`;
@@ -85,33 +87,25 @@ export function hostComputeLines({ backends }: RunReport): string[] {
   });
 }
 
-/** A harness may have kept the process's own report to itself. */
-function recapOf({ earlier, later, sentences }: Finding): string[] {
-  const at = ([frame]: string[]): string => (frame ? `, in ${frame}` : '');
-  return [
-    `found ${sentences.headline}`,
-    `  later: ${sentences.later}${at(later.stack)}`,
-    `  earlier: ${sentences.earlier}${at(earlier.stack)}`,
-  ];
-}
-
 /** The lines that close a run: findings with their counts, suppressions, devices, and the totals. */
 export function summarize(report: RunReport, checking: boolean): string[] {
-  const { findings, stats, backends, runtimes = [] } = report;
+  const { findings, groups = [], stats, backends, runtimes = [] } = report;
   const work = `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`;
   const ring = stats.ringBytes > 0 ? `, a ring of ${stats.ringBytes} bytes` : '';
   const guards = `trap ${stats.trapBytes}, compare ${stats.compareBytes}, none ${stats.unguardedBytes}`;
   const unseen = stats.unseenDownloadBytes
     ? `; an early read would have gone unseen in ${counted(stats.unseenDownloadBytes, 'downloaded byte')}`
     : '';
-  const found = counted(findings.length + (report.lostFindings ?? 0), 'finding');
+  const grouped = groups.length < findings.length ? ` (${counted(groups.length, 'group')})` : '';
+  const found = `${counted(findings.length + (report.lostFindings ?? 0), 'finding')}${grouped}`;
   const hurried = stats.waitsBesideBusyThread
     ? [
         `${counted(stats.waitsBesideBusyThread, 'wait')} ended while another thread was busy, which can hide that thread's race; see thread_patience_ms`,
       ]
     : [];
   return [
-    ...findings.flatMap(recapOf),
+    // A harness may have kept the processes' own reports to itself.
+    ...groupLines(report),
     ...(checking ? suppressionLines(report) : []),
     ...backends.map((backend) => describeBackend(backend, report, checking)),
     ...runtimes.map((runtime) => describeRuntime(runtime, checking)),

@@ -14,12 +14,18 @@ export interface FindingSide {
   /** The data, usually a tensor's name. */
   label: string;
   op?: string;
+  /** For a tensor of ggml's in host memory or in a transfer: its type, shape and use, in words. */
+  tensor?: string;
   /** The span of the whole access. */
   offset: number;
   size: number;
   /** The call that made the access. For a raw access with `after`, the first call that followed. */
   call?: string;
   stack: string[];
+  /** The position in `stack` of the first frame that is no mere wrapper, unless that is 0. */
+  caller?: number;
+  /** The position of the line that the finding's group goes by, unless that is 0. */
+  site?: number;
   /** The last call before a raw access that has no stack of its own. */
   after?: { call: string; stack: string[] };
   /** For a raw access to a scheduler's tensor: its name, and the latest `map` of it. */
@@ -44,6 +50,10 @@ export interface Finding {
   offset: number;
   size: number;
   count: number;
+  /** Findings with one cause have the same `group`. */
+  group: string;
+  /** It names the cause in a way that survives a rebuild and moved lines. */
+  fingerprint: string;
   guard: GuardKind;
   /** A guard saw the later side; no call declared it. */
   raw: boolean;
@@ -61,9 +71,27 @@ export interface Finding {
   sentences: Record<'headline' | 'later' | 'earlier' | 'order' | 'fix' | 'approximate', string>;
 }
 
+/** The findings that have one cause. */
+export interface Group {
+  group: string;
+  fingerprint: string;
+  /** Their positions in the report's `findings`. */
+  findings: number[];
+  /** The sum of their counts. */
+  count: number;
+  /** The tests, programs with their models, or traces that had them. */
+  hitBy: string[];
+  /** With a baseline: whether that lacks the group. */
+  isNew?: boolean;
+}
+
 export interface Report {
   version: 1;
   findings: Finding[];
+  /** Only the commands list these. */
+  groups?: Group[];
+  /** With a baseline: the first finding of each of its groups that this report lacks. */
+  gone?: Finding[];
   stats: {
     submits: number;
     /** Host waits that had pending work to wait for. */

@@ -1,6 +1,8 @@
 // Seeded models of other architectures, written in the formats that llama.cpp and whisper.cpp load.
 import { uniformFloat32 } from 'pure-rand/distribution/uniformFloat32';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import { architectures } from '../../src/demo/architectures.js';
+import { encodeGguf } from '../../src/weights/gguf-writer.js';
 import { modelWith } from '../support/models.js';
 
 const width = 64;
@@ -17,31 +19,13 @@ export function random(shape, spread = 3 / Math.sqrt(shape[0]), mean = 0) {
   return { shape, data };
 }
 
-function eachLayer(tensorsOf) {
-  const named = (layer) =>
-    Object.entries(tensorsOf()).map(([name, tensor]) => [`blk.${layer}.${name}`, tensor]);
-  return Object.fromEntries([0, 1].flatMap(named));
-}
-
 /** Heads of 32, which is the least that a quantized KV cache takes. */
 export const denseModel = () =>
   modelWith({
     metadata: { 'llama.attention.head_count': count(2), 'llama.attention.head_count_kv': count(1) },
   });
 
-export const expertsModel = () =>
-  modelWith({
-    metadata: { 'llama.expert_count': count(4), 'llama.expert_used_count': count(2) },
-    tensors: eachLayer(() => ({
-      'ffn_gate.weight': undefined,
-      'ffn_up.weight': undefined,
-      'ffn_down.weight': undefined,
-      'ffn_gate_inp.weight': random([width, 4]),
-      'ffn_gate_exps.weight': random([width, 128, 4]),
-      'ffn_up_exps.weight': random([width, 128, 4]),
-      'ffn_down_exps.weight': random([128, width, 4]),
-    })),
-  });
+export const expertsModel = () => encodeGguf(architectures.moe(1));
 
 const integers = (...values) => Buffer.from(Int32Array.from(values).buffer);
 

@@ -7,7 +7,7 @@ import { execute } from '../support/processes.js';
 /** A part of `src` may import itself, and the parts of later rows. */
 const layers = [
   ['cli'],
-  ['selftest'],
+  ['audit', 'selftest'],
   ['contract', 'demo', 'fuzz', 'run', 'vitest'],
   ['index'],
   ['doctor'],

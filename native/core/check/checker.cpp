@@ -178,6 +178,7 @@ Side Checker::sideOf(StreamId on, const Access& access, const CallRef& call, uin
           .mode = access.mode,
           .label = access.label.text(),
           .op = access.op.text(),
+          .tensor = access.tensor ? *access.tensor : "",
           .range = access.footprint.span(),
           .call = call,
           .line = line};

@@ -28,7 +28,8 @@ struct Side {
   Mode mode = Mode::Read;
   std::string label;
   std::string op;
-  Range range;  // The span of the whole access.
+  std::string tensor{};  // This is what the access says of its tensor, if anything.
+  Range range;           // The span of the whole access.
   CallRef call;
   uint64_t line = 0;  // This is a line of the finding's trace.
 };

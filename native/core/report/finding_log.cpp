@@ -9,6 +9,8 @@ std::optional<size_t> FindingLog::add(Finding finding) {
     ++suppressions_[*rule].hits;
     return std::nullopt;
   }
+  // A guard sees only an address. The other side tells which tensor lies there.
+  if (finding.raw && !finding.earlier.tensor.empty()) finding.later.label = finding.earlier.label;
   const auto keyOf = [](const Side& side) {
     return SideKey{side.on, side.label, side.call->stack.describe()};
   };

@@ -24,7 +24,7 @@ json::Object sentencesOf(const Finding& finding);
 // Says how often a suppression was used. A built-in one has `line` 0.
 std::string sentenceOf(std::string_view rule, uint64_t line, uint64_t hits);
 std::string toText(const Dropped& dropped);
-// The lines that close a process's output: repeated findings, and the use of each suppression.
+// The lines that close a process's output: repeated groups, and the use of each suppression.
 std::vector<std::string> closingLines(const Report& report);
 
 }  // namespace hostfence

@@ -1,3 +1,4 @@
+#include "core/report/grouping.h"
 #include "core/report/report.h"
 #include "core/report/suppressions.h"
 
@@ -6,12 +7,15 @@ namespace {
 
 constexpr uint64_t kReportVersion = 1;
 
-json::Object toJson(const Side& side) {
+json::Object toJson(const Side& side, Grouping::Frames frames) {
   json::Object object;
   object.text("on", side.on).text("access", nameOf(side.mode)).text("label", side.label);
   if (!side.op.empty()) object.text("op", side.op);
+  if (!side.tensor.empty()) object.text("tensor", side.tensor);
   object.number("offset", side.range.begin).number("size", side.range.size());
   if (side.line != 0) object.number("line", side.line);
+  if (frames.caller != 0) object.number("caller", frames.caller);
+  if (frames.site != 0) object.number("site", frames.site);
   return addCall(object, *side.call);
 }
 
@@ -59,8 +63,9 @@ json::Object& addCall(json::Object& object, const Call& call) {
 }
 
 json::Object toJson(const Finding& finding) {
-  json::Object earlier = toJson(finding.earlier);
-  json::Object later = toJson(finding.later);
+  const Grouping grouping = groupingOf(finding);
+  json::Object earlier = toJson(finding.earlier, grouping.earlier);
+  json::Object later = toJson(finding.later, grouping.later);
   if (finding.kind != Kind::UseAfterFree && finding.cause.empty()) {
     earlier.number("submit", finding.submit);
     later.number("waitedFor", finding.waitedFor);
@@ -80,6 +85,8 @@ json::Object toJson(const Finding& finding) {
       .number("offset", finding.overlap.begin)
       .number("size", finding.overlap.size())
       .number("count", finding.count)
+      .text("group", grouping.group)
+      .text("fingerprint", grouping.fingerprint)
       .text("guard", nameOf(finding.guard))
       .flag("raw", finding.raw)
       .flag("approximate", finding.approximate)

@@ -1,7 +1,9 @@
 #include <cstdlib>
+#include <map>
 #include <string_view>
 
 #include "base/text.h"
+#include "core/report/grouping.h"
 #include "core/report/report.h"
 #include "core/report/suppressions.h"
 #include "platform/process.h"
@@ -32,6 +34,7 @@ std::string actorOf(const Side& side) { return side.onHost ? "the host" : printa
 std::string describe(const Side& side) {
   std::string text = nameOf(side.mode);
   if (!side.label.empty()) text += " of '" + printable(side.label) + "'";
+  if (!side.tensor.empty()) text += " (" + printable(side.tensor) + ")";
   if (!side.op.empty()) text += " by " + printable(side.op);
   return text + " on " + actorOf(side);
 }
@@ -46,10 +49,10 @@ std::string inCall(const Side& side) {
 
 std::string describeLater(const Finding& finding) {
   if (!finding.raw) return describe(finding.later);
-  if (!finding.later.onHost)
-    return std::string("raw ") + nameOf(finding.later.mode) + " by a host function on " +
-           printable(finding.later.on);
-  return std::string("raw ") + nameOf(finding.later.mode) + " on the host";
+  std::string text = std::string("raw ") + nameOf(finding.later.mode);
+  if (!finding.earlier.tensor.empty()) text += " of '" + printable(finding.later.label) + "'";
+  if (finding.later.onHost) return text + " on the host";
+  return text + " by a host function on " + printable(finding.later.on);
 }
 
 std::string laterSide(const Finding& finding) {
@@ -171,8 +174,18 @@ std::string toText(const Dropped& dropped) {
 
 std::vector<std::string> closingLines(const Report& report) {
   std::vector<std::string> lines;
+  std::vector<Finding> firsts;
+  std::map<std::string, size_t> positions;
   for (const Finding& finding : report.findings) {
-    if (finding.count > 1) lines.push_back(headline(finding));
+    const auto [entry, isNew] = positions.try_emplace(groupingOf(finding).group, firsts.size());
+    if (isNew) {
+      firsts.push_back(finding);
+    } else {
+      firsts[entry->second].count += finding.count;
+    }
+  }
+  for (const Finding& first : firsts) {
+    if (first.count > 1) lines.push_back(headline(first));
   }
   for (const Suppression& rule : report.suppressions)
     lines.push_back(sentenceOf(textOf(rule), rule.line, rule.hits));

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include "base/text.h"
+#include "core/report/frame_parts.h"
 #include "platform/file.h"
 
 namespace hostfence {
@@ -63,31 +64,14 @@ bool matches(Text pattern, Text text) {
   }
 }
 
-// Without a trailing :LINE or :LINE:COLUMN.
-Text fileOf(Text place) {
-  const size_t colon = place.find_last_not_of("0123456789");
-  const bool hasNumber = colon != Text::npos && colon + 1 < place.size() && place[colon] == ':';
-  return hasNumber ? fileOf(place.substr(0, colon)) : place;
-}
-
 // So that `^` and `$` can tie a pattern to a function, a file or a library, a frame also counts in
-// its parts: `FUNCTION at FILE:LINE (LIBRARY+OFFSET)`, or in JavaScript `FUNCTION
-// (FILE:LINE:COLUMN)`.
+// its parts.
 bool matchesFrame(Text pattern, Text frame) {
-  Text function = frame;
-  Text origin = frame;
-  Text place;
-  if (const size_t open = frame.rfind(" ("); open != Text::npos && frame.ends_with(')')) {
-    function = frame.substr(0, open);
-    origin = frame.substr(open + 2, frame.size() - open - 3);
-  }
-  if (const size_t at = function.find(" at "); at != Text::npos) {
-    place = function.substr(at + 4);
-    function = function.substr(0, at);
-  }
+  const FrameParts of(frame);
   const std::array parts{
-      frame,         function,       function.substr(0, function.find('(')), place,
-      fileOf(place), fileOf(origin), origin.substr(0, origin.rfind("+0x"))};
+      frame,       of.function,      of.function.substr(0, of.function.find('(')),
+      of.place,    fileOf(of.place), fileOf(of.origin),
+      of.library()};
   return std::any_of(parts.begin(), parts.end(),
                      [&](Text part) { return !part.empty() && matches(pattern, part); });
 }

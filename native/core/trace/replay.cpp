@@ -30,7 +30,7 @@ size_t textBytesOf(const Finding& finding) {
   size_t bytes = textBytesOf(finding.buffer) + textBytesOf(finding.previousCall);
   for (const Side* side : {&finding.earlier, &finding.later}) {
     bytes += textBytesOf(side->on) + textBytesOf(side->label) + textBytesOf(side->op) +
-             textBytesOf(side->call);
+             textBytesOf(side->tensor) + textBytesOf(side->call);
   }
   return bytes;
 }

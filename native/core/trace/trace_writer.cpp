@@ -122,6 +122,7 @@ std::string TraceWriter::rangeOf(const Access& access, std::span<const Finding> 
   if (footprint.approximate()) range.flag("approximate", true);
   if (!access.label.empty()) range.text("label", access.label.text());
   if (!access.op.empty()) range.text("by", access.op.text());
+  if (access.tensor) range.text("tensor", *access.tensor);
   addGuard(range, access.buffer, findings);
   return range.str();
 }

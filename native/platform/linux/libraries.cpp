@@ -57,6 +57,10 @@ void* nextSymbol(const char* name) { return symbolIn(RTLD_NEXT, name); }
 
 const char* pathOfFileAt(const void* address) { return fileAt(address).dli_fname; }
 
+bool isSystemLibrary(std::string_view name) {
+  return name.starts_with("libc.so") || name.starts_with("libstdc++.so");
+}
+
 bool areInOneFile(const void* address, const void* otherAddress) {
   return fileAt(address).dli_fbase == fileAt(otherAddress).dli_fbase;
 }

@@ -45,6 +45,14 @@ uint64_t processId() noexcept { return static_cast<uint64_t>(getpid()); }
 const char* programName() noexcept { return program_invocation_short_name; }
 bool isStandardErrorATerminal() noexcept { return isatty(STDERR_FILENO) != 0; }
 
+std::string argumentEndingIn(std::string_view ending) {
+  const File file("/proc/self/cmdline", File::Use::Read);
+  const std::string all = file ? file.readUpTo(size_t{1} << 14) : "";
+  const size_t found = all.find(std::string(ending) + '\0');
+  if (found == std::string::npos) return {};
+  return all.data() + (all.rfind('\0', found) + 1);
+}
+
 void prependToPathList(const char* variable, const std::string& folder) {
   const char* others = std::getenv(variable);
   // An empty entry would stand for the current folder.

@@ -151,7 +151,7 @@ std::vector<std::string> framesOf(const void* state, const Layout& at, std::stri
     std::string text;
     appendAsUtf8(text, fieldOf(code, at.code.name));
     appendAsUtf8(text += " at ", fieldOf(code, at.code.file));
-    if (!take(std::move(text += ":" + std::to_string(line)))) break;
+    if (!take(text + ":" + std::to_string(line))) break;
   }
   while (!outer.empty() && take(std::string(takeLine(outer)))) {
   }
@@ -172,8 +172,9 @@ std::vector<std::string> framesOfThisThread() {
 std::vector<Thread> threads() {
   const std::optional<Layout> at = layout();
   std::vector<Thread> all;
-  for (const void* state = at ? PyInterpreterState_ThreadHead(PyInterpreterState_Main()) : nullptr;
-       state; state = PyThreadState_Next(state))
+  if (!at) return all;
+  for (const void* state = PyInterpreterState_ThreadHead(PyInterpreterState_Main()); state;
+       state = PyThreadState_Next(state))
     all.push_back({fieldOf<uintptr_t>(state, at->thread.handle), state});
   return all;
 }

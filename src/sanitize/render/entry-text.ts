@@ -23,10 +23,19 @@ export function titleOf({ event }: Entry): string {
   return printable(`${event.op === 'wait' ? 'wait for' : 'record'} ${event.event}`);
 }
 
-function describeRange({ write, buffer, offset, size, strides, label, by }: TraceRange): string {
+function describeRange({
+  write,
+  buffer,
+  offset,
+  size,
+  strides,
+  label,
+  tensor,
+  by,
+}: TraceRange): string {
   const extent = size === undefined ? `from byte ${offset} on` : `${size} bytes at ${offset}`;
   const repeats = strides.map(({ stride, count }) => `, ${count} times ${stride} apart`).join('');
-  return `${write ? 'writes' : 'reads'} ${label && `'${label}' in `}${buffer}: ${extent}${repeats}${by && `, by ${by}`}`;
+  return `${write ? 'writes' : 'reads'} ${label && `'${label}' ${tensor && `(${tensor}) `}in `}${buffer}: ${extent}${repeats}${by && `, by ${by}`}`;
 }
 
 /** All that the trace says of an entry, in lines. */

@@ -20,6 +20,7 @@ dl { display: grid; grid-template-columns: max-content 1fr; gap: 2px 12px; margi
 dt { color: var(--faint); }
 dd { margin: 0; }
 summary { cursor: pointer; }
+code { font: 12px ui-monospace, monospace; }
 pre { margin: 0; font: 12px/1.5 ui-monospace, monospace; white-space: pre-wrap; }
 .picture { display: flex; flex-wrap: wrap; gap: 16px; align-items: flex-start; }
 .scroll { overflow-x: auto; max-width: 100%; }
@@ -29,6 +30,7 @@ pre { margin: 0; font: 12px/1.5 ui-monospace, monospace; white-space: pre-wrap; 
 svg text { fill: var(--ink); font: 12px ui-monospace, monospace; text-anchor: middle;
   dominant-baseline: central; }
 svg .line { fill: var(--faint); text-anchor: end; }
+svg .source { fill: var(--racing); stroke: var(--paper); stroke-width: 6; paint-order: stroke; }
 .lane text { font: 600 14px system-ui, sans-serif; }
 .lane line { stroke: var(--rule); stroke-width: 2; }
 .gap rect { fill: var(--panel); }

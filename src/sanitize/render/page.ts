@@ -1,6 +1,13 @@
 import { createHash } from 'node:crypto';
 import { counted, printable } from '../../text.js';
-import { type Finding, type FindingSide, type Report, suppressionLines } from '../report.js';
+import { callerOf, describeGroup, goneLines, leadersOf, partingOf, shortFrame } from '../groups.js';
+import {
+  type Finding,
+  type FindingSide,
+  type Group,
+  type Report,
+  suppressionLines,
+} from '../report.js';
 import { around, type Excerpt, readExcerpt } from '../trace/excerpts.js';
 import type { TraceSource } from '../trace/lines.js';
 import { html, Markup } from './markup.js';
@@ -16,22 +23,31 @@ function picture(excerpt: Excerpt, finding?: Finding): Markup {
     <pre class="details" aria-live="polite">Click an event for its details.</pre></div>`;
 }
 
-function sideOf({ call, stack, after }: FindingSide, described: string): Markup {
+function sideOf(side: FindingSide, described: string): Markup {
+  const { call, stack, after } = side;
   const frames = (list: string[]): string[] => list.map((frame, i) => `#${i} ${frame}`);
   const lines = after
     ? [`after ${after.call}`, ...frames(after.stack), `and before ${call}`, ...frames(stack)]
     : frames(stack);
   const text = `${described}${call && !after ? `, in ${printable(call)}` : ''}`;
   if (lines.length === 0) return html`${text}`;
-  return html`<details><summary>${text}</summary><pre>${lines.map(printable).join('\n')}</pre></details>`;
+  const caller = callerOf(side);
+  return html`<details><summary>${text}${caller && html`<br><code>${printable(shortFrame(caller))}</code>`}</summary><pre>${lines.map(printable).join('\n')}</pre></details>`;
 }
 
-function sectionOf(finding: Finding, position: number, excerpt: Excerpt | undefined): Markup {
+function sectionOf(
+  [group, finding]: [Group, Finding],
+  position: number,
+  excerpt: Excerpt | undefined,
+): Markup {
   const { headline, later, earlier, order, fix, approximate } = finding.sentences;
+  const parting = partingOf(finding);
   const window = excerpt && around(excerpt, linesOf(finding));
   return html`<section id="finding-${position + 1}"><h2>${headline}</h2><dl>
     <dt>Later</dt><dd>${sideOf(finding.later, later)}</dd>
     <dt>Earlier</dt><dd>${sideOf(finding.earlier, earlier)}</dd>
+    ${parting && html`<dt>Cause</dt><dd>${printable(parting)}</dd>`}
+    <dt>Group</dt><dd>${printable(describeGroup(group))}</dd>
     ${order && html`<dt>Order</dt><dd>${order}</dd>`}
     <dt>Fix</dt><dd>${fix}</dd>
     ${approximate && html`<dt>Approximate</dt><dd>${approximate}</dd>`}
@@ -68,7 +84,9 @@ export async function toHtml(
   traces: readonly TraceSource[],
   problems: readonly string[],
 ): Promise<string> {
-  const { findings, stats } = report;
+  const { stats } = report;
+  const leaders = leadersOf(report);
+  const findings = leaders.map(([, leader]) => leader);
   const drawn = findings.slice(0, mostTimelines);
   const excerpts = new Map<string | undefined, Excerpt>();
   for (const source of traces) {
@@ -80,21 +98,24 @@ export async function toHtml(
   const notes = [
     `${counted(stats.submits, 'submit')}, ${counted(stats.waits, 'wait')}`,
     ...suppressionLines(report),
+    ...goneLines(report).map(printable),
   ];
   if (findings.length > drawn.length)
-    notes.push(`Only the first ${mostTimelines} findings have a timeline.`);
+    notes.push(`Only the first ${mostTimelines} groups have a timeline.`);
   const contents = findings.map(
     ({ sentences }, i) =>
       html`<li><a href="#finding-${i + 1}">${sentences.headline}</a>: after the ${sentences.earlier}</li>`,
   );
   const [start] = excerpts.values();
   const isIncomplete = problems.length > 0 && findings.length === 0;
+  const grouped =
+    findings.length < report.findings.length ? ` in ${counted(findings.length, 'group')}` : '';
   return documentOf(
-    `hostfence: ${isIncomplete ? 'the check is not complete' : counted(findings.length, 'finding')}`,
+    `hostfence: ${isIncomplete ? 'the check is not complete' : `${counted(report.findings.length, 'finding')}${grouped}`}`,
     html`${problems.map((problem) => html`<p class="problem">${printable(problem)}</p>`)}
       ${notes.map((note) => html`<p class="note">${note}</p>`)}
       ${findings.length > 1 && html`<ol>${contents}</ol>`}
-      ${findings.map((finding, i) => sectionOf(finding, i, i < drawn.length ? excerpts.get(finding.trace) : undefined))}
+      ${leaders.map((leader, i) => sectionOf(leader, i, i < drawn.length ? excerpts.get(leader[1].trace) : undefined))}
       ${findings.length === 0 && start && start.total > 0 && html`<section>${picture(start)}</section>`}`,
   );
 }

@@ -3,7 +3,8 @@ import { relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isSystemLibrary } from '../../platform/index.js';
 import { printable } from '../../text.js';
-import type { Finding, FindingSide, Report } from '../report.js';
+import { describeGroup, leadersOf, partingOf } from '../groups.js';
+import type { Finding, FindingSide, Group, Report } from '../report.js';
 import { type Frame, parseFrame } from './frames.js';
 
 const rules: Record<Finding['kind'], string> = {
@@ -53,9 +54,9 @@ function locationOf(root: string, { name, file, line }: Frame): object {
   };
 }
 
-/** The innermost line of the user's own source; or the trace's line; or whatever there is. */
+/** The innermost line of the user's own source that is no wrapper; or the trace's line; or whatever there is. */
 function siteOf(root: string, side: FindingSide, trace: string | undefined): object {
-  const frames = side.stack.map(parseFrame);
+  const frames = side.stack.slice(side.caller).map(parseFrame);
   const own = frames.find(({ file, library = '' }) => {
     // A distribution's libraries give relative paths too.
     const isForeign =
@@ -84,13 +85,52 @@ function fingerprintOf({ kind, buffer, earlier, later }: Finding): string {
     .digest('hex');
 }
 
-function resultOf(root: string, finding: Finding): object {
-  const { kind, earlier, later, trace } = finding;
-  const { headline, earlier: first, later: second, order, fix, approximate } = finding.sentences;
-  const sentences = [
-    `${headline}: the ${second} is not ordered against the earlier ${first}.`,
-    later.after && `It happened after ${later.after.call}, and before this call.`,
+/** Code scanning shows these steps as a path: from where the stacks part to one access, and then to the other. */
+function flowOf(root: string, { earlier, later, trace, sentences }: Finding): object {
+  const stepsOf = (side: FindingSide, title: string): object[] => {
+    const { stack, caller = 0, site = 0 } = side;
+    const calls = stack
+      .slice(caller + 1, site + 1)
+      .reverse()
+      .map(parseFrame);
+    const steps = calls
+      .filter(({ file }) => file)
+      .map((frame) => ({
+        ...locationOf(root, frame),
+        message: messageOf(frame.name ?? frame.text),
+      }));
+    return [...steps, { ...siteOf(root, side, trace), message: messageOf(title) }];
+  };
+  const steps = [
+    ...stepsOf(earlier, `Earlier: ${sentences.earlier}`),
+    ...stepsOf(later, `Later: ${sentences.later}`),
   ];
+  return { threadFlows: [{ locations: steps.map((location) => ({ location })) }] };
+}
+
+function messageFor(group: Group, finding: Finding): { text: string } {
+  const { headline, earlier, later, order, fix, approximate } = finding.sentences;
+  const parting = partingOf(finding);
+  const sentences = [
+    finding.later.after && `It happened after ${finding.later.after.call}, and before this call.`,
+    parting && `${parting}.`,
+    order,
+    fix,
+    approximate,
+    group.findings.length > 1 && `Its group has ${describeGroup(group)}.`,
+  ];
+  const [before, link, after] = [
+    `${headline}: the ${later} is not ordered against`,
+    `the earlier ${earlier}`,
+    sentences.filter(Boolean).join(' '),
+  ].map((text) => messageOf(text).text);
+  // The link is to the related location with that id, which code scanning shows only if it is linked.
+  return { text: `${before} [${link}](1). ${after}` };
+}
+
+function resultOf(root: string, group: Group, finding: Finding): object {
+  const { kind, earlier, later, trace } = finding;
+  const { earlier: first, later: second } = finding.sentences;
   const stackOf = (title: string, { stack }: FindingSide): object => ({
     message: messageOf(title),
     frames: stack.map((text) => ({
@@ -100,19 +140,24 @@ function resultOf(root: string, finding: Finding): object {
   return {
     ruleId: kind,
     ruleIndex: Object.keys(rules).indexOf(kind),
-    level: 'error',
-    message: messageOf([...sentences, order, fix, approximate].filter(Boolean).join(' ')),
+    level: group.isNew === false ? 'warning' : 'error',
+    baselineState: group.isNew === undefined ? undefined : group.isNew ? 'new' : 'unchanged',
+    message: messageFor(group, finding),
     locations: [siteOf(root, later, trace)],
     relatedLocations: [
       { id: 1, ...siteOf(root, earlier, trace), message: messageOf(`The earlier ${first}`) },
     ],
     stacks: [stackOf(`Later: ${second}`, later), stackOf(`Earlier: ${first}`, earlier)],
-    occurrenceCount: finding.count,
-    partialFingerprints: { 'hostfence/v1': fingerprintOf(finding) },
+    codeFlows: [flowOf(root, finding)],
+    occurrenceCount: group.count,
+    partialFingerprints: {
+      'hostfence/v1': fingerprintOf(finding),
+      'hostfence/v2': group.fingerprint,
+    },
   };
 }
 
-export function toSarif({ findings }: Report, { version, root, problems }: SarifContext): object {
+export function toSarif(report: Report, { version, root, problems }: SarifContext): object {
   const component = {
     name: 'hostfence',
     semanticVersion: version,
@@ -141,7 +186,7 @@ export function toSarif({ findings }: Report, { version, root, problems }: Sarif
         tool: { driver: component },
         originalUriBaseIds: { '%SRCROOT%': { uri: pathToFileURL(`${root}/`).href } },
         invocations: [invocation],
-        results: findings.map((finding) => resultOf(root, finding)),
+        results: leadersOf(report).map(([group, leader]) => resultOf(root, group, leader)),
       },
     ],
   };

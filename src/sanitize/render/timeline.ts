@@ -1,12 +1,14 @@
 // An excerpt of a trace as a picture. Each lane is a column, and the host's calls run downwards.
 import { counted, printable } from '../../text.js';
-import type { Finding } from '../report.js';
+import { callerOf } from '../groups.js';
+import type { Finding, FindingSide } from '../report.js';
 import type { Entry, Excerpt } from '../trace/excerpts.js';
 import { detailsOf, titleOf } from './entry-text.js';
+import { parseFrame } from './frames.js';
 import { html, type Markup } from './markup.js';
 
 const [margin, laneWidth, boxWidth, rowHeight, boxHeight, top] = [64, 300, 220, 30, 22, 44];
-const longestTitle = 30;
+const [longestTitle, longestSource] = [30, 40];
 
 interface Box {
   lane: string;
@@ -16,8 +18,19 @@ interface Box {
   entry?: Entry;
 }
 
-/** A box, or a number of entries that are left out. */
-type Row = Box | number;
+/** A row of its own under a racing access, which says where in the source that is. */
+interface Source {
+  lane: string;
+  source: string;
+}
+
+/** A number stands for that many entries that are left out. */
+type Row = Box | Source | number;
+
+function sourceOf(side: FindingSide): string | undefined {
+  const { name, file, line } = parseFrame(callerOf(side) ?? '');
+  return file ? `${file.replace(/.*\//, '')}:${line}` : name?.replace(/\(.*/, '');
+}
 
 function rowsOf({ entries, total }: Excerpt, finding: Finding | undefined): Row[] {
   const rows: Row[] = [];
@@ -42,10 +55,12 @@ function rowsOf({ entries, total }: Excerpt, finding: Finding | undefined): Row[
       title: !side
         ? titleOf(entry)
         : isRaw
-          ? `raw ${side.access}`
+          ? printable(`raw ${side.access}${finding.earlier.tensor ? ` ${side.label}` : ''}`)
           : printable(`${side.access} ${side.label || finding?.buffer}`),
       details: `${side ? `${isLater ? `Later: ${finding.sentences.later}` : `Earlier: ${finding?.sentences.earlier}`}\n\n` : ''}${detailsOf(entry)}`,
     });
+    const source = side && sourceOf(side);
+    if (source) rows.push({ lane, source: printable(source) });
     if (!isLater) missing('record an event here');
   }
   if (total > next) rows.push(total - next);
@@ -65,7 +80,7 @@ class Drawing {
 
   constructor(excerpt: Excerpt, finding: Finding | undefined) {
     this.#rows = rowsOf(excerpt, finding);
-    this.#boxes = this.#rows.filter((row) => typeof row !== 'number');
+    this.#boxes = this.#rows.filter((row) => typeof row !== 'number' && 'kind' in row);
     for (const { lane, laneName } of excerpt.entries) this.#lanes.set(lane, laneName);
   }
 
@@ -76,6 +91,7 @@ class Drawing {
       <text class="line" x="${margin - 12}" y="20">line</text>
       ${[...this.#lanes].map(([lane, name]) => this.#lane(lane, name, height))}
       ${this.#rows.map((row, i) => typeof row === 'number' && this.#gap(row, i, width))}
+      ${this.#rows.map((row, i) => typeof row !== 'number' && 'source' in row && this.#source(row, i))}
       ${this.#boxes.map((box) => this.#waits(box))}
       ${this.#joining('missing')}${this.#joining('racing')}
       ${this.#boxes.map((box) => this.#box(box))}
@@ -100,6 +116,11 @@ class Drawing {
     const y = this.#y(row);
     return html`<g class="gap"><rect x="0" y="${y - 10}" width="${width}" height="20"/>
       <text x="${width / 2}" y="${y}">${counted(entries, 'event')} not shown</text></g>`;
+  }
+
+  #source({ lane, source }: Source, row: number): Markup {
+    const tail = source.length > longestSource ? `…${source.slice(1 - longestSource)}` : source;
+    return html`<text class="source" x="${this.#x(lane)}" y="${this.#y(row) - 6}">${tail}</text>`;
   }
 
   #box(box: Box): Markup {

@@ -49,6 +49,8 @@ export class Batch {
   range(buffer: number, range: TraceRange): void {
     this.#buffer(buffer, range.guard);
     putRange(this.#packet, range as CheckedRange);
+    this.#put(Number(range.tensor !== ''));
+    if (range.tensor) this.#text(range.tensor);
   }
 
   free(on: number, buffer: number, guard: GuardKind, notes: AccessNotes): void {

@@ -21,6 +21,8 @@ export interface TraceRange extends Omit<CheckedRange, 'size'> {
   buffer: string;
   /** The size of one piece. Unset, it is the rest of the buffer. */
   size: number | undefined;
+  /** The tensor's type and shape in words, or empty. */
+  tensor: string;
   guard: GuardKind;
 }
 
@@ -149,6 +151,7 @@ function rangeOf(value: unknown, write: boolean, label: string, by: string): Tra
     approximate: flagAt(range, 'approximate'),
     label: textAt(range, 'label', label),
     by: textAt(range, 'by', by),
+    tensor: typeof range.tensor === 'string' ? range.tensor : '',
     guard: guardOf(range),
   };
 }

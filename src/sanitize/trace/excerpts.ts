@@ -18,7 +18,8 @@ function clipTexts(entry: Entry): Entry {
   if (event.op === 'access') {
     event.label = clipped(event.label);
     for (const range of event.ranges)
-      for (const key of ['buffer', 'label', 'by'] as const) range[key] = clipped(range[key]);
+      for (const key of ['buffer', 'label', 'by', 'tensor'] as const)
+        range[key] = clipped(range[key]);
   }
   if ('notes' in event) {
     event.notes.call = clipped(event.notes.call);

@@ -17,8 +17,10 @@ struct Dev;
 struct Registry;
 
 // Types keep their numbers, because GGUF files store them.
+inline constexpr int kTypeF32 = 0;
 inline constexpr int kTypeF16 = 1;
 
+inline constexpr int32_t kInputFlag = 1;
 inline constexpr int32_t kOutputFlag = 2;
 inline constexpr int32_t kComputeFlag = 16;
 

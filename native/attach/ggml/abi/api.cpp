@@ -17,13 +17,14 @@ std::string loadApi(Copy copy) {
   symbols.find(loaded.isHost, "ggml_backend_buft_is_host");
   symbols.find(loaded.typeName, "ggml_backend_buft_name");
   symbols.find(loaded.opName, "ggml_op_name");
+  symbols.find(loaded.elementName, "ggml_type_name");
   symbols.find(loaded.blockSize, "ggml_blck_size");
   symbols.find(loaded.typeSize, "ggml_type_size");
   try {
     layout = probeLayout(symbols);
     return {};
   } catch (const UnknownLayout& difference) {
-    return describeUnknown(copy, difference.what());
+    return difference.what();
   }
 }
 
@@ -34,13 +35,6 @@ RegistryApi loadRegistryApi(Copy copy) {
   symbols.find(registry.deviceAt, "ggml_backend_dev_get");
   symbols.find(registry.registerBackend, "ggml_backend_register");
   return symbols.missing().empty() ? registry : RegistryApi{};
-}
-
-std::string describeUnknown(Copy copy, const std::string& difference) {
-  const auto version = Symbols(copy).get<const char*()>("ggml_version");
-  return std::string("its ggml") + (version ? std::string(" ") + version() : "") +
-         " has a layout that hostfence does not know (" + difference +
-         "); use a build with ggml 0.9.1 to 0.29, or a newer hostfence";
 }
 
 }  // namespace hostfence::ggml

@@ -17,6 +17,7 @@ struct Api {
   bool (*isHost)(BufferType*);
   const char* (*typeName)(BufferType*);
   const char* (*opName)(int op);
+  const char* (*elementName)(int type);
   int64_t (*blockSize)(int type);
   size_t (*typeSize)(int type);
 };
@@ -56,13 +57,10 @@ class Symbols {
 // Valid once `loadApi` has succeeded.
 const Api& api();
 
-// Sets `api` and `layout`. Returns why this ggml cannot be attached to, or nothing.
+// Sets `api` and `layout`. Returns what is unknown about this ggml, or nothing.
 std::string loadApi(Copy copy);
 // The result is empty if the program has not loaded the registry's library.
 RegistryApi loadRegistryApi(Copy copy);
-
-// Why a ggml is refused, given what is unknown about it, with the way forward.
-std::string describeUnknown(Copy copy, const std::string& difference);
 
 // Says what differs from every layout that hostfence knows.
 struct UnknownLayout : std::runtime_error {

@@ -11,20 +11,49 @@ std::string_view familyOf(Dev* device) {
 
 bool isCudaOrHip(std::string_view family) { return family == "CUDA" || family == "ROCm"; }
 
-}  // namespace
+// The frees are cudaFree and cudaFreeHost. A backend's own end destroys cuBLAS's handle and frees
+// its pool, and each of those waits.
+constexpr FamilyRules kHipRules{.copyStream = CopyStream::Source,
+                                .bufferFreeWaits = true,
+                                .backendFreeWaits = true,
+                                .pageableDownloadWaits = true,
+                                .letsProgramPin = true};
 
-CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies) {
-  const std::string_view family = familyOf(device);
-  if (family == "Virtual") {
-    const bool onTarget = virtualCopies == VirtualCopies::Target;
-    return onTarget ? CopyStream::Target : CopyStream::Source;
+// A transfer of other memory goes through one staging buffer, and so ends in a wait.
+constexpr FamilyRules kVulkanRules{.copyStream = CopyStream::Target,
+                                   .copiesBetweenDevices = false,
+                                   .backendFreeWaits = true,
+                                   .pageableUploadWaits = true,
+                                   .pageableDownloadWaits = true,
+                                   .pinsForFirstDeviceOnly = true};
+
+FamilyRules virtualRules(const Options& options) {
+  if (!options.profile) {
+    const bool onTarget = options.virtualCopies == VirtualCopies::Target;
+    return {.copyStream = onTarget ? CopyStream::Target : CopyStream::Source};
   }
-  if (family == "Vulkan") return CopyStream::Target;
-  // MUSA is built from the same source.
-  return isCudaOrHip(family) || family == "MUSA" ? CopyStream::Source : CopyStream::Unknown;
+  FamilyRules rules = options.profile == Profile::Vulkan ? kVulkanRules : kHipRules;
+  rules.letsProgramPin = false;
+  // CUDA's build has NCCL or an all-reduce of its own. HIP's has neither unless it is given RCCL.
+  rules.hasOwnAllReduce = options.profile == Profile::Cuda;
+  return rules;
 }
 
-bool hasImplicitWaits(Dev* device) { return device && isCudaOrHip(familyOf(device)); }
+}  // namespace
+
+FamilyRules rulesOf(Dev* device, const Options& options) {
+  const std::string_view family = device ? familyOf(device) : "";
+  if (family == "Virtual") return virtualRules(options);
+  if (family == "Vulkan") return kVulkanRules;
+  if (isCudaOrHip(family)) return kHipRules;
+  // MUSA is built from the same source, but its runtime's waits are not known.
+  return {.copyStream = family == "MUSA" ? CopyStream::Source : CopyStream::Unknown};
+}
+
+bool canUsePinned(Dev* device, const FamilyRules& rules) {
+  return !rules.pinsForFirstDeviceOnly ||
+         device == device->registry->table.device(device->registry, 0);
+}
 
 BufferType* pinnedTypeOf(Dev* device) {
   return device->table.hostBufferType ? device->table.hostBufferType(device) : nullptr;

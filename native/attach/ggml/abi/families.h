@@ -15,10 +15,28 @@ enum class CopyStream : uint8_t {
   Target,  // The copy also waits for the source's queued work.
 };
 
-CopyStream copyStreamOf(Dev* device, VirtualCopies virtualCopies);
-// CUDA and HIP make the host wait in two calls that ggml takes to be no waits: a free waits for the
-// device, and a download into pageable memory is complete when it returns. `device` may be null.
-bool hasImplicitWaits(Dev* device);
+// What a backend does beyond ggml's contract. A backend that is not known gets the defaults, which
+// assume no wait.
+struct FamilyRules {
+  CopyStream copyStream = CopyStream::Unknown;
+  bool copiesBetweenDevices = true;
+  // A free of pinned memory then waits for all the devices, and any other for its own.
+  bool bufferFreeWaits = false;
+  bool backendFreeWaits = false;
+  // These two say that an asynchronous transfer is complete on return unless its memory is pinned.
+  bool pageableUploadWaits = false;
+  bool pageableDownloadWaits = false;
+  bool pinsForFirstDeviceOnly = false;
+  // The program can pin memory of its own, and ggml does not hear of that.
+  bool letsProgramPin = false;
+  // Tensor parallelism then has no need of ggml's fallback, which is made of copies and additions.
+  bool hasOwnAllReduce = false;
+};
+
+// `device` may be null.
+FamilyRules rulesOf(Dev* device, const Options& options);
+// Whether the device can transfer to and from the pinned memory of its backend's host buffers.
+bool canUsePinned(Dev* device, const FamilyRules& rules);
 
 // Returns null for a device that has no pinned memory.
 BufferType* pinnedTypeOf(Dev* device);

@@ -81,15 +81,14 @@ class Specimen {
       void* memory;
       bool withoutData;
     };
-    constexpr int kF32 = 0;
     const auto create = need<Tensor*(void*, int, int64_t)>(symbols, "ggml_new_tensor_1d");
     const auto view = need<Tensor*(void*, Tensor*, int64_t, size_t)>(symbols, "ggml_view_1d");
     const auto add = need<Tensor*(void*, Tensor*, Tensor*)>(symbols, "ggml_add");
     const auto createGraph = need<Graph*(void*, size_t, bool)>(symbols, "ggml_new_graph_custom");
     const auto expand = need<void(Graph*, Tensor*)>(symbols, "ggml_build_forward_expand");
     context_ = need<void*(Parameters)>(symbols, "ggml_init")({size_t{1} << 16, nullptr, false});
-    term = create(context_, kF32, 2);
-    root = create(context_, kF32, 3);
+    term = create(context_, kTypeF32, 2);
+    root = create(context_, kTypeF32, 3);
     part = view(context_, root, 2, sizeof(float));
     sum = add(context_, term, part);
     graph = createGraph(context_, 8, false);

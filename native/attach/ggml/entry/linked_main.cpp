@@ -26,7 +26,7 @@
   FUNCTION(ggml_init) FUNCTION(ggml_new_graph_custom) \
   FUNCTION(ggml_new_tensor_1d) FUNCTION(ggml_op_name) \
   FUNCTION(ggml_tensor_overhead) FUNCTION(ggml_type_size) \
-  FUNCTION(ggml_version) FUNCTION(ggml_view_1d)
+  FUNCTION(ggml_type_name) FUNCTION(ggml_version) FUNCTION(ggml_view_1d)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's and

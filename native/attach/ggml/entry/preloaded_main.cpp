@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "attach/ggml/abi/refusals.h"
 #include "attach/ggml/entry/entry_points.h"
 #include "attach/ggml/hooks/side_table.h"
 #include "attach/ggml/tracking/attachment.h"
@@ -47,9 +48,7 @@ class Interposed {
 
 [[gnu::constructor]] void refuseStaticGgml() {
   if (!linksGgmlStatically()) return;
-  processAttachment().noteNotAttached(
-      "it links ggml statically; link hostfence::ggml into it, or build it with "
-      "-DBUILD_SHARED_LIBS=ON");
+  processAttachment().noteNotAttached(describeStatic(processAttachment().options()));
 }
 
 }  // namespace

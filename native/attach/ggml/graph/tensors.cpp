@@ -118,6 +118,18 @@ void appendLabel(std::string& text, const Tensor& tensor) {
   text.append(" (view of ").append(nameOf(*tensor.viewRoot)).append(")");
 }
 
+std::string describeTensor(const Tensor& tensor, const Tensor* consumer) {
+  size_t rank = std::size(tensor.shape);
+  while (rank > 1 && tensor.shape[rank - 1] == 1) --rank;
+  std::string text = api().elementName(tensor.type);
+  for (size_t i = 0; i < rank; ++i)
+    text.append(i == 0 ? " [" : ", ") += std::to_string(tensor.shape[i]);
+  text += (rootOf(tensor)->flags & kInputFlag) != 0 ? "], an input" : "]";
+  if (consumer && !nameOf(*consumer).empty())
+    text.append(", used for '").append(nameOf(*consumer)) += "'";
+  return text;
+}
+
 bool isComputed(const Tensor& node) {
   const bool isSkipped = layout.hasComputeFlag && (node.flags & kComputeFlag) == 0;
   return ruleOf(node.op).touchesMemory && !isSkipped && !isEmpty(node);
@@ -135,7 +147,7 @@ void forEachUse(const Graph& graph, const std::function<void(const TensorUse&)>&
     int position = 0;
     for (const Tensor* source : node->sources) {
       if (source && position != rule.destination) {
-        use({source, Mode::Read, position == rule.indexedSource, op});
+        use({source, Mode::Read, position == rule.indexedSource, op, node});
       }
       ++position;
     }

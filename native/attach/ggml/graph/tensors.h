@@ -36,12 +36,15 @@ Footprint footprintOf(const Tensor& tensor);
 Range addressesOf(const Tensor& tensor);
 // Appends the name that reports give the tensor.
 void appendLabel(std::string& text, const Tensor& tensor);
+// Gives such words as `i32 [128], an input, used for 'Qcur-0'`. `consumer` may be null.
+std::string describeTensor(const Tensor& tensor, const Tensor* consumer);
 
 struct TensorUse {
   const Tensor* tensor;
   Mode mode;
   bool indexed;  // The op picks parts of the tensor by values that are not known until it runs.
   std::string_view op;
+  const Tensor* consumer = nullptr;  // A write has none.
 };
 
 // Whether a backend runs a kernel for this node. Views and empty results have none.

@@ -20,7 +20,7 @@ struct HookedBackend {
   BackendTable original;
   std::shared_ptr<Timeline> timeline;  // Null for a backend that computes inline.
   std::unique_ptr<InputRing> ring;
-  CopyStream copyStream = CopyStream::Unknown;
+  FamilyRules rules{};
 
   AccessList streamAccesses() const { return {attachment, Actor::Stream}; }
   bool waitsAfterEverySubmit() const { return attachment.inputs() == Inputs::Sync; }
@@ -86,6 +86,15 @@ bool mustWaitForTransferOf(const char* call, const Tensor& tensor, const HookedB
   return true;
 }
 
+// The checker must hear of the wait that a backend makes in a transfer of memory that is not
+// pinned.
+bool isKnownToBePageable(const HookedBackend& hooked, const void* address, size_t size) {
+  if (!hooked.attachment.sanitizer()) return false;
+  const auto known = hooked.attachment.hostBufferAt(addressesOf(address, size));
+  if (!known) return !hooked.rules.letsProgramPin;
+  return !known->isPinned || !canUsePinned(hooked.timeline->device(), hooked.rules);
+}
+
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto hooked = hookedOf(backend);
   const UpperCall upper(hooked->attachment.reporter());
@@ -110,14 +119,9 @@ void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset,
     return;
   if (attachment.addsWaits() && !isExposed) waitForDownloadsTo(attachment, addressesOf(from, size));
   if (!handover.isDone()) submit(from);
-  if (mustWait || isExposed) synchronize(backend);
-}
-
-// Memory outside ggml's buffers may have been pinned by the program, so it does not count.
-bool hasCompleted(const HookedBackend& hooked, const void* to, size_t size) {
-  if (!hooked.attachment.sanitizer() || !hasImplicitWaits(hooked.timeline->device())) return false;
-  const auto known = hooked.attachment.hostBufferAt(addressesOf(to, size));
-  return known && !known->isPinned;
+  const bool hasCompleted =
+      hooked->rules.pageableUploadWaits && isKnownToBePageable(*hooked, from, size);
+  if (mustWait || isExposed || hasCompleted) synchronize(backend);
 }
 
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
@@ -133,8 +137,9 @@ void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, s
     const DeclaredWork declared;
     hooked->original.getAsync(backend, tensor, to, offset, size);
   }
-  if (mustWaitForTransferOf(call, *tensor, *hooked) || hasCompleted(*hooked, to, size))
-    synchronize(backend);
+  const bool hasCompleted =
+      hooked->rules.pageableDownloadWaits && isKnownToBePageable(*hooked, to, size);
+  if (mustWaitForTransferOf(call, *tensor, *hooked) || hasCompleted) synchronize(backend);
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
@@ -146,9 +151,9 @@ bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to)
   const UpperCall upper(receiver->attachment.reporter());
   const auto sender = hookedOf(source);
   Timeline* sending = sender ? sender->timeline.get() : nullptr;
-  const bool onSource = receiver->copyStream == CopyStream::Source;
+  const bool onSource = receiver->rules.copyStream == CopyStream::Source;
   // A wrong guess at the stream would give false findings.
-  const bool isKnown = receiver->copyStream != CopyStream::Unknown && (sending || !onSource);
+  const bool isKnown = receiver->rules.copyStream != CopyStream::Unknown && (sending || !onSource);
   if (!isKnown && receiver->attachment.sanitizer()) return false;
   {
     const DeclaredWork declared;  // Below, once it is known not to be refused.
@@ -191,7 +196,7 @@ void freeBackend(Backend* backend) {
     const auto drain = [&] {
       if (timeline->isPending(timeline->submitted())) synchronize(backend);
     };
-    if (hooked->attachment.addsWaits()) drain();
+    if (hooked->attachment.addsWaits() || hooked->rules.backendFreeWaits) drain();
     timeline->end();
     // If the end was a finding, it is not to be reported again for each buffer.
     if (hooked->attachment.sanitizer()) drain();
@@ -230,7 +235,7 @@ void hookBackend(Attachment& attachment, Backend* backend, BackendSummary* summa
     hooked->timeline = std::make_shared<Timeline>(
         attachment, streamNameFor(attachment.tracker(), backend), fieldsOf(backend).device,
         *summary, [backend] { synchronize(backend); });
-    hooked->copyStream = copyStreamOf(fieldsOf(backend).device, attachment.options().virtualCopies);
+    hooked->rules = rulesOf(fieldsOf(backend).device, attachment.options());
     if (attachment.inputs() == Inputs::Ring) {
       hooked->ring = std::make_unique<InputRing>(attachment, backend, *hooked->timeline);
     }

@@ -142,10 +142,12 @@ std::shared_ptr<KnownBuffer> hookBuffer(Attachment& attachment, Buffer* buffer) 
 
 void onBufferFree(Attachment& attachment, Buffer* buffer) {
   if (buffer && attachment.addsWaits()) waitForUsersOf(attachment, buffer);
+  const char* call = "ggml_backend_buffer_free";
+  // An empty buffer has no memory, and so makes no call to its runtime.
+  if (buffer && tableOf(buffer).free)
+    attachment.attempt(call, [&] { waitAsFreeWould(attachment, buffer); });
   const auto hooked = Buffers::get().take(buffer);
   if (!hooked) return;
-  const char* call = "ggml_backend_buffer_free";
-  if (hooked->isChecked) attachment.attempt(call, [&] { waitAsFreeWould(attachment, buffer); });
   const std::lock_guard lock(attachment.tracker().mutex());
   if (hooked->isChecked)
     attachment.attempt(call,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "attach/ggml/abi/api.h"
+#include "attach/ggml/abi/refusals.h"
 #include "attach/ggml/virtual/virtual_gpu.h"
 #include "platform/fork.h"
 
@@ -32,8 +33,8 @@ class Busy {
 bool hasOurVersion(Attachment& attachment, const Dev& device) {
   const int version = device.registry ? device.registry->apiVersion : layout.apiVersion;
   if (version != layout.apiVersion && attached.exchange(false)) {
-    attachment.noteNotAttached(
-        describeUnknown(firstCopy, "its backend API is version " + std::to_string(version)));
+    attachment.noteNotAttached(describeUnknown(
+        firstCopy, "its backend API is version " + std::to_string(version), attachment.options()));
   }
   return attached;
 }
@@ -52,7 +53,7 @@ bool attachTo(Attachment& attachment, Copy copy) {
     if (attached) {
       attachment.reporter().save();
     } else {
-      attachment.noteNotAttached(problem);
+      attachment.noteNotAttached(describeUnknown(copy, problem, attachment.options()));
     }
   }
   if (firstCopy == copy) return attached;

@@ -17,6 +17,10 @@ void startChecking(AddressBook& buffers, KnownBuffer& known) {
   buffers.guard(known, isSpared ? GuardKind::None : GuardKind::Trap);
 }
 
+void describe(Access& access, const Tensor& tensor, const Tensor* consumer = nullptr) {
+  access.tensor = std::make_shared<const std::string>(describeTensor(tensor, consumer));
+}
+
 }  // namespace
 
 template <typename Step>
@@ -41,8 +45,12 @@ AccessList& AccessList::graph(const Graph& graph) noexcept {
         const TrackedBuffer* buffer = trackedOf(bufferOf(*use.tensor));
         if (!buffer) return;
         const Footprint exact = footprintOf(*use.tensor);
-        addWithin(*buffer, use.mode, use.indexed ? exact.blurred() : exact, *use.tensor).op +=
-            use.op;
+        Access& access =
+            addWithin(*buffer, use.mode, use.indexed ? exact.blurred() : exact, *use.tensor);
+        access.op += use.op;
+        // Describing all the thousands of a graph's accesses would double the cost of a submit.
+        if (buffer->base != 0 && fieldsOf(bufferOf(*use.tensor)).usage != Usage::Weights)
+          describe(access, *use.tensor, use.consumer);
       });
     });
   });
@@ -60,7 +68,8 @@ AccessList& AccessList::part(const Tensor& tensor, Mode mode, uint64_t offset,
   return orLeaveOut([&] {
     Buffer* buffer = bufferOf(tensor);
     if (const TrackedBuffer* tracked = trackedOf(buffer))
-      addWithin(*tracked, mode, {offsetIn(buffer, tensor.data) + offset, size}, tensor);
+      describe(addWithin(*tracked, mode, {offsetIn(buffer, tensor.data) + offset, size}, tensor),
+               tensor);
   });
 }
 
@@ -82,7 +91,10 @@ AccessList& AccessList::pointer(const void* address, Mode mode, uint64_t size,
     const TrackedBuffer* tracked =
         buffer ? trackedOf(buffer) : keep(attachment_.programMemory(actor_ == Actor::Stream));
     const uint64_t offset = start - (buffer ? buffer->base : 0);
-    if (tracked) appendLabel(add(tracked->id, mode, {offset, size}, "host copy of ").label, tensor);
+    if (!tracked) return;
+    Access& access = add(tracked->id, mode, {offset, size}, "host copy of ");
+    appendLabel(access.label, tensor);
+    describe(access, tensor);
   });
 }
 
@@ -104,6 +116,7 @@ Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
   access.footprint = footprint;
   access.label.clear();
   access.op.clear();
+  access.tensor.reset();
   if (!label.empty()) access.label = label;
   return access;
 }

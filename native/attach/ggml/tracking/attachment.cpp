@@ -73,7 +73,7 @@ void Attachment::noteNotAttached(const std::string& reason) {
   const std::string problem =
       "cannot attach to " + printable(programName()) + ": " + printable(reason);
   if (options().protect) stopUnprotected(problem);
-  if (options().reportDir.empty()) tell(problem);
+  tell(problem);  // A server may run for days before `hostfence run` says it again.
 }
 
 void Attachment::stopUnprotected(std::string_view problem) noexcept {

@@ -116,12 +116,13 @@ void waitForUsersOf(Attachment& attachment, Buffer* buffer) {
 
 void waitAsFreeWould(Attachment& attachment, Buffer* buffer) {
   Dev* owner = fieldsOf(fieldsOf(buffer).type).device;
-  if (!hasImplicitWaits(owner)) return;
+  if (!rulesOf(owner, attachment.options()).bufferFreeWaits) return;
   std::vector<std::shared_ptr<Timeline>> awaited;
   attachment.tracker().findStream([&](TrackedStream& stream) {
     Dev* device = static_cast<Timeline&>(stream).device();
     // Every device of the runtime can use pinned memory.
-    const bool isAwaited = device == owner || (isPinned(buffer) && hasImplicitWaits(device));
+    const bool isAwaited =
+        device == owner || (isPinned(buffer) && device && device->registry == owner->registry);
     if (isAwaited && stream.isPending(stream.submitted()))
       awaited.push_back(std::static_pointer_cast<Timeline>(stream.shared_from_this()));
     return false;

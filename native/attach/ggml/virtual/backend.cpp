@@ -5,6 +5,7 @@
 #include <cstring>
 #include <new>
 
+#include "attach/ggml/abi/families.h"
 #include "attach/ggml/abi/layout.h"
 #include "attach/ggml/graph/tensors.h"
 #include "attach/ggml/virtual/captured_graph.h"
@@ -23,6 +24,7 @@ struct VirtualBackend {
   Backend* cpu;
   VirtualStream stream;
   GraphCache graphs;
+  FamilyRules rules;
   int threads = 0;  // 0 leaves the CPU's default.
 };
 
@@ -91,32 +93,50 @@ void enqueueCopy(Backend* backend, DeviceAddress from, DeviceAddress to, size_t 
   });
 }
 
+bool isPinnedFor(Backend* backend, const std::byte* address) {
+  const VirtualBackend& self = selfOf(backend);
+  return self.memory.hostBufferAt(address) && canUsePinned(fieldsOf(backend).device, self.rules);
+}
+
 void setAsync(Backend* backend, Tensor* tensor, const void* from, size_t offset, size_t size) {
   const auto* source = static_cast<const std::byte*>(from);
   DeviceAddress target = toDeviceAddress(bufferOf(*tensor), tensor->data + offset);
   if (Buffer* pinned = selfOf(backend).memory.hostBufferAt(source)) {
     enqueueCopy(backend, toDeviceAddress(pinned, source), std::move(target), size);
-    return;
+  } else {
+    // As drivers do, stage a pageable source during the call.
+    selfOf(backend).stream.enqueue([staged = std::vector(source, source + size), target] {
+      std::copy(staged.begin(), staged.end(), target.address);
+    });
   }
-  // As drivers do, stage a pageable source during the call.
-  selfOf(backend).stream.enqueue([staged = std::vector(source, source + size), target] {
-    std::copy(staged.begin(), staged.end(), target.address);
-  });
+  if (selfOf(backend).rules.pageableUploadWaits && !isPinnedFor(backend, source))
+    synchronize(backend);
 }
 
 void getAsync(Backend* backend, const Tensor* tensor, void* to, size_t offset, size_t size) {
   const auto* target = static_cast<const std::byte*>(to);
   enqueueCopy(backend, toDeviceAddress(bufferOf(*tensor), tensor->data + offset),
               toDeviceAddress(selfOf(backend).memory.hostBufferAt(target), target), size);
+  if (selfOf(backend).rules.pageableDownloadWaits && !isPinnedFor(backend, target))
+    synchronize(backend);
+}
+
+bool acceptsCopy(Backend* source, Backend* target, const Tensor& from, const Tensor& to) {
+  const FamilyRules& rules = selfOf(target).rules;
+  if (!virtualAllocationOf(bufferOf(from)) || !virtualAllocationOf(bufferOf(to)) || isOnHost(to))
+    return false;
+  if (isOnHost(from))
+    return rules.copyStream == CopyStream::Target && isPinnedFor(target, from.data);
+  const auto typeOf = [](const Tensor& tensor) { return fieldsOf(bufferOf(tensor)).type; };
+  if (!rules.copiesBetweenDevices) return typeOf(from) == typeOf(to);
+  return rules.copyStream == CopyStream::Target ||
+         fieldsOf(source).device->registry == fieldsOf(target).device->registry;
 }
 
 bool copyAsync(Backend* source, Backend* target, const Tensor* from, Tensor* to) {
+  if (!acceptsCopy(source, target, *from, *to)) return false;
   const bool isPeer = fieldsOf(source).device->registry == fieldsOf(target).device->registry;
-  const bool onTarget =
-      selfOf(target).memory.attachment().options().virtualCopies == VirtualCopies::Target;
-  const bool areOurs = virtualAllocationOf(bufferOf(*from)) && virtualAllocationOf(bufferOf(*to));
-  if (!areOurs || isOnHost(*to) || (!onTarget && (!isPeer || isOnHost(*from)))) return false;
-
+  const bool onTarget = selfOf(target).rules.copyStream == CopyStream::Target;
   const auto orderTargetAfterSource = [&] {
     if (isPeer) selfOf(target).stream.wait(*selfOf(source).stream.record());
   };
@@ -147,9 +167,15 @@ Backend* createVirtualBackend(VirtualMemory& memory, Dev* device, Backend* cpu) 
   table.recordEvent = OrAbort<recordEvent>::slot;
   table.waitEvent = OrAbort<waitEvent>::slot;
 
-  auto* self = new VirtualBackend{{}, memory, cpu, VirtualStream(memory.device().engine()), {}};
+  auto* self = new VirtualBackend{{},  memory,
+                                  cpu, VirtualStream(memory.device().engine()),
+                                  {},  rulesOf(device, memory.attachment().options())};
   setGuid(self->backend.get(), kGuid.data());
   return self->backend.fill(table, {device, self});
+}
+
+void enqueueOnVirtualBackend(Backend* backend, std::function<void()> work) {
+  selfOf(backend).stream.enqueue(std::move(work));
 }
 
 void setVirtualBackendThreads(Backend* backend, int threads) { selfOf(backend).threads = threads; }

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "attach/ggml/abi/families.h"
 #include "attach/ggml/virtual/memory.h"
 
 namespace hostfence::ggml {
@@ -98,9 +99,12 @@ constexpr DevTable kDeviceTable{
     .synchronizeEvent = synchronizeVirtualEvent,
 };
 
-void* extension(Registry* /*registry*/, const char* name) {
-  const bool setsThreads = std::string_view(name) == "ggml_backend_set_n_threads";
-  return setsThreads ? reinterpret_cast<void*>(setVirtualBackendThreads) : nullptr;
+void* extension(Registry* registry, const char* name) {
+  if (std::string_view(name) == "ggml_backend_set_n_threads")
+    return reinterpret_cast<void*>(setVirtualBackendThreads);
+  VirtualGpus& gpus = gpusOf(registry);
+  return rulesOf(&gpus.devices[0].device, gpus.options()).hasOwnAllReduce ? allReduceFunction(name)
+                                                                          : nullptr;
 }
 
 constexpr RegistryTable kRegistryTable{

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
+
 #include "attach/ggml/abi/abi.h"
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/tracking/attachment.h"
@@ -18,6 +21,9 @@ void registerVirtualDevices(Attachment& attachment, Dev* cpu, const DevTable& cp
 // Takes ownership of `cpu`, which must not be hooked: its work is the device's, not the host's.
 Backend* createVirtualBackend(VirtualMemory& memory, Dev* device, Backend* cpu);
 void setVirtualBackendThreads(Backend* backend, int threads);
+void enqueueOnVirtualBackend(Backend* backend, std::function<void()> work);
+// Gives the function of this name among those that make up a backend's own all-reduce, or null.
+void* allReduceFunction(std::string_view name);
 
 Event* createVirtualEvent(Dev* device);
 void freeVirtualEvent(Dev* device, Event* event);

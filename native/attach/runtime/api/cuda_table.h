@@ -327,6 +327,7 @@
   ANSWER(nvmlDeviceGetCount_v2, deviceCount)                 \
   ANSWER(nvmlDeviceGetHandleByIndex, nvmlDeviceAt)           \
   ANSWER(nvmlDeviceGetHandleByIndex_v2, nvmlDeviceAt)        \
+  ANSWER(nvmlDeviceGetHandleByUUID, nvmlDeviceOfUuid)        \
   ANSWER(nvmlDeviceGetName, nvmlName)                        \
   ANSWER(nvmlDeviceGetCudaComputeCapability, nvmlCapability) \
   ANSWER(nvmlDeviceGetMemoryInfo, nvmlMemory)

@@ -16,6 +16,7 @@ inline constexpr std::array<int, 4> kArchitectureOffsets{-1, -1, 396, 1160};
 
 // Each row has a field, its type and value, and its offset in each layout, or -1.
 #define HOSTFENCE_DEVICE_PROPERTIES(X)                             \
+  X(uuid.bytes[15], char, gpu.bus, 271, 271, -1, 271)              \
   X(totalGlobalMem, size_t, gpu.memory, 288, 288, 256, 288)        \
   X(sharedMemPerBlock, size_t, 49152, 296, 296, 264, 296)          \
   X(regsPerBlock, int, 65536, 304, 304, 272, 304)                  \

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "attach/runtime/api/devices.h"
 
 // NVML, which programs ask about GPUs without starting CUDA. A device's handle is its ordinal plus
@@ -19,6 +21,18 @@ inline void nvmlDeviceAt(ApiCall& call, unsigned index, Handle* device) {
   const auto handle = reinterpret_cast<Handle>(uintptr_t{index} + 1);
   ordinalOf(call, handle);
   give(call, device, handle);
+}
+
+// A virtual device's UUID is zeros, and its handle in the last byte.
+inline void nvmlDeviceOfUuid(ApiCall& call, const char* uuid, Handle* device) {
+  constexpr std::string_view kStart = "GPU-00000000-0000-0000-0000-00000000000";
+  constexpr Code kNotFound{6};
+  call.require(uuid != nullptr, kNvmlInvalidArgument);
+  const std::string_view text = uuid;
+  const int index =
+      text.size() == kStart.size() + 1 && text.starts_with(kStart) ? text.back() - '1' : -1;
+  call.require(index >= 0 && index < Machine::ofProcess().devices, kNotFound);
+  nvmlDeviceAt(call, index, device);
 }
 
 inline void nvmlName(ApiCall& call, Handle device, char* name, unsigned room) {

@@ -1,0 +1,88 @@
+// Writes into `release` the npm package with prebuilt binaries, and the C library's archive.
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { releaseCompilerPrefix } from './tools.mjs';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const run = (program, args, options) =>
+  execFileSync(program, args, {
+    encoding: 'utf8',
+    stdio: ['ignore', 'pipe', 2],
+    maxBuffer: Infinity,
+    ...options,
+  });
+
+const platform = 'linux-x64';
+if (`${process.platform}-${process.arch}` !== platform)
+  throw new Error(`a release is built on ${platform}`);
+const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
+const [work, output] = [resolve('build-release'), resolve('release')];
+const stage = `${work}/stage`;
+const tools = `${releaseCompilerPrefix()}/bin/x86_64-conda-linux-gnu`;
+
+function compile() {
+  console.error('Building against glibc 2.28 (a few minutes)');
+  const settings = {
+    CMAKE_CXX_COMPILER: `${tools}-g++`,
+    CMAKE_INSTALL_LIBDIR: 'lib',
+    HOSTFENCE_PORTABLE: 'ON',
+  };
+  const flags = Object.entries(settings).map(([name, value]) => `--CD${name}=${value}`);
+  run('node_modules/.bin/cmake-js', ['build', '--out', work, '--log-level', 'warn', ...flags]);
+}
+
+function addNotices(folder) {
+  cpSync('LICENSE', `${folder}/LICENSE`);
+  writeFileSync(
+    `${folder}/NOTICE`,
+    "The binaries contain parts of GCC's runtime libraries, under the GCC Runtime Library Exception 3.1.\n",
+  );
+}
+
+function packLibrary() {
+  const name = `hostfence-${manifest.version}-${platform}`;
+  run('cmake', ['--install', work, '--prefix', `${stage}/${name}`]);
+  addNotices(`${stage}/${name}`);
+  run('tar', ['--owner=0', '--group=0', '-czf', `${output}/${name}.tar.gz`, '-C', stage, name]);
+}
+
+function packPackage() {
+  const tarball = run('npm', [
+    'pack',
+    '--ignore-scripts',
+    '--silent',
+    '--pack-destination',
+    stage,
+  ]).trim();
+  run('tar', ['-xzf', `${stage}/${tarball}`, '-C', stage]);
+  const prebuilds = `${stage}/package/prebuilds/${platform}`;
+  const isNeeded = (name) =>
+    /^(hostfence(\.node|_hiprtc|-runtime)|libhostfence_preload\.so)$/.test(name);
+  for (const name of readdirSync(`${work}/Release`).filter(isNeeded))
+    cpSync(`${work}/Release/${name}`, `${prebuilds}/${name}`, {
+      recursive: true,
+      filter: (path) => !path.endsWith('__pycache__'),
+    });
+  addNotices(prebuilds);
+  cpSync('node_modules/node-addon-api/LICENSE.md', `${prebuilds}/LICENSE-node-addon-api.md`);
+  // With no script there is nothing for a package manager to block, or to warn of.
+  const released = {
+    ...manifest,
+    files: [...manifest.files, 'prebuilds'],
+    scripts: undefined,
+    devDependencies: undefined,
+  };
+  writeFileSync(`${stage}/package/package.json`, `${JSON.stringify(released, null, 2)}\n`);
+  run('npm', ['pack', '--silent', '--pack-destination', output], { cwd: `${stage}/package` });
+}
+
+compile();
+for (const folder of [stage, output]) {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+}
+packLibrary();
+packPackage();
+for (const name of readdirSync(output)) console.log(`release/${name}`);
