@@ -32,7 +32,17 @@ export function build() {
   // A git URL brings no compiled TypeScript if its scripts were blocked, and no compiler for it.
   const isCompiled =
     existsSync(`${root}dist/cli/main.js`) ||
-    run('npm', 'exec', '--yes', '--package=typescript@6', '--', 'tsc', '--noCheck', '--types', '');
+    run(
+      'npm',
+      'exec',
+      '--yes',
+      '--package=typescript@6',
+      '--',
+      'tsc',
+      '--noCheck',
+      '--types',
+      'null',
+    );
   const cmakeJs = createRequire(import.meta.url).resolve('cmake-js/bin/cmake-js');
   return isCompiled && run(process.execPath, cmakeJs, 'build', '--log-level', 'warn') ? 0 : 69;
 }

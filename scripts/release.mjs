@@ -24,13 +24,18 @@ const tools = `${releaseCompilerPrefix()}/bin/x86_64-conda-linux-gnu`;
 
 function compile() {
   console.error('Building against glibc 2.28 (a few minutes)');
+  // This compiler's own specs would put its folder on every binary's search path.
+  mkdirSync(work, { recursive: true });
+  writeFileSync(`${work}/specs`, run(`${tools}-g++`, ['-dumpspecs']));
   const settings = {
     CMAKE_CXX_COMPILER: `${tools}-g++`,
     CMAKE_INSTALL_LIBDIR: 'lib',
     HOSTFENCE_PORTABLE: 'ON',
   };
   const flags = Object.entries(settings).map(([name, value]) => `--CD${name}=${value}`);
-  run('node_modules/.bin/cmake-js', ['build', '--out', work, '--log-level', 'warn', ...flags]);
+  run('node_modules/.bin/cmake-js', ['build', '--out', work, '--log-level', 'warn', ...flags], {
+    env: { ...process.env, LDFLAGS: `'-specs=${work}/specs'` },
+  });
 }
 
 function addNotices(folder) {

@@ -191,6 +191,13 @@ export const pytorchCudaPrefix = tool(
   'bin/pytest',
 );
 
+export const ollamaPrefix = tool(
+  'ollama',
+  fromConda,
+  'ollama=0.17.0=cuda_130*',
+  'HOSTFENCE_OLLAMA_PREFIX',
+  'bin/ollama',
+);
 // Node 20's own binaries need this glibc too.
 export const releaseCompilerPrefix = tool(
   'release-compiler',

@@ -17,14 +17,16 @@ export type ExpectedRace =
       later?: Partial<FindingSide>;
     });
 
-declare module 'vitest' {
-  // biome-ignore lint/suspicious/noExplicitAny: it must repeat vitest's own declaration.
-  interface Matchers<T = any> {
-    /**
-     * Calls the function, and passes if it races, even if it swallows the error. Devices that it opens
-     * are checked whatever `SANITIZE` says. If nothing was checked, it fails with and without `not`.
-     */
-    toRace(expected?: ExpectedRace): Promise<void>;
+// Vitest's own `Matchers` has other type parameters in each version, and a declaration must repeat them.
+declare global {
+  namespace Chai {
+    interface Assertion {
+      /**
+       * Calls the function, and passes if it races, even if it swallows the error. Devices that it opens
+       * are checked whatever `SANITIZE` says. If nothing was checked, it fails with and without `not`.
+       */
+      toRace(expected?: ExpectedRace): Promise<void>;
+    }
   }
 }
 

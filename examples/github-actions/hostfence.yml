@@ -1,6 +1,7 @@
 # Checks a fork of llama.cpp for host-buffer races, with no GPU and no model download.
-# Copy it to .github/workflows/, and set the repository variable HOSTFENCE_PACKAGE to the git URL or
-# the tarball that you install hostfence from.
+# Copy it to .github/workflows/, and set the repository variable HOSTFENCE_PACKAGE to the address of a
+# release's tarball. Then commit the races that you know of as a baseline:
+#   npx hostfence audit build/bin --report .github/hostfence.json
 name: hostfence
 
 on: [push, pull_request]
@@ -13,9 +14,6 @@ jobs:
   races:
     runs-on: ubuntu-latest
     env:
-      # direct checks the fork as it is, and fails until the fork fences its inputs. With ring,
-      # hostfence fences them, and any finding is some other race.
-      INPUTS: direct
       HOSTFENCE_PACKAGE: ${{ vars.HOSTFENCE_PACKAGE }}
     steps:
       - uses: actions/checkout@v4
@@ -24,20 +22,19 @@ jobs:
           node-version: 22
 
       - name: Install hostfence
-        run: npm install --no-save "${HOSTFENCE_PACKAGE:?set this repository variable}"
+        run: npm install --no-save --allow-remote=all "${HOSTFENCE_PACKAGE:?set this repository variable}"
 
       # Shared libraries let hostfence in, and -g1 gives its findings their source lines.
       - name: Build llama.cpp
         run: |
           cmake -B build -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_FLAGS=-g1 -DLLAMA_CURL=OFF
-          cmake --build build --target llama-perplexity --parallel "$(nproc)"
+          cmake --build build --target llama-perplexity llama-save-load-state --parallel "$(nproc)"
 
-      - name: Check
+      # This fails only on a race that the baseline lacks, and lists those that are gone.
+      - name: Audit
         run: |
-          npx hostfence model seeded.gguf --text seeded.txt
-          npx hostfence run --virtual-igpu --inputs "$INPUTS" --keep-going \
-            --sarif hostfence.sarif --html hostfence.html -- \
-            build/bin/llama-perplexity -m seeded.gguf -f seeded.txt -c 1024 -b 1024 -ub 128 --chunks 3
+          npx hostfence audit build/bin --baseline .github/hostfence.json \
+            --report hostfence.json --sarif hostfence.sarif --html hostfence.html
 
       - name: Annotate the lines
         if: ${{ !cancelled() && hashFiles('hostfence.sarif') != '' }}
@@ -45,9 +42,11 @@ jobs:
         with:
           sarif_file: hostfence.sarif
 
-      - name: Keep the timeline
+      - name: Keep the timelines, and the report as a next baseline
         if: ${{ failure() }}
         uses: actions/upload-artifact@v4
         with:
           name: hostfence
-          path: hostfence.html
+          path: |
+            hostfence.html
+            hostfence.json

@@ -49,8 +49,8 @@ export function readBaseline(path: string): Finding[] {
 
 /** Ranks two groups of one function: by their lines first, and then by the data that they race on. */
 function likeness(one: Finding[], other: Finding[]): number {
-  const keyOf = ({ kind, buffer, earlier, later }: Finding): string =>
-    JSON.stringify([kind, buffer, earlier.label, later.label]);
+  const keyOf = ({ kind, earlier, later }: Finding): string =>
+    JSON.stringify([kind, earlier.label, later.label]);
   const keys = new Set(one.map(keyOf));
   return (
     2 * Number(one[0]?.group === other[0]?.group) +

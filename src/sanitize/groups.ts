@@ -64,10 +64,15 @@ export function shortFrame(text: string): string {
 const functionAt = ({ stack }: FindingSide, position = 0): string =>
   shortFrame(stack[position] ?? '').replace(/ at .*/, '');
 
+function placeOfSite({ stack, site = 0 }: FindingSide): string {
+  const { text, file, line } = parseFrame(stack[site] ?? '');
+  return file ? `${file}:${line}` : text;
+}
+
 /** Names the two lines between which a wait is missing, if one function has both. */
 export function partingOf({ earlier, later }: Finding): string | undefined {
   const common = functionAt(later, later.site);
-  const isOneLine = earlier.stack[earlier.site ?? 0] === later.stack[later.site ?? 0];
+  const isOneLine = placeOfSite(earlier) === placeOfSite(later);
   if (isOneLine || !common || common !== functionAt(earlier, earlier.site)) return undefined;
   const [first, second] = [earlier, later].map((side) => {
     const { stack, call, caller = 0, site = 0 } = side;

@@ -129,6 +129,7 @@ describe('SARIF', () => {
     [[`file://${file('top.mjs')}:5:1`], 'top.mjs:5'],
     [['  File "engine/run.py", line 6, in step\n    x = y\n'], 'engine/run.py:6'],
     [['src/main.rs:7:5'], 'src/main.rs:7'],
+    [['ggml_backend_tensor_set at ggml/a.cpp:1 (app+0x1)', 'fill at b.c:2 (app+0x2)'], 'b.c:2'],
     [
       [
         'copy at ./string/memmove.S:9 (libc.so.6+0x1)',
@@ -198,4 +199,16 @@ test('a Node program writes a trace, and reports through run', () => {
   const [{ locations }] = readSarif(file('node.sarif')).results;
   expect(placeOf(locations[0])).toBe('test/support/programs/racy.mjs:10');
   expect(hostfence(['run', '--', ...program, 'clean'])).toMatchObject({ status: 0, stdout: '1\n' });
+});
+
+test('with a baseline, only a new group fails a trace', () => {
+  expect(check(['racy', '--report', 'known.json']).status).toBe(66);
+  expect(check(['racy', '--baseline', 'known.json'])).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('in the baseline'),
+  });
+  expect(check(['hostRacy', '--baseline', 'known.json'])).toMatchObject({
+    status: 66,
+    stderr: expect.stringContaining('of the baseline is gone'),
+  });
 });

@@ -27,6 +27,41 @@ test('an unknown ggml keeps working, and the run exits 69 with the way forward',
   expect(stderr).toMatch(/cannot attach to program: its ggml 9.9 has a layout .* use a build with/);
 });
 
+test.each([
+  ['IK', [], /ggml of ik_llama.cpp, .*; check its CUDA or HIP build with --virtual-cuda/],
+  [
+    'IK',
+    ['--virtual-cuda'],
+    /ggml of ik_llama.cpp, .*; only its calls to the runtime are followed/,
+  ],
+  ['OLD', [], /its ggml 0.0.6191 is older than 0.9.1 .*; update it/],
+])('the ggml of kind %s, with %j, gets advice that it can follow', (kind, flags, advice) => {
+  const source = 'test/support/programs/unknown_ggml.c';
+  const library = compileC(
+    source,
+    file(`lib${kind}.so`),
+    '-DLIBRARY',
+    `-D${kind}`,
+    '-shared',
+    '-fPIC',
+  );
+  const { status, stderr } = hostfence([
+    'run',
+    ...flags,
+    '--',
+    compileC(source, file(kind), library),
+  ]);
+  expect([status, stderr]).toEqual([69, expect.stringMatching(advice)]);
+  expect(stderr).not.toContain('a newer hostfence');
+});
+
+test('a failure to attach is said at once, and Ollama is not told to link anything', () => {
+  const program = compileC('test/support/programs/static_ggml.c', file('ollama'), '-DOLLAMA');
+  expect(shell(`"${program}"; echo still running >&2`).stderr).toMatch(
+    /^hostfence: cannot attach to ollama: Ollama has .* with --virtual-cuda.*\nstill running\n/,
+  );
+});
+
 test('a static ggml keeps working, and the run exits 69 with the way forward', () => {
   const program = compileC('test/support/programs/static_ggml.c', file('static'), '-s');
   expect(hostfence(['run', '--', program])).toMatchObject({

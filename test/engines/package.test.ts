@@ -3,13 +3,13 @@ import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { blocksOf, newProject, succeeds } from '../support/consumer.js';
 import { execute, root } from '../support/processes.js';
-import { readSarif } from '../support/sarif.js';
 import { file, prefix } from './engine.js';
 
 const shell = newProject(file('project'));
 const inProject = (name) => file(`project/${name}`);
 const withLlama = { PATH: `${process.env.PATH}:${prefix}/bin` };
 let unbuilt = {};
+let withoutCMake = {};
 
 beforeAll(() => {
   const pack = execute('npm', [
@@ -28,10 +28,15 @@ beforeAll(() => {
     shell(`npm install --ignore-scripts --prefer-offline "$TARBALL" ${tools.join(' ')}`, env),
   );
   unbuilt = shell('npx hostfence demo');
+  withoutCMake = shell('PATH= "$NODE" node_modules/hostfence/bin/install.js', {
+    NODE: process.execPath,
+  });
   // The advice must hold for someone who has turned scripts off for good.
-  succeeds(
-    shell(/`(npm rebuild.*?)`/.exec(unbuilt.stderr)[1], { npm_config_ignore_scripts: 'true' }),
-  );
+  const settings = {
+    npm_config_ignore_scripts: 'true',
+    CCACHE_BASEDIR: inProject('node_modules/hostfence'),
+  };
+  succeeds(shell(/`(npx hostfence.*?)`/.exec(unbuilt.stderr)[1], settings));
 }, 900_000);
 
 test('without its install script, the first use says how to build, and that works', () => {
@@ -41,6 +46,13 @@ test('without its install script, the first use says how to build, and that work
   });
   expect(succeeds(shell('npx hostfence demo'))).toMatch(/direct .* WRONG[\s\S]*ring .* right/);
   expect(readFileSync(inProject('node_modules/hostfence/LICENSE'), 'utf8')).toMatch(/^MIT/);
+});
+
+test('with no CMake, its install script says so in one line', () => {
+  expect(withoutCMake).toMatchObject({
+    status: 69,
+    stderr: expect.stringMatching(/^hostfence: [^\n]*needs CMake[^\n]*\n$/),
+  });
 });
 
 test('each of the README’s commands ends as it says', () => {
@@ -74,20 +86,6 @@ test('the docs’ trace is what their Python writes', () => {
   expect(parsed(succeeds(shell('python3 engine.py')))).toEqual(
     parsed(blocksOf('docs/traces.md', 'jsonl')[0]),
   );
-});
-
-test('the workflow’s check finds the race, and its ring is clean', () => {
-  const workflow = readFileSync(`${root}examples/github-actions/hostfence.yml`, 'utf8');
-  const [model, check] = workflow.replaceAll('\\\n', '').match(/npx hostfence .*/g);
-  succeeds(shell('mkdir build && ln -s "$BIN" build/bin', { BIN: `${prefix}/bin` }));
-  succeeds(shell(model));
-  expect(shell(check, { INPUTS: 'direct' }).status).toBe(66);
-  expect(readSarif(inProject('hostfence.sarif')).results[0].ruleId).toBe('write-after-read');
-  succeeds(shell(check, { INPUTS: 'ring' }));
-  expect(readSarif(inProject('hostfence.sarif'))).toMatchObject({
-    results: [],
-    invocations: [{ executionSuccessful: true }],
-  });
 });
 
 test('the types of every export resolve, and are not `any`', () => {

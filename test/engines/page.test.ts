@@ -140,3 +140,13 @@ test('the text report has colour on a terminal only', () => {
     expect(text).not.toContain('\u001b');
   }
 });
+
+test('both source lines are shown without a click', async () => {
+  const { page } = await open(overwrite());
+  expect(await page.locator('.timeline .source').allTextContents()).toEqual([
+    'engine.c:12',
+    'fill.js:7',
+  ]);
+  for (const line of ['upload at src/engine.c:12', 'Tokenizer.fill at src/fill.js:7'])
+    expect(await page.getByText(line, { exact: true }).isVisible()).toBe(true);
+});

@@ -76,6 +76,11 @@ Grouping::Frames atCaller(const std::vector<NamedFrame>& frames) {
   return {position, position};
 }
 
+// A line that has been inlined twice has two addresses.
+bool isOneLine(const NamedFrame& one, const NamedFrame& other) {
+  return one.line.empty() ? one.text == other.text : one.line == other.line;
+}
+
 // A helper that both sides reach through one line is passed over, as the stacks do not part there.
 void moveSitesToParting(Grouping& grouping, const std::vector<NamedFrame>& earlier,
                         const std::vector<NamedFrame>& later) {
@@ -86,7 +91,7 @@ void moveSitesToParting(Grouping& grouping, const std::vector<NamedFrame>& earli
   }
   for (size_t i = grouping.later.caller; i < later.size(); ++i) {
     const auto common = innermost.find(later[i].name);
-    if (common == innermost.end() || earlier[common->second].text == later[i].text) continue;
+    if (common == innermost.end() || isOneLine(earlier[common->second], later[i])) continue;
     grouping.earlier.site = common->second;
     grouping.later.site = i;
     return;
