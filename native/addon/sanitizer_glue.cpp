@@ -186,9 +186,8 @@ void exportSanitizer(Napi::Object exports) {
   define(exports, "wordFinding",
          [](const Info& info) { return sentencesOf(toFinding(info[0], nullptr)).str(); });
   define(exports, "groupFinding", [](const Info& info) {
-    Finding finding = toFinding(info[0], nullptr);
+    Finding finding = toFinding(info[0], unwrap<Call>(info[2]));
     finding.earlier.call = unwrap<Call>(info[1]);
-    finding.later.call = unwrap<Call>(info[2]);
     return toJson(finding).str();
   });
   define(exports, "wordSuppression", [](const Info& info) {

@@ -39,6 +39,7 @@ struct Options {
   std::optional<bool> sanitize;  // Unset, the default depends on the front door.
   std::optional<Inputs> inputs;  // Unset, this default too depends on the front door.
   std::optional<AllocationPolicy> allocation;
+  std::optional<bool> stageMappings;  // Unset, it is on under the ring.
   std::optional<uint64_t> virtualCarveOut;
   std::optional<uint64_t> virtualHostMemory;
   bool keepGoing = false;

@@ -26,6 +26,12 @@ void Ring::clear() {
   for (size_t slot = 0; slot < sizes_.size(); ++slot) release(slot);
 }
 
+void Ring::releaseIdle() {
+  for (size_t slot = 0; slot < sizes_.size(); ++slot) {
+    if (sizes_[slot] > 0 && !slots_.isPending(slot)) release(slot);
+  }
+}
+
 void Ring::clearSpares() {
   for (size_t slot = 0; slot < sizes_.size(); ++slot) {
     if (slot != current_) release(slot);

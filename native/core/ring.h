@@ -36,6 +36,8 @@ class Ring {
   void clear();
   // Does that for every slot but the current one.
   void clearSpares();
+  // Releases the slots that need no wait.
+  void releaseIdle();
 
   // The slot that `acquire` gave last.
   size_t current() const { return current_; }

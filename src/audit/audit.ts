@@ -40,7 +40,7 @@ export interface AuditSettings extends Workshop {
 
 /** llama.cpp says one of these things of a model or a flag that it does not have. */
 const signOfLack =
-  /unknown model architecture|invalid (argument|value)|unknown (argument|value)|not (implemented|supported)|unsupported|failed to restore/i;
+  /unknown model architecture|invalid (argument|value)|unknown (argument|value)|not (implemented|supported)|unsupported|failed to restore|SPLIT_AXIS_UNKNOWN/i;
 
 /** Every worker has ended before a failure is passed on, so that none outlives the audit's folder. */
 async function inParallel<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {

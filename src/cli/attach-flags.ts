@@ -17,6 +17,7 @@ export interface AttachFlags {
   virtualDevices?: string;
   timing?: string;
   inputs?: string;
+  allocation?: string;
   hostCompute?: boolean;
   keepGoing?: boolean;
   report?: string;
@@ -51,6 +52,12 @@ export function addAttachFlags(command: Command, policies: string, checking: str
     .option('--virtual-devices <n>', 'how many virtual GPUs, from 1 to 8')
     .option('--timing <timing>', 'when they run work: late (default), threaded or random:SEED')
     .option('--inputs <policy>', policies)
+    .addOption(
+      new Option(
+        '--allocation <policy>',
+        "experimental: with overflow, a CUDA or HIP program's allocations go to managed memory when the device is full",
+      ).choices(['device', 'overflow']),
+    )
     .option(
       '--host-compute',
       'experimental: make an integrated CUDA or HIP device compute on host buffers; implies the ring',
@@ -82,7 +89,9 @@ export function readAttachFlags(flags: AttachFlags): {
     check_runtime: flags.checkRuntime,
     integrated: flags.integrated,
   };
-  const { virtualCuda, virtualHip, integrated } = resolveOptions(runtimes);
+  const { virtualCuda, virtualHip, checkRuntime, integrated } = resolveOptions(runtimes);
+  if (flags.allocation === 'overflow' && !virtualCuda && !virtualHip && !checkRuntime)
+    throw new UsageError('--allocation overflow needs --check-runtime, or a virtual runtime');
   if (virtualCuda && virtualHip)
     throw new UsageError('choose one of --virtual-cuda and --virtual-hip');
   if (integrated && !virtualCuda && !virtualHip)
@@ -97,6 +106,7 @@ export function readAttachFlags(flags: AttachFlags): {
     virtual_count: flags.virtualDevices,
     timing: flags.timing,
     inputs: flags.inputs,
+    allocation: flags.allocation,
     host_compute: flags.hostCompute,
     keep_going: flags.keepGoing,
   };

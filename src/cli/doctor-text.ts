@@ -1,10 +1,11 @@
 import type { Diagnosis } from '../doctor/diagnose.js';
 import type { Fit } from '../doctor/fit.js';
-import { statementNames } from '../doctor/statements.js';
+import { type StatementName, statementNames } from '../doctor/statements.js';
 import { heapSumOf, isHipInconsistent } from '../memory/gpu.js';
 import type { SearchResult } from '../memory/search.js';
 import type { GpuReading } from '../platform/reading.js';
 import { inBytes, printable } from '../text.js';
+import { poolNames, verdictParagraphs } from './doctor-verdict.js';
 import { table } from './output.js';
 
 type Row = [layer: string, reports: string, note: string];
@@ -12,19 +13,14 @@ type Row = [layer: string, reports: string, note: string];
 const sizeOf = (bytes: number | null): string => (bytes === null ? 'unknown' : inBytes(bytes));
 const noted = (bytes: number | null, what: string): string =>
   bytes === null ? '' : `${inBytes(bytes)} ${what}`;
-const pools = {
-  'carve-out': 'the carve-out',
-  gtt: 'GTT',
-  shared: 'the carve-out and shared memory',
-  vram: 'its own memory',
-  ram: 'RAM',
-};
+const explained = (meaning: string | false | null, used: number | null): string =>
+  [meaning, noted(used, 'used')].filter(Boolean).join('; ');
 
-function describeFit({ answer, pool, reason }: Fit): string {
-  const where = pool ? pools[pool] : '';
+function describeFit({ answer, pool, reason }: Fit, names = poolNames): string {
+  const where = pool ? names[pool] : '';
   const verdicts = {
     yes: `fits in ${where}`,
-    overflow: `fits only with allocation=overflow from ${where}`,
+    overflow: `fits only if it overflows from ${where}, as under \`hostfence env --check-runtime --allocation overflow\``,
     no: `does not fit in ${where}`,
     undecidable: 'is undecidable',
   };
@@ -58,17 +54,23 @@ function gpuRows(
   ];
   const idle =
     found.pool && found.ceilingBytes !== null
-      ? `predicted, from ${pools[found.pool]}; ${inBytes(found.ceilingBytes)} when idle`
+      ? `predicted, from ${poolNames[found.pool]}; ${inBytes(found.ceilingBytes)} when idle`
       : '';
   return [
     [`GPU ${gpu.pci ?? ''}`, '', [gpu.name, gpu.gfx, kind].filter(Boolean).join(', ')],
     [
       found.integrated ? '  carve-out' : '  VRAM',
-      sizeOf(gpu.carveOutBytes),
-      noted(gpu.carveOutUsedBytes, 'used'),
+      found.carveOutBytes === 0 ? 'none' : sizeOf(found.carveOutBytes),
+      explained(found.integrated && 'set aside for the GPU by the firmware', gpu.carveOutUsedBytes),
     ],
-    [isLinux ? '  GTT' : '  shared', sizeOf(gpu.gttBytes), noted(gpu.gttUsedBytes, 'used')],
-    ...(isLinux ? [['  KFD pool', sizeOf(gpu.kfdPoolBytes), ''] as Row] : []),
+    [
+      isLinux ? '  GTT' : '  shared',
+      sizeOf(gpu.gttBytes),
+      explained('RAM that the GPU may borrow', gpu.gttUsedBytes),
+    ],
+    ...(isLinux
+      ? [['  KFD pool', sizeOf(gpu.kfdPoolBytes), 'what the kernel offers to HIP'] as Row]
+      : []),
     ['  HIP', sizeOf(gpu.hipTotalBytes), hip.join('; ')],
     ['  Vulkan heaps', sizeOf(sum), [heaps.join(' + '), ...excess(sum)].join('; ')],
     ['  ggml', sizeOf(gpu.ggmlTotalBytes), excess(gpu.ggmlTotalBytes).join('')],
@@ -88,13 +90,22 @@ function tableOf(diagnosis: Diagnosis): string {
     [
       'TTM limit',
       sizeOf(reading.ttmBytes),
-      reading.ttmModule ? `${reading.ttmModule}.pages_limit` : '',
+      `the most RAM that all GPUs may borrow${reading.ttmModule ? `: ${reading.ttmModule}.pages_limit` : ''}`,
     ],
   ];
   const rows: Row[] = [
     ['layer', 'reports', ''],
     ['the machine', sizeOf(machineBytes), 'what it really has: RAM and any carve-out'],
-    ['RAM', sizeOf(reading.ramBytes), noted(reading.availableBytes, 'available')],
+    [
+      'RAM',
+      sizeOf(reading.ramBytes),
+      [
+        noted(reading.availableBytes, 'available'),
+        noted(reading.ttmPoolBytes || null, 'more kept by the GPU driver'),
+      ]
+        .filter(Boolean)
+        .join(', and '),
+    ],
     ...(reading.platform === 'linux'
       ? onLinux
       : [['commit', '', noted(reading.commitFreeBytes, 'free')] as Row]),
@@ -119,28 +130,55 @@ export function describeSearch(
   return `Largest verified allocation on ${device}: ${inBytes(bytes)}; ${limits[limitedBy]}.`;
 }
 
-export function describeDiagnosis(diagnosis: Diagnosis): string {
-  const { reading, devices, statements, reasons, model, advice } = diagnosis;
-  const fits = !model
-    ? []
-    : [
-        `The model's ${inBytes(model.bytes)} of weights, before caches and scratch:`,
-        ...devices.flatMap(({ pci, name, fit }) =>
-          fit ? `  on ${pci ?? name ?? 'the GPU'} it ${describeFit(fit)}` : [],
-        ),
-        `  on the CPU it ${describeFit(model.fit)}`,
-      ];
-  const paragraphs = [
-    [
-      ...(devices.length === 0 ? ['No AMD GPU was found.'] : reading.gaps),
-      ...(reading.otherGpus.length > 0 ? [`Not judged: ${reading.otherGpus.join(', ')}.`] : []),
-    ],
-    statementNames.map((name) => `${name}: ${statements[name]} (${reasons[name]})`),
-    fits,
-    ...advice.map(({ problem, change }) => [problem, `  To mend it, ${change}.`]),
+const questions: Record<StatementName, string> = {
+  overReport: 'Does ggml claim more memory than the machine has?',
+  sumsHeaps: "Is ggml's figure the sum of Vulkan's heaps?",
+  hipIsCarveOutOnly: 'Does HIP use only the carve-out?',
+};
+
+function modelLines({ devices, model, reading }: Diagnosis): string[] {
+  if (!model) return [];
+  const { bytes, context, cacheBytes, cacheType, computeBytes, isCacheGuessed } = model;
+  const parts =
+    context === null
+      ? `The weights are ${inBytes(bytes)}. A context comes on top of that; --context adds it.`
+      : `The weights are ${inBytes(bytes)}, the ${cacheType} cache is ${inBytes(cacheBytes)}${isCacheGuessed ? ' (a guess)' : ''}, and the compute buffers are ${inBytes(computeBytes)} (an estimate).`;
+  const vulkanNames = {
+    ...poolNames,
+    shared: reading.platform === 'linux' ? 'the carve-out and GTT' : poolNames.shared,
+  };
+  const upTo = (longest: number | null | undefined): string =>
+    longest ? `; the longest context that fits is ${longest}` : '';
+  return [
+    parts,
+    ...model.notes,
+    ...devices.flatMap(({ pci, name, fit, vulkanFit, longestContext }) =>
+      fit && vulkanFit
+        ? [
+            `  on ${pci ?? name ?? 'the GPU'} under HIP it ${describeFit(fit)}${upTo(longestContext?.hip)}`,
+            `  on ${pci ?? name ?? 'the GPU'} under Vulkan it ${describeFit(vulkanFit, vulkanNames)}${upTo(longestContext?.vulkan)}`,
+          ]
+        : [],
+    ),
+    `  on the CPU it ${describeFit(model.fit)}`,
   ];
-  const texts = paragraphs
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.map(printable).join('\n'));
-  return [tableOf(diagnosis), ...texts].join('\n\n');
+}
+
+export function describeDiagnosis(diagnosis: Diagnosis): string {
+  const { reading, devices, statements, reasons } = diagnosis;
+  const textsOf = (paragraphs: string[][]): string[] =>
+    paragraphs.filter((lines) => lines.length > 0).map((lines) => lines.map(printable).join('\n'));
+  const gaps = [
+    ...(devices.length === 0 ? [] : reading.gaps),
+    ...(reading.otherGpus.length > 0 ? [`Not judged: ${reading.otherGpus.join(', ')}.`] : []),
+  ];
+  const answers = statementNames.flatMap((name) => [
+    questions[name],
+    `  ${name}: ${statements[name]} (${reasons[name]})`,
+  ]);
+  return [
+    ...textsOf([...verdictParagraphs(diagnosis), modelLines(diagnosis)]),
+    tableOf(diagnosis),
+    ...textsOf([gaps, answers]),
+  ].join('\n\n');
 }

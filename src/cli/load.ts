@@ -6,7 +6,7 @@ import { counted, inBytes, printable } from '../text.js';
 import { type LoadedModel, type LoadOptions, loadModel } from '../weights/load.js';
 import { infoOf, openModel } from '../weights/model.js';
 import { describeDevice, deviceOption, tellChoice } from './devices.js';
-import { asJson } from './output.js';
+import { asJson, tell } from './output.js';
 
 interface Flags {
   device: string;
@@ -38,6 +38,7 @@ async function withBar(
 async function load(path: string, { only, allocation, ...flags }: Flags): Promise<void> {
   // The model is opened first, so that a bad file is told as such whatever the device.
   const model = openModel(path);
+  for (const note of model.notes) tell(note);
   const device = openDevice(flags.device);
   try {
     const started = performance.now();

@@ -23,6 +23,8 @@ export async function readMachine(options: ReadOptions = {}): Promise<Reading> {
   }
   const reading = checkedReading(readSystem());
   reading.unifiedMemoryVariable = process.env.GGML_CUDA_ENABLE_UNIFIED_MEMORY ?? null;
+  reading.visibleDevicesVariable =
+    process.env.HIP_VISIBLE_DEVICES ?? process.env.ROCR_VISIBLE_DEVICES ?? null;
   await addProbes(reading, llama);
   return reading;
 }

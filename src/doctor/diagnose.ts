@@ -1,23 +1,62 @@
-import { diagnoseGpu, type GpuDiagnosis } from '../memory/gpu.js';
-import { checkedReading, type Reading, type SavedReading } from '../platform/reading.js';
+import { diagnoseGpu, type GpuDiagnosis, vulkanRoomOf } from '../memory/gpu.js';
+import {
+  checkedReading,
+  type GpuReading,
+  type Reading,
+  type SavedReading,
+} from '../platform/reading.js';
 import { requireCount, requireOptions } from '../validate.js';
-import { type Advice, advise } from './advice.js';
-import { type Fit, fitInRam, fitOn } from './fit.js';
+import { advise } from './advice/advise.js';
+import type { Advice, Plan } from './advice/plan.js';
+import { type Step, stepsOf } from './advice/steps.js';
+import { type Fit, fitInRam, fitOn, fitUnderVulkan } from './fit.js';
+import {
+  type CacheType,
+  longestContextIn,
+  type Need,
+  needOf,
+  type Workload,
+} from './model/need.js';
 import { type Answer, judgeStatements, type StatementName, statementNames } from './statements.js';
+
+/** How a model does on one GPU. `fit` is under HIP. */
+interface Placing {
+  fit: Fit;
+  vulkanFit: Fit;
+  /** The longest contexts that fit now, or null if the room or the model's layers are unknown. */
+  longestContext: { hip: number | null; vulkan: number | null };
+}
+
+interface JudgedModel extends Need {
+  /** The weights alone. */
+  bytes: number;
+  context: number | null;
+  cacheType: CacheType;
+  parallel: number;
+  /** The model's layers are unknown, so those of a large model stand in for them. */
+  isCacheGuessed: boolean;
+  notes: string[];
+  /** Whether it fits in the host's RAM. */
+  fit: Fit;
+  /** Whether it fits now on some GPU, under HIP or Vulkan. With no AMD GPU, this is about RAM. */
+  fits: Answer;
+}
 
 /** What the doctor makes of a reading. A null value is unknown. */
 export interface Diagnosis {
   /** RAM and the carve-out together. */
   machineBytes: number | null;
   /** The AMD GPUs. With a model, each says whether that fits on it. */
-  devices: (GpuDiagnosis & { fit?: Fit })[];
+  devices: (GpuDiagnosis & Partial<Placing>)[];
   statements: Record<StatementName, Answer>;
   reasons: Record<StatementName, string>;
   /** The statements that rest on a rule, where a reading is missing. */
   predicted: StatementName[];
-  /** This is set if a model was given. Its `fit` is for the host's RAM. */
-  model?: { bytes: number; fit: Fit };
+  /** This is set if a model was given. */
+  model?: JudgedModel;
   advice: Advice[];
+  /** The settings that the advice comes to, and the steps that make them. */
+  plan: Plan & { steps: Step[] };
   reading: Reading;
 }
 
@@ -33,12 +72,56 @@ function machineOf(
   return total;
 }
 
-/** Judges a reading of this machine or of another. It reads nothing itself. */
-export function diagnose(given: SavedReading, options: { modelBytes?: number } = {}): Diagnosis {
-  const { modelBytes } = requireOptions(options, ['modelBytes']);
-  if (modelBytes !== undefined) requireCount('modelBytes', modelBytes);
+function place(
+  workload: Workload,
+  gpu: GpuReading,
+  found: GpuDiagnosis,
+  reading: Reading,
+): Placing {
+  const { totalBytes } = needOf(workload);
+  const vulkanRoom = vulkanRoomOf(gpu, found, reading);
+  const longestIn = (room: number | null): number | null =>
+    room === null || (!workload.layout && workload.context === undefined)
+      ? null
+      : longestContextIn(room, workload);
+  return {
+    fit: fitOn(totalBytes, found, reading),
+    vulkanFit: fitUnderVulkan(totalBytes, found, vulkanRoom),
+    longestContext: { hip: longestIn(found.largestAllocationBytes), vulkan: longestIn(vulkanRoom) },
+  };
+}
+
+function judgeModel(
+  workload: Workload,
+  placings: readonly Placing[],
+  reading: Reading,
+): JudgedModel {
+  const { weightBytes, layout, context, cacheType, parallel, notes } = workload;
+  const need = needOf(workload);
+  const fit = fitInRam(need.totalBytes, reading);
+  const answers = (
+    placings.length > 0 ? placings.flatMap((each) => [each.fit, each.vulkanFit]) : [fit]
+  ).map(({ answer }) => answer);
+  return {
+    bytes: weightBytes,
+    ...need,
+    context: context ?? null,
+    cacheType,
+    parallel,
+    isCacheGuessed: !layout && context !== undefined,
+    notes,
+    fit,
+    fits: (['yes', 'undecidable'] as const).find((answer) => answers.includes(answer)) ?? 'no',
+  };
+}
+
+/** @internal */
+export function diagnoseWorkload(given: SavedReading, workload: Workload | undefined): Diagnosis {
   const reading = checkedReading(given);
   const devices = reading.devices.map((gpu) => diagnoseGpu(gpu, reading));
+  const placings = workload
+    ? reading.devices.map((gpu, i) => place(workload, gpu, devices[i] as GpuDiagnosis, reading))
+    : [];
   const machineBytes = machineOf(reading, devices);
   const judged = judgeStatements(reading, machineBytes);
   const each = <T>(pick: (name: StatementName) => T): Record<StatementName, T> =>
@@ -46,18 +129,31 @@ export function diagnose(given: SavedReading, options: { modelBytes?: number } =
       StatementName,
       T
     >;
+  const { advice, plan } = advise(reading, devices, workload);
+  const oldCarveOut = devices.find(({ integrated }) => integrated)?.carveOutBytes ?? null;
   return {
     machineBytes,
-    devices: devices.map((gpu) =>
-      modelBytes === undefined ? gpu : { ...gpu, fit: fitOn(modelBytes, gpu, reading) },
-    ),
+    devices: devices.map((gpu, i) => ({ ...gpu, ...placings[i] })),
     statements: each((name) => judged[name].answer),
     reasons: each((name) => judged[name].reason),
     predicted: statementNames.filter((name) => judged[name].predicted),
-    ...(modelBytes !== undefined && {
-      model: { bytes: modelBytes, fit: fitInRam(modelBytes, reading) },
-    }),
-    advice: advise(reading, devices, modelBytes),
+    ...(workload && { model: judgeModel(workload, placings, reading) }),
+    advice,
+    plan: { ...plan, steps: stepsOf(plan, reading, oldCarveOut) },
     reading,
   };
+}
+
+/** Judges a reading of this machine or of another. It reads nothing itself. */
+export function diagnose(given: SavedReading, options: { modelBytes?: number } = {}): Diagnosis {
+  const { modelBytes } = requireOptions(options, ['modelBytes']);
+  if (modelBytes === undefined) return diagnoseWorkload(given, undefined);
+  const weightBytes = requireCount('modelBytes', modelBytes);
+  return diagnoseWorkload(given, {
+    weightBytes,
+    cacheType: 'f16',
+    parallel: 1,
+    isMapped: true,
+    notes: [],
+  });
 }

@@ -7,7 +7,7 @@ import { inBytes } from '../text.js';
 /** Staging is all that the loader takes from the host. */
 const stagingBytes = 32 * 2 ** 20;
 
-/** Whether the weights fit. A context's caches and scratch come on top. */
+/** Whether the weights fit, together with the caches and compute buffers of a context if one is given. */
 export interface Fit {
   /** `overflow`: only with the part that is left over in managed memory. */
   answer: 'yes' | 'overflow' | 'no' | 'undecidable';
@@ -58,4 +58,21 @@ export function fitOn(bytes: number, gpu: GpuDiagnosis, reading: Reading): Fit {
   const spare = Math.max(0, pool === 'gtt' ? room - free : room);
   const reason = `only ${has}, and the host has ${inBytes(spare)} to spare for the other ${inBytes(rest)} as managed memory`;
   return { answer: rest <= spare ? 'overflow' : 'no', pool, reason };
+}
+
+/** `room` is what Vulkan can allocate on the GPU. */
+export function fitUnderVulkan(
+  bytes: number,
+  { integrated }: GpuDiagnosis,
+  room: number | null,
+): Fit {
+  const pool = integrated ? 'shared' : 'vram';
+  if (room === null)
+    return { answer: 'undecidable', pool, reason: 'the size of its heaps is unknown' };
+  if (room === 0) return { answer: 'no', pool, reason: 'Vulkan has no memory on this GPU' };
+  return {
+    answer: bytes <= room ? 'yes' : 'no',
+    pool,
+    reason: `${bytes <= room ? '' : 'only '}${inBytes(room)} is free there`,
+  };
 }

@@ -1,5 +1,7 @@
 import {
   apertureOf,
+  carveOutOf,
+  gttOf,
   heapSumOf,
   hipPoolOf,
   isIntegrated,
@@ -45,10 +47,11 @@ const overReport: Judge = (gpu, reading, machineBytes) => {
   const heaps = heapSumOf(gpu);
   if (gpu.ggmlTotalBytes !== null) return against('ggml claims', gpu.ggmlTotalBytes);
   if (heaps !== null) return against("Vulkan's heaps, which ggml adds up, come to", heaps);
-  const shared = reading.platform === 'windows' ? apertureOf(gpu, reading) : gpu.gttBytes;
-  if (shared === null || gpu.carveOutBytes === null)
+  const shared = reading.platform === 'windows' ? apertureOf(gpu, reading) : gttOf(gpu, reading);
+  const carveOut = carveOutOf(gpu);
+  if (shared === null || carveOut === null)
     return undecidable('there is no Vulkan reading, and no GTT size to predict one from');
-  return against('with no Vulkan reading, the heap rule gives', gpu.carveOutBytes + shared, true);
+  return against('with no Vulkan reading, the heap rule gives', carveOut + shared, true);
 };
 
 const sumsHeaps: Judge = (gpu) => {
@@ -64,7 +67,7 @@ const sumsHeaps: Judge = (gpu) => {
 };
 
 const hipIsCarveOutOnly: Judge = (gpu, reading) => {
-  const [pool, carveOut] = [hipPoolOf(gpu), gpu.carveOutBytes];
+  const [pool, carveOut] = [hipPoolOf(gpu), carveOutOf(gpu)];
   if (carveOut === null) return undecidable('the carve-out is unknown');
   const beside = `and the carve-out is ${inBytes(carveOut)}`;
   if (pool === null) {

@@ -25,17 +25,42 @@ export interface GpuDiagnosis
   largestAllocationBytes: number | null;
 }
 
-export function isIntegrated({
-  reportedIntegrated,
-  gfx,
-  hasBoardFiles,
-  carveOutFile,
-}: GpuReading): boolean | null {
-  const target = gfx?.replace(/^gfx|:.*/g, '') ?? '';
-  if (reportedIntegrated !== null) return reportedIntegrated;
-  if (apus.includes(target) || carveOutFile) return true;
-  return hasBoardFiles || cards.includes(target) ? false : null;
+const targetOf = ({ gfx }: GpuReading): string => gfx?.replace(/^gfx|:.*/g, '') ?? '';
+
+/** An MI300A has GTT and no memory of its own, where an MI300X, with the same target, has both. */
+export const hasNoCarveOut = (gpu: GpuReading): boolean =>
+  targetOf(gpu) === '942' && !gpu.carveOutBytes && gpu.gttBytes !== null && !gpu.hasBoardFiles;
+
+export const carveOutOf = (gpu: GpuReading): number | null =>
+  hasNoCarveOut(gpu) ? 0 : gpu.carveOutBytes;
+
+/** The GPUs in desktop processors are there to drive a display. */
+export const isDisplayOnly = (gpu: GpuReading): boolean => targetOf(gpu) === '1036';
+
+export function isIntegrated(gpu: GpuReading): boolean | null {
+  // HIP before 6.2 calls every GPU discrete, so its no counts only if nothing says otherwise.
+  if (
+    gpu.reportedIntegrated ||
+    apus.includes(targetOf(gpu)) ||
+    gpu.carveOutFile ||
+    hasNoCarveOut(gpu)
+  )
+    return true;
+  return gpu.reportedIntegrated === false || gpu.hasBoardFiles || cards.includes(targetOf(gpu))
+    ? false
+    : null;
 }
+
+/** GTT's size as it was read, or else as the driver sets it: by its own argument, or to the TTM limit. */
+export function gttOf(gpu: GpuReading, reading: Reading): number | null {
+  if (gpu.gttBytes !== null || reading.platform !== 'linux') return gpu.gttBytes;
+  const mebibytes = Number(argumentOf(reading, 'amdgpu.gttsize'));
+  return mebibytes > 0 ? mebibytes * 2 ** 20 : reading.ttmBytes;
+}
+
+/** What GTT can take of the host's RAM now. */
+export const availableForGtt = ({ availableBytes, ttmPoolBytes }: Reading): number | null =>
+  availableBytes === null ? null : availableBytes + (ttmPoolBytes ?? 0);
 
 export const isHipInconsistent = ({ hipTotalBytes, hipFreeBytes }: GpuReading): boolean =>
   hipTotalBytes !== null && hipFreeBytes !== null && hipFreeBytes > hipTotalBytes;
@@ -63,7 +88,7 @@ export function kernelOf({ kernel }: Reading): number | null {
 
 /** Whether HIP's pool is the carve-out, by the sizes alone. Gives null if they cannot tell. */
 export function poolIsCarveOut(gpu: GpuReading, reading: Reading): boolean | null {
-  const [pool, carveOut] = [hipPoolOf(gpu), gpu.carveOutBytes];
+  const [pool, carveOut] = [hipPoolOf(gpu), carveOutOf(gpu)];
   if (pool === null || carveOut === null) return null;
   if (!isNear(pool, carveOut)) return false;
   const other = reading.platform === 'linux' ? (reading.ttmBytes ?? gpu.gttBytes) : null;
@@ -73,9 +98,10 @@ export function poolIsCarveOut(gpu: GpuReading, reading: Reading): boolean | nul
 
 /** Backports blur these versions, so they count only where the sizes say nothing. */
 function linuxPoolOf(gpu: GpuReading, reading: Reading): GpuPool | null {
+  if (hasNoCarveOut(gpu)) return 'gtt';
   const measured = poolIsCarveOut(gpu, reading);
   if (measured !== null) return measured ? 'carve-out' : 'gtt';
-  const { carveOutBytes, gttBytes } = gpu;
+  const [carveOutBytes, gttBytes] = [gpu.carveOutBytes, gttOf(gpu, reading)];
   if (
     carveOutBytes === null &&
     hipPoolOf(gpu) !== null &&
@@ -121,15 +147,15 @@ function limitsOf(
   gpu: GpuReading,
   reading: Reading,
 ): [number | null, number | null] {
-  const { carveOutBytes, carveOutUsedBytes, gttBytes, gttUsedBytes } = gpu;
+  const { carveOutBytes, carveOutUsedBytes, gttUsedBytes } = gpu;
   if (pool === null) return [null, null];
   if (pool === 'gtt') {
     // KFD's pool is the TTM limit as it was when the driver loaded, which is the one that counts.
-    const granted = leastOf(hipPoolOf(gpu) ?? reading.ttmBytes, gttBytes);
+    const granted = leastOf(hipPoolOf(gpu) ?? reading.ttmBytes, gttOf(gpu, reading));
     const ceiling = granted === null ? null : leastOf(granted, systemLimitOf(reading));
     return [
       ceiling,
-      ceiling === null ? null : leastOf(less(ceiling, gttUsedBytes), reading.availableBytes),
+      ceiling === null ? null : leastOf(less(ceiling, gttUsedBytes), availableForGtt(reading)),
     ];
   }
   if (pool === 'shared') {
@@ -144,8 +170,25 @@ function limitsOf(
   return [own, less(own, carveOutUsedBytes)];
 }
 
+/** What Vulkan can allocate now. On Linux it has the carve-out and GTT together, where HIP has one. */
+export function vulkanRoomOf(
+  gpu: GpuReading,
+  found: GpuDiagnosis,
+  reading: Reading,
+): number | null {
+  if (hasNoCarveOut(gpu)) return 0; // It is a compute accelerator, and has no Vulkan driver.
+  if (!found.integrated || found.pool === 'shared') return found.largestAllocationBytes;
+  const gtt = less(gttOf(gpu, reading), gpu.gttUsedBytes);
+  if (gtt === null) return null;
+  const ram = reading.ramIsContainers ? null : reading.ramBytes;
+  return (
+    (less(gpu.carveOutBytes, gpu.carveOutUsedBytes) ?? 0) +
+    (leastOf(gtt, ram, availableForGtt(reading)) as number)
+  );
+}
+
 export function diagnoseGpu(gpu: GpuReading, reading: Reading): GpuDiagnosis {
-  const { pci, name, gfx, carveOutBytes, gttBytes } = gpu;
+  const { pci, name, gfx, gttBytes } = gpu;
   const integrated = isIntegrated(gpu);
   const ifIntegrated = reading.platform === 'windows' ? 'shared' : linuxPoolOf(gpu, reading);
   const pool = integrated === null ? null : integrated ? ifIntegrated : 'vram';
@@ -156,7 +199,7 @@ export function diagnoseGpu(gpu: GpuReading, reading: Reading): GpuDiagnosis {
     name,
     integrated,
     gfx,
-    carveOutBytes,
+    carveOutBytes: carveOutOf(gpu),
     gttBytes,
     hipPoolBytes,
     pool,

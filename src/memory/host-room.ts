@@ -50,7 +50,7 @@ function roomNow(pool: Pool): number | null {
   const host = readHost();
   if (pool === 'managed' || host.availableBytes === null) return roomOn(host);
   // The GPU driver's pages are charged to no control group, and it reuses those that it has kept.
-  const availableBytes = host.availableBytes + bytesKeptByDriver();
+  const availableBytes = host.availableBytes + (bytesKeptByDriver() ?? 0);
   return roomOn({ ...host, availableBytes, cgroupLimitBytes: null, cgroupFreeBytes: null });
 }
 

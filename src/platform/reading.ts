@@ -54,12 +54,16 @@ const readingSchema = v.strictObject({
   pageBytes: maybe(v.pipe(whole, v.minValue(1))),
   ttmBytes: count,
   ttmModule: maybe(v.picklist(['ttm', 'amdttm'])),
+  /** Pages that the GPU driver has kept from earlier frees. It reuses them, though they are not available. */
+  ttmPoolBytes: count,
   /** Only the arguments of amdgpu and TTM are kept. */
   kernelArguments: texts,
   /** How many processes have KFD open. */
   kfdProcesses: count,
   /** The value of `GGML_CUDA_ENABLE_UNIFIED_MEMORY`, if it is set. */
   unifiedMemoryVariable: text,
+  /** The value of `HIP_VISIBLE_DEVICES` or `ROCR_VISIBLE_DEVICES`, if one is set. */
+  visibleDevicesVariable: text,
   devices: v.pipe(v.array(gpuSchema), v.maxLength(1024)),
   /** GPUs of other makers, to which none of the rules apply. */
   otherGpus: texts,

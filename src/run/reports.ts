@@ -49,6 +49,12 @@ export interface RuntimeReport {
   /** Those that the virtual runtime ran because the host seemed to be waiting for them. */
   hostFunctionsRunForIdleHost: number;
   uploadsInRing: number;
+  /** Bytes of file mappings that went through pinned slots, and that a virtual runtime was handed as they were. */
+  mappedBytesStaged: number;
+  mappedBytesUnstaged: number;
+  /** The device allocations that went to managed memory, and the peak of their bytes. */
+  overflows: number;
+  overflowBytes: number;
   /** How often the ring did not stage an upload, for each reason. */
   fallbacks: Fallback[];
 }
@@ -162,6 +168,10 @@ function mergeRuntimes(runtimes: readonly RuntimeReport[]): RunReport['runtimes'
       kernelsThatMayHidePointers: sumOf(both, (each) => each.kernelsThatMayHidePointers),
       hostFunctionsRunForIdleHost: sumOf(both, (each) => each.hostFunctionsRunForIdleHost),
       uploadsInRing: sumOf(both, (each) => each.uploadsInRing),
+      mappedBytesStaged: sumOf(both, (each) => each.mappedBytesStaged),
+      mappedBytesUnstaged: sumOf(both, (each) => each.mappedBytesUnstaged),
+      overflows: sumOf(both, (each) => each.overflows),
+      overflowBytes: mostOf(both, (each) => each.overflowBytes),
       fallbacks: tallied(
         both.flatMap((each) => each.fallbacks),
         ({ reason }) => reason,

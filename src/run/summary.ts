@@ -1,6 +1,6 @@
 import { groupLines } from '../sanitize/groups.js';
 import { suppressionLines } from '../sanitize/report.js';
-import { counted } from '../text.js';
+import { counted, inBytes } from '../text.js';
 import type { BackendReport, RunReport, RuntimeReport } from './reports.js';
 
 function describeFallbacks({ fallbacks }: BackendReport): string[] {
@@ -70,6 +70,10 @@ function describeRuntime(runtime: RuntimeReport, checking: boolean): string {
     idle > 0 &&
       `${counted(idle, 'host function')} ran because the host was idle, which counts as a wait`,
     uploadsInRing > 0 && `the ring staged ${counted(uploadsInRing, 'upload')}`,
+    runtime.mappedBytesStaged > 0 &&
+      `${inBytes(runtime.mappedBytesStaged)} of file mappings went through pinned slots`,
+    runtime.overflows > 0 &&
+      `${counted(runtime.overflows, 'allocation')} overflowed to managed memory, at most ${inBytes(runtime.overflowBytes)} at once`,
     ...runtime.fallbacks.map(
       ({ count, explanation }) => `${counted(count, 'time')} ${explanation}`,
     ),

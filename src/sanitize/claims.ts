@@ -36,6 +36,14 @@ export class Unclaimed {
     return hits.map((hit) => hit.finding);
   }
 
+  /** No test can claim them after this, so they decide the process's exit code. */
+  giveUp(): Finding[] {
+    const findings = this.hitSince().map((hit) => hit.finding);
+    this.#hits.clear();
+    outstanding.delete(this);
+    return findings;
+  }
+
   markShown(finding: Finding): void {
     for (const { position, finding: own } of this.#hits.values()) {
       if (own === finding) addon().markShown(this.#handle, position);
@@ -68,6 +76,9 @@ export function claimAll(since = 0, wanted = (_: Finding): boolean => true): Fin
     return hits.map(({ finding }) => finding);
   });
 }
+
+export const giveUpAll = (): Finding[] =>
+  [...outstanding].flatMap((unclaimed) => unclaimed.giveUp());
 
 function onExit(): void {
   for (const sanitizer of sanitizers) sanitizer.deref()?.finish();

@@ -1,9 +1,9 @@
 // Vitest ignores the exit codes of its workers, so there a finding has to fail a test. This needs no
 // setup, and does not import vitest.
 
-import { claimAll, lookEverywhere } from './claims.js';
+import { claimAll, giveUpAll, lookEverywhere } from './claims.js';
 import { RaceError } from './race-error.js';
-import { formatFinding } from './report.js';
+import { type Finding, formatFinding } from './report.js';
 
 /** The part of vitest's test context that is used here. */
 export interface TestContext {
@@ -26,12 +26,16 @@ const soon = setImmediate;
 export const isUnderVitest = (): boolean => workerState() !== undefined;
 
 /** Claims all unclaimed findings, and throws those that have not failed the test already. */
-export function throwUnclaimed(when: string, context?: TestContext): void {
+export function throwUnclaimed(
+  when: string,
+  context?: TestContext,
+  take: () => Finding[] = claimAll,
+): void {
   lookEverywhere(when);
   const known = context?.task.result?.errors?.map(({ message = '' }) => message) ?? [];
   const isNew = (text: string): boolean =>
     !known.some((message) => message.includes(text.trimEnd()));
-  const findings = claimAll().filter((finding) => isNew(formatFinding(finding)));
+  const findings = take().filter((finding) => isNew(formatFinding(finding)));
   if (!findings[0]) return;
   const advice = 'If this race is expected, assert it with toRace, or call claimFindings.';
   throw new RaceError(findings[0], [...findings.map(formatFinding), advice].join('\n'));
@@ -67,6 +71,7 @@ export function watchForClaim(): void {
   const isWatched = (): boolean => watched.has(workerState()?.current?.context as TestContext);
   if (isWatched()) return;
   soon(() => {
-    if (!isWatched()) throwUnclaimed('the next turn of the event loop');
+    // Vitest may have stopped listening to a worker thread by now, so the exit code must not rest on this.
+    if (!isWatched()) throwUnclaimed('the next turn of the event loop', undefined, giveUpAll);
   });
 }

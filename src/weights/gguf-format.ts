@@ -41,4 +41,16 @@ export const tensorTypes: [id: number, name: string, blockLength: number, blockB
   [40, 'NVFP4', 64, 36],
   [41, 'Q1_0', 128, 18],
   [42, 'Q2_0', 64, 18],
+  [43, 'F8_E4M3', 1, 1],
 ];
+
+/** Forks have given the ids from this one on to types of their own, before ggml used them. */
+export const firstContestedType = 41;
+
+export function originOfUnknownType(id: number): string {
+  if (id >= 97 && id <= 399)
+    return 'ik_llama.cpp has types with such ids, and only that fork loads them';
+  if (id === 36) return "BitNet's fork of llama.cpp has that id, and only that fork loads it";
+  if (id < firstContestedType) return 'ggml has retired that type, so convert the model again';
+  return 'a fork of llama.cpp or a newer ggml wrote the file';
+}

@@ -1,6 +1,13 @@
 import { alignUp, product } from '../numbers.js';
 import { show } from '../validate.js';
-import { defaultAlignment, magic, tensorTypes, valueTypes } from './gguf-format.js';
+import {
+  defaultAlignment,
+  firstContestedType,
+  magic,
+  originOfUnknownType,
+  tensorTypes,
+  valueTypes,
+} from './gguf-format.js';
 import { HeaderCursor } from './header-cursor.js';
 import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
@@ -8,6 +15,8 @@ import type { Header, MetadataValue, Scalar, TensorEntry } from './tensor-info.j
 
 /** The limit holds for keys, for tensors, and for the values of all arrays together. */
 const mostEntries = 2 ** 23;
+/** ggml has four axes, and other users of the format have five or six. */
+const mostAxes = 64;
 /** The bytes that list a scalar with an empty name. */
 const shortestEntry = 24;
 
@@ -61,27 +70,33 @@ function readMetadata(cursor: HeaderCursor, count: number): Map<string, Metadata
   return metadata;
 }
 
-/** `position` is still relative to the start of the data. */
-function readTensorEntry(cursor: HeaderCursor): TensorEntry {
+/** A tensor as the header lists it. */
+export interface ListedTensor {
+  name: string;
+  shape: number[];
+  typeId: number;
+  /** It is counted from the start of the data. */
+  offset: number;
+}
+
+function readListedTensor(cursor: HeaderCursor): ListedTensor {
   const name = cursor.string();
   const problem = (cause: string): Error => cursor.file.error(`tensor ${show(name)} ${cause}`);
   const rank = cursor.u32();
-  if (rank > 4) throw problem(`has ${rank} dimensions, and 4 is the most`);
+  if (rank > mostAxes) throw problem(`has ${rank} dimensions, and ${mostAxes} is the most`);
   const shape = Array.from({ length: rank }, () => cursor.u64());
   if (!shape.every(Number.isSafeInteger))
     throw problem('has a dimension that is negative or past 2^53');
-  const id = cursor.u32();
-  const type = tensorTypes.find((known) => known[0] === id);
-  if (!type) throw problem(`has the unknown type ${id}`);
-  const [, dtype, blockLength, blockBytes] = type;
-  if ((shape[0] ?? 1) % blockLength !== 0)
-    throw problem(`has rows that are not whole ${dtype} blocks`);
-  const bytes = (product(shape) / blockLength) * blockBytes;
-  return { name, dtype, shape, position: cursor.u64(), bytes };
+  return { name, shape, typeId: cursor.u32(), offset: cursor.u64() };
 }
 
-/** Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
-export function readGgufHeader(file: SourceFile): Header {
+/** Reads a GGUF header, and trusts what it says of the tensors. The file may end right after it. */
+export function readGgufListing(file: SourceFile): {
+  metadata: Map<string, MetadataValue>;
+  listed: ListedTensor[];
+  alignment: number;
+  dataStart: number;
+} {
   const cursor = new HeaderCursor(file);
   checkPreamble(cursor);
   const [tensorCount, keyCount] = [cursor.u64(), cursor.u64()];
@@ -92,26 +107,56 @@ export function readGgufHeader(file: SourceFile): Header {
   if (typeof alignment !== 'number' || alignment < 1 || !Number.isInteger(Math.log2(alignment))) {
     throw file.error(`general.alignment is ${show(alignment)}, not a power of two`);
   }
-
   cursor.expect(tensorCount * shortestEntry);
-  const entries = Array.from({ length: tensorCount }, () => readTensorEntry(cursor));
-  const dataStart = alignUp(cursor.position, alignment);
+  const listed = Array.from({ length: tensorCount }, () => readListedTensor(cursor));
+  return { metadata, listed, alignment, dataStart: alignUp(cursor.position, alignment) };
+}
+
+/** Gives nothing for a type that is not known. */
+export function sizedTensor({
+  shape,
+  typeId,
+}: ListedTensor): { dtype: string; bytes: number; isWhole: boolean } | undefined {
+  const [, dtype, blockLength = 1, blockBytes = 0] =
+    tensorTypes.find(([id]) => id === typeId) ?? [];
+  if (!dtype) return undefined;
+  return {
+    dtype,
+    bytes: (product(shape) / blockLength) * blockBytes,
+    isWhole: (shape[0] ?? 1) % blockLength === 0,
+  };
+}
+
+/** Reads a GGUF header, and checks that every tensor it lists is whole within the file. */
+export function readGgufHeader(file: SourceFile): Header {
+  const { metadata, listed, alignment, dataStart } = readGgufListing(file);
   const tensors = new Map<string, TensorEntry>();
   let expected = 0;
-  for (const entry of entries) {
-    const problem = (cause: string): Error => file.error(`tensor ${show(entry.name)} ${cause}`);
-    if (tensors.has(entry.name)) throw problem('is listed twice');
-    if (entry.position !== expected)
-      throw problem(`is at offset ${entry.position}, not ${expected}`);
-    const position = dataStart + entry.position;
+  for (const [index, tensor] of listed.entries()) {
+    const { name, shape, typeId, offset } = tensor;
+    // A wrong size shows in the tensor itself, or in the offset of the next.
+    const problem = (cause: string, sizedBy = tensor): Error => {
+      const isContested = sizedBy.typeId >= firstContestedType && sizedTensor(sizedBy);
+      const hint = isContested
+        ? `; a fork may have written the file, with another meaning of type ${sizedBy.typeId}`
+        : '';
+      return file.error(`tensor ${show(name)} ${cause}${hint}`);
+    };
+    const sized = sizedTensor(tensor);
+    if (!sized) throw problem(`has the unknown type ${typeId}; ${originOfUnknownType(typeId)}`);
+    const { dtype, bytes, isWhole } = sized;
+    if (!isWhole) throw problem(`has rows that are not whole ${dtype} blocks`);
+    if (tensors.has(name)) throw file.error(`tensor ${show(name)} is listed twice`);
+    if (offset !== expected)
+      throw problem(`is at offset ${offset}, not ${expected}`, listed[index - 1]);
+    const position = dataStart + offset;
     // A writer need not pad for tensors that have no bytes.
-    if (entry.bytes > 0 && position + entry.bytes > file.size) {
+    if (bytes > 0 && position + bytes > file.size)
       throw problem(
-        `is cut short: it ends at byte ${position + entry.bytes}, and the file at ${file.size}`,
+        `is cut short: it ends at byte ${position + bytes}, and the file at ${file.size}`,
       );
-    }
-    tensors.set(entry.name, { ...entry, position });
-    expected = alignUp(expected + entry.bytes, alignment);
+    tensors.set(name, { name, dtype, shape, position, bytes });
+    expected = alignUp(expected + bytes, alignment);
   }
   return { metadata, tensors };
 }

@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { DisposedError, FileError, UsageError } from '../errors.js';
+import { counted } from '../text.js';
 import { requireInstance, requireString, show } from '../validate.js';
 import { magic } from './gguf-format.js';
 import { readGgufHeader } from './gguf-reader.js';
 import { startOf } from './impostors.js';
 import { readSafetensorsHeader } from './safetensors-reader.js';
-import { entryFilesOf, readIndex, siblingsOf } from './shards.js';
+import { entryFilesOf, readIndex, siblingsOf, wholeSetsBeside } from './shards.js';
 import { SourceFile } from './source-file.js';
 import type { Header, MetadataValue, TensorEntry, TensorInfo } from './tensor-info.js';
 
@@ -38,12 +40,19 @@ export class Model {
   readonly tensors: readonly TensorInfo[];
   /** The size of all tensors together. */
   readonly bytes: number;
+  /** What was odd about the files, though they could be read, in a sentence each. */
+  readonly notes: readonly string[];
   /** @internal */
   readonly located: Map<string, Located> = new Map();
   #files: SourceFile[] | undefined;
 
   /** @internal */
-  constructor(path: string, format: Model['format'], shards: readonly Shard[]) {
+  constructor(
+    path: string,
+    format: Model['format'],
+    shards: readonly Shard[],
+    notes: readonly string[],
+  ) {
     for (const { file, tensors } of shards) {
       for (const [name, entry] of tensors) {
         const other = this.located.get(name);
@@ -53,6 +62,7 @@ export class Model {
     }
     this.path = path;
     this.format = format;
+    this.notes = notes;
     this.metadata = shards[0]?.metadata ?? new Map();
     this.tensors = Array.from(this.located.values(), infoOf);
     this.bytes = this.tensors.reduce((total, { bytes }) => total + bytes, 0);
@@ -83,6 +93,7 @@ export class Model {
 /** Opens files, and closes them all again unless they become a model. */
 class Opener {
   readonly files: SourceFile[] = [];
+  readonly #notes: string[] = [];
 
   open(path: string, partOf?: string): SourceFile {
     if (partOf !== undefined && !existsSync(path))
@@ -99,17 +110,53 @@ class Opener {
     return { file, ...header };
   }
 
-  indexed(index: SourceFile): Shard[] {
-    const shardOf = readIndex(index);
+  /** Converters copy a model's index along with its other files, although they shard it anew. */
+  #besideStaleIndex(
+    index: string,
+    paths: ReadonlySet<string>,
+    isNamed: boolean,
+  ): Shard[] | undefined {
+    if ([...paths].some((path) => existsSync(path))) return undefined;
+    const [set, ...others] = wholeSetsBeside(dirname(index), paths);
+    if (!set) return undefined;
+    const stale = `${index}: it is stale: none of its shards exists, and ${basename(set[0] as string)} begins a whole set of ${set.length}`;
+    if (isNamed || others.length > 0)
+      throw new FileError(
+        `${stale}; ${others.length > 0 ? 'there are other sets too, so move the one you want to a folder of its own' : 'name the folder to load that'}`,
+      );
+    this.#notes.push(`${stale}, which is loaded instead`);
+    return set.map((path) => this.shard(this.open(path), readSafetensorsHeader));
+  }
+
+  indexed(index: SourceFile, isNamed: boolean): Shard[] {
+    const { shardOf } = readIndex(index);
     index.close();
-    const paths = [...new Set(shardOf.values())].sort();
+    const paths = new Set([...shardOf.values()].sort());
+    const instead = paths.size > 0 && this.#besideStaleIndex(index.path, paths, isNamed);
+    if (instead) return instead;
+
     const shards = new Map(
-      paths.map((path) => [path, this.shard(this.open(path, index.path), readSafetensorsHeader)]),
+      [...paths].map((path) => [
+        path,
+        this.shard(this.open(path, index.path), readSafetensorsHeader),
+      ]),
     );
     for (const [name, path] of shardOf) {
       if (!shards.get(path)?.tensors.has(name))
         throw index.error(`tensor ${show(name)} is not in its shard ${path}`);
     }
+    let unlisted = 0;
+    for (const [path, { tensors }] of shards) {
+      for (const name of tensors.keys()) {
+        if (!shardOf.has(name)) unlisted += 1;
+        // A later shard may replace a tensor, and then the index says which one counts.
+        else if (shardOf.get(name) !== path) tensors.delete(name);
+      }
+    }
+    if (unlisted > 0)
+      this.#notes.push(
+        `${index.path}: it does not list ${counted(unlisted, 'tensor')} of its shards, and those are loaded too`,
+      );
     return [...shards.values()];
   }
 
@@ -146,13 +193,18 @@ class Opener {
     const files = paths.map((each) => this.open(each, each === path ? undefined : path));
     const first = files[0] as SourceFile;
     if (startOf(first).toString().startsWith(magic) || /\.gguf$/i.test(first.path)) {
-      return new Model(path, 'gguf', this.split(this.shard(first, readGgufHeader)));
+      return new Model(path, 'gguf', this.split(this.shard(first, readGgufHeader)), this.#notes);
     }
+    const siblings = first.path === path && siblingsOf(path);
+    if (siblings && siblings.length > 1)
+      this.#notes.push(
+        `${path} is one of ${siblings.length} shards; name its folder to load them all`,
+      );
     const isIndex = /\.json$/i.test(first.path);
     const shards = isIndex
-      ? this.indexed(first)
+      ? this.indexed(first, first.path === path)
       : files.map((file) => this.shard(file, readSafetensorsHeader));
-    return new Model(path, 'safetensors', shards);
+    return new Model(path, 'safetensors', shards, this.#notes);
   }
 }
 

@@ -67,13 +67,23 @@ function entryOf(file: SourceFile, name: string, fields: Json, dataStart: number
   return { name, dtype: dtype as string, shape, bytes: end - begin, position: dataStart + begin };
 }
 
-/** Reads a safetensors header, and checks that its tensors cover the rest of the file exactly once. */
-export function readSafetensorsHeader(file: SourceFile): Header {
+/** Reads a safetensors header, and trusts what it says of the tensors. The file may end right after it. */
+export function readSafetensorsListing(file: SourceFile): {
+  metadata: Map<string, string>;
+  entries: TensorEntry[];
+  dataStart: number;
+} {
   const { header, dataStart } = readHeaderJson(file);
   if (!(header instanceof Map)) throw file.error('its header is not a JSON object');
   const metadata = metadataOf(file, header.get('__metadata__'));
   header.delete('__metadata__');
   const entries = Array.from(header, ([name, fields]) => entryOf(file, name, fields, dataStart));
+  return { metadata, entries, dataStart };
+}
+
+/** Reads a safetensors header, and checks that its tensors cover the rest of the file exactly once. */
+export function readSafetensorsHeader(file: SourceFile): Header {
+  const { metadata, entries, dataStart } = readSafetensorsListing(file);
   entries.sort((a, b) => a.position - b.position || a.bytes - b.bytes);
 
   let end = dataStart;

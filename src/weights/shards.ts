@@ -1,12 +1,12 @@
 // Which files make up a model.
-import { readdirSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { FileError } from '../errors.js';
 import { onFile } from '../files.js';
 import { show } from '../validate.js';
 import { notOfFormat, startOf } from './impostors.js';
 import type { SourceFile } from './source-file.js';
-import { parseStrictJson } from './strict-json.js';
+import { type Json, parseStrictJson } from './strict-json.js';
 
 /** Real indexes reach 60 MB, and the Hugging Face client stops at this many shards. */
 const mostIndexBytes = 2 ** 28;
@@ -25,12 +25,28 @@ export function siblingsOf(path: string): string[] | undefined {
   );
 }
 
-/** The one model in a folder: its index, or its files. */
-function modelIn(folder: string): string[] {
-  // Hidden files include the `._` twins that macOS leaves.
-  const names = onFile('read', folder, () => readdirSync(folder))
+// Hidden files include the `._` twins that macOS leaves.
+const namesIn = (folder: string): string[] =>
+  onFile('read', folder, () => readdirSync(folder))
     .filter((name) => !name.startsWith('.'))
     .sort();
+
+/** The whole models among a folder's safetensors files that use none of `paths`. Each is a list of paths. */
+export function wholeSetsBeside(folder: string, paths: ReadonlySet<string>): string[][] {
+  const files = namesIn(folder)
+    .filter((name) => /\.safetensors$/i.test(name))
+    .map((name) => join(folder, name));
+  const sets = new Map(files.map((path) => siblingsOf(path) ?? [path]).map((set) => [set[0], set]));
+  const isModel = (set: string[]): boolean =>
+    set.some((path) => siblingsOf(path) || /^model\.safetensors$/i.test(basename(path)));
+  return [...sets.values()].filter(
+    (set) => isModel(set) && set.every((path) => existsSync(path) && !paths.has(path)),
+  );
+}
+
+/** The one model in a folder: its index, or its files. */
+function modelIn(folder: string): string[] {
+  const names = namesIn(folder);
   const indexes = names.filter((name) => /\.safetensors\.index\.json$/i.test(name));
   const files = names.filter((name) => /\.(safetensors|gguf)$/i.test(name));
   const models =
@@ -50,8 +66,14 @@ export function entryFilesOf(path: string): string[] {
   return onFile('read', path, () => statSync(path)).isDirectory() ? modelIn(path) : [path];
 }
 
-/** Each tensor's shard, as a path. */
-export function readIndex(file: SourceFile): Map<string, string> {
+export interface ShardIndex {
+  /** Each tensor's shard, as a path. */
+  shardOf: Map<string, string>;
+  /** What the index says of all the tensors' size, which nothing checks. */
+  totalBytes: number | undefined;
+}
+
+export function readIndex(file: SourceFile): ShardIndex {
   if (file.size > mostIndexBytes) throw file.error('it is over the limit of 256 MiB for an index');
   if (/^\s*[^\s{]/.test(startOf(file).toString()) || file.size === 0)
     throw notOfFormat(file, 'an index in UTF-8 JSON');
@@ -75,5 +97,10 @@ export function readIndex(file: SourceFile): Map<string, string> {
     if (paths.size > mostShards) throw file.error(`it has over ${mostShards} shards`);
     return paths.get(shard) as string;
   };
-  return new Map(Array.from(map, ([tensor, shard]) => [tensor, pathOf(shard, tensor)]));
+  const metadata = (index as Map<string, Json>).get('metadata');
+  const total = metadata instanceof Map ? metadata.get('total_size') : undefined;
+  return {
+    shardOf: new Map(Array.from(map, ([tensor, shard]) => [tensor, pathOf(shard, tensor)])),
+    totalBytes: Number.isSafeInteger(total) ? (total as number) : undefined,
+  };
 }

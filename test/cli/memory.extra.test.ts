@@ -112,11 +112,43 @@ describe('doctor', () => {
   );
   const doctor = (...args) => hostfence(['doctor', ...args]);
 
-  test('prints the table in the docs', () => {
+  test('prints what the manual shows', () => {
     expect(doctor('--root', root)).toMatchObject({
       status: 0,
-      stdout: blocksOf('docs/doctor.md', 'text')[0],
+      stdout: expect.stringContaining(blocksOf('docs/doctor.md', 'text')[0]),
       stderr: '',
+    });
+    const { stdout } = doctor('--root', root, '--model', '80G', '--context', '16k');
+    const [verdict, ...later] = blocksOf('docs/fitting.md', 'text');
+    expect(stdout.slice(0, verdict.length)).toBe(verdict);
+    for (const block of later) expect(stdout).toContain(block);
+  });
+
+  test.each([
+    [
+      ['--model', '55G'],
+      0,
+      /^The model takes 55.00 GiB. .* it fits under HIP and under Vulkan.\nNothing has to change.\n\nOptional: /,
+    ],
+    [
+      ['--model', '55G', '--context', '32k'],
+      69,
+      /does not fit under HIP or under Vulkan. With the change below, it will.\n/,
+    ],
+    [
+      ['--model', '55G', '--context', '32k', '--cache-type', 'Q8_0'],
+      0,
+      /-c 32768 -np 1 -fa on -ctk q8_0 -ctv q8_0\n/,
+    ],
+    [
+      ['--model', '110G', '--context', '128k'],
+      69,
+      /Also: use a context of \d+, with -c .*\n.*\n {2}Alternative: leave some layers/,
+    ],
+  ])('with %j, --require fits exits %i', (args, status, text) => {
+    expect(doctor('--root', root, '--require', 'fits', ...args)).toMatchObject({
+      status,
+      stdout: expect.stringMatching(text),
     });
   });
 
@@ -175,7 +207,7 @@ describe('doctor', () => {
     expect(doctor('--root', plain)).toMatchObject({
       status: 0,
       stdout: expect.stringMatching(
-        /RAM +8.00 GiB.*No AMD GPU was found.\nNot judged: card0 \(Intel\)/s,
+        /^No AMD GPU was found.*RAM +8.00 GiB.*Not judged: card0 \(Intel\)/s,
       ),
     });
     expect(jsonOf(['doctor', '--root', plain])).toMatchObject({
@@ -192,7 +224,11 @@ describe('doctor', () => {
   test.each([
     [/absent has no sys or proc folder/, ['--root', 'absent', '--require', 'overReport']],
     [/cannot read absent/, ['--reading', 'absent', '--require', 'overReport']],
-    [/one of overReport, sumsHeaps/, ['--require', 'fits']],
+    [/one of overReport, sumsHeaps/, ['--require', 'speed']],
+    [/are for --model/, ['--require', 'fits']],
+    [/are for --model/, ['--context', '4096']],
+    [/one of f32, f16/, ['--model', '1G', '--cache-type', 'q3']],
+    [/cannot read 80X/, ['--model', '80X']],
     [/cannot be used with/, ['--root', root, '--search']],
     [/are for --search/, ['--device', 'virtual']],
     [/is not a saved reading: Unexpected/, ['--reading', file('cut', '{"version":')]],

@@ -206,7 +206,19 @@ test.each([
   expect(stderr).toMatch(new RegExp(`^hostfence: .*${cause.source}.*\n$`));
 });
 
-const commands = ['demo', 'run', 'env', 'check', 'fuzz', 'selftest', 'load', 'doctor', 'model'];
+const commands = [
+  'demo',
+  'run',
+  'env',
+  'audit',
+  'check',
+  'fuzz',
+  'selftest',
+  'load',
+  'doctor',
+  'model',
+  'build',
+];
 
 test.each(commands)('%s has help', (command) => {
   for (const args of [

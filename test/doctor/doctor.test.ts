@@ -52,8 +52,10 @@ test.each([undefined, '', 'n/a\n', '-1\n', '1e3\n', '18446744073709551615\n'])(
         [`${node}/mem_banks/0/properties`]: text,
       }),
     ).toMatchObject({
-      devices: [{ gttBytes: null, hipPoolBytes: null }],
-      statements: { overReport: unknown, hipIsCarveOutOnly: unknown },
+      // GTT is as large as the TTM limit, unless an argument says otherwise.
+      devices: [{ gttBytes: null, hipPoolBytes: null, pool: 'gtt', ceilingBytes: 116 * gib }],
+      statements: { overReport: 'no', hipIsCarveOutOnly: unknown },
+      predicted: ['overReport'],
     });
   },
 );
@@ -168,13 +170,13 @@ test.each([
   ],
   [
     'ttmChangedLate',
-    /ttm.pages_limit=31457280$/,
+    /ttm.pages_limit=31457280 \(120\.00 GiB\)$/,
     { 'sys/module/ttm/parameters/pages_limit': (120 * gib) / 4096 },
   ],
-  ['misspeltGttSize', /remove it/, { 'proc/cmdline': 'amdgpu.gtt-size=1' }],
+  ['misspeltGttSize', /^boot without amdgpu.gtt_size$/, { 'proc/cmdline': 'amdgpu.gtt-size=1' }],
   [
     'wrongTtmModule',
-    /^boot with amdttm.pages_limit=7$/,
+    /^boot without ttm.pages_limit$/,
     {
       'proc/cmdline': 'ttm.pages_limit=7',
       'sys/module/amdttm/parameters/pages_limit': (116 * gib) / 4096,
@@ -195,7 +197,7 @@ test.each([
   ],
   [
     'smallCarveOut',
-    /^use kernel 6.16.9/,
+    /^set the carve-out to 48 GiB in the firmware setup$/,
     {
       'proc/sys/kernel/osrelease': '6.8.0',
       [`${node}/mem_banks/0/properties`]: `size_in_bytes ${gib / 2}`,
@@ -204,6 +206,56 @@ test.each([
 ])('%s gives the setting to change', async (id, change, files) => {
   expect((await withFiles(files)).advice).toMatchObject([
     { id, change: expect.stringMatching(change) },
+  ]);
+});
+
+test('HIP before 6.2, which calls every APU discrete, is not believed', () => {
+  const devices = ['gfx1103', 'gfx1350'].map((gfx) => ({ gfx, reportedIntegrated: false }));
+  expect(diagnose({ version: 1, platform: 'linux', devices }).devices).toMatchObject([
+    { integrated: true },
+    { integrated: false },
+  ]);
+});
+
+test.each([
+  [
+    'a new kernel',
+    {
+      'proc/meminfo': `MemTotal: ${124 * mib} kB\nMemAvailable: ${50 * mib} kB\nGPUReclaim: ${40 * mib} kB`,
+    },
+  ],
+  [
+    'debugfs',
+    {
+      'proc/meminfo': `MemTotal: ${124 * mib} kB\nMemAvailable: ${50 * mib} kB`,
+      'sys/kernel/debug/ttm/page_pool': `wc : 0\n\ntotal\t: ${10 * mib} of 16377088`,
+    },
+  ],
+])("TTM's page pool, as %s tells it, is room for GTT", async (_, files) => {
+  expect((await withFiles(files)).devices[0].largestAllocationBytes).toBe(90 * gib);
+});
+
+test('a GPU that drives a display gets no advice if the model fits the card', async () => {
+  const card = { card: 0, bus: 3, gfx: 120_001, carveOut: 32 * gib, pool: 32 * gib, board: true };
+  const display = { gfx: 110_003, carveOut: gib / 2, gtt: 62 * gib, pool: 62 * gib };
+  const reading = await readMachine({
+    root: treeOf(linuxFiles({ ...tuned, ttm: 62 * gib, gpus: [card, display] })),
+  });
+  const idsFor = (size) => diagnose(reading, { modelBytes: size * gib }).advice.map(({ id }) => id);
+  expect([idsFor(20), idsFor(50)]).toEqual([['mixedGpus'], ['lowTtmLimit', 'mixedGpus']]);
+});
+
+test('Vulkan has the carve-out and GTT together, where HIP has one', async () => {
+  const gpus = [{ carveOut: 48 * gib, gtt: 40 * gib, pool: 48 * gib }];
+  const reading = await readMachine({
+    root: treeOf(linuxFiles({ ram: 46 * gib, available: 42 * gib, gpus })),
+  });
+  expect([78, 95].map((size) => diagnose(reading, { modelBytes: size * gib }))).toMatchObject([
+    {
+      devices: [{ fit: { answer: 'overflow' }, vulkanFit: { answer: 'yes' } }],
+      model: { fits: 'yes' },
+    },
+    { devices: [{ fit: { answer: 'no' }, vulkanFit: { answer: 'no' } }], model: { fits: 'no' } },
   ]);
 });
 

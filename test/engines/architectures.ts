@@ -66,3 +66,41 @@ export function lfm2Model() {
     outside: { token_embd_norm: [width] },
   });
 }
+
+/** Latent attention, which keeps one compressed vector for each token. */
+export function deepseekModel() {
+  const [heads, rank, rope, plain] = [2, 96, 32, 32];
+  const layer = {
+    attn_norm: [width],
+    attn_q_a: [width, 32],
+    attn_q_a_norm: [32],
+    attn_q_b: [32, heads * (plain + rope)],
+    attn_kv_a_mqa: [width, rank + rope],
+    attn_kv_a_norm: [rank],
+    attn_k_b: [plain, rank, heads],
+    attn_v_b: [rank, plain, heads],
+    attn_output: [heads * plain, width],
+    ffn_norm: [width],
+    ...feedForward(width, inner),
+  };
+  const keys = {
+    ...{ feed_forward_length: inner, leading_dense_block_count: 2, vocab_size: 260 },
+    ...{
+      expert_feed_forward_length: 32,
+      expert_count: 2,
+      expert_used_count: 1,
+      expert_shared_count: 1,
+    },
+    'rope.dimension_count': rope,
+    'attention.head_count': heads,
+    'attention.head_count_kv': 1,
+    'attention.q_lora_rank': 32,
+    'attention.kv_lora_rank': rank,
+    'attention.key_length': rank + rope,
+    'attention.value_length': rank,
+    'attention.key_length_mla': plain + rope,
+    'attention.value_length_mla': plain,
+  };
+  const outside = { output_norm: [width], output: [width, 260] };
+  return fileOf({ architecture: 'deepseek2', width, keys, layers: [layer, layer], outside });
+}

@@ -64,7 +64,7 @@ describe('llama.cpp 9222', () => {
       {
         mode: '-sm tensor',
         models: ['recurrent'],
-        reason: expect.stringContaining('not implemented for architecture'),
+        reason: expect.stringContaining('SPLIT_AXIS_UNKNOWN'),
       },
     ]);
   });

@@ -96,7 +96,7 @@ test('the input race is two groups, each printed once, and describes its tensors
     'cause: llama_context::process_ubatch calls llama_context::graph_compute, and later calls llm_graph_result::set_inputs',
   );
   expect(findings[0].sentences.earlier).toBe(
-    "read of 'leaf_5' (i32 [64], an input, used for 'Qcur-0') by ROPE on Virtual0",
+    "read of 'leaf_5' (i32 [64], an input, used for 'Kcur-1') by ROPE on Virtual0",
   );
   const raw = findings.filter((finding) => finding.raw);
   expect(raw.map(({ later }) => later.label)).toEqual(raw.map(({ earlier }) => earlier.label));

@@ -1,5 +1,5 @@
 // conda-forge's PyTorch for CUDA, on the virtual runtime.
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { cuda12Prefix } from '../../scripts/tools.mjs';
 import { blocksOf } from '../support/consumer.js';
 import { markedSides, sidesIn } from '../support/marked-lines.js';
@@ -125,5 +125,37 @@ test("the guide's test fails with the guide's report, and passes with its fix", 
   expect(run(suite.replace(/ +for chunk[\s\S]*?True\)\)\n/, fix))).toMatchObject({
     status: 0,
     stdout: expect.stringContaining('1 passed'),
+  });
+});
+
+describe('a safetensors file of 1 GiB, over a runtime that stands in for a real one', () => {
+  const [script, model] = [`${programs}/torch_load.py`, file('model.safetensors')];
+  beforeAll(() => void pytorch([script, 'save', model], unchecked));
+
+  function load(flags, HOSTFENCE_OPTIONS = '') {
+    const env = { SANITIZE: '0', HOSTFENCE_OPTIONS };
+    const { status, stdout, stderr, runtimes } = pytorch([script, 'load', model], {
+      flags: ['--check-runtime', ...flags],
+      env,
+    });
+    return { status, stderr, ...JSON.parse(stdout || '{}'), ...runtimes[0] };
+  }
+  const loaded = { status: 0, tensors: 535, wrong: 0 };
+
+  test('is held twice, unless the ring keeps its mapping from the runtime', () => {
+    const [direct, ring] = [load([]), load(['--inputs', 'ring'])];
+    expect(direct).toMatchObject({ ...loaded, mappedBytesUnstaged: 2 ** 30 });
+    expect(direct.growthMiB).toBeGreaterThan(1900);
+    expect(ring).toMatchObject({ ...loaded, mappedBytesStaged: 2 ** 30, mappedBytesUnstaged: 0 });
+    expect(ring.growthMiB).toBeLessThan(1024 + 256);
+  });
+
+  test('fits a smaller carve-out only with overflow', () => {
+    const small = 'virtual_carve_out=900M';
+    expect(load([], small)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining('CUDA out of memory'),
+    });
+    expect(load(['--allocation', 'overflow'], small)).toMatchObject(loaded);
   });
 });

@@ -3,6 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { beforeAll, expect, test } from 'vitest';
 import which from 'which';
 import { program as calls, inputOf } from '../runtime/calls.js';
+import { start } from '../runtime/rules.js';
 import { blocksOf, newProject, succeeds } from '../support/consumer.js';
 import { newToolsIn } from '../support/package-managers.js';
 import { execute, root } from '../support/processes.js';
@@ -61,8 +62,7 @@ test('installed by npm 12 with scripts off, it runs every command', () => {
     status: 66,
     stdout: expect.stringMatching(/^This build is affected: 4 races/),
   });
-  const refill = (wait) =>
-    inputOf(`pinned 0 64; device 2 64; stream 1; copy 1 2 0 0 0 4; ${wait} store 0 0 2`);
+  const refill = (wait) => inputOf(`${start}; copy 1 2 0 0 0 4; ${wait} store 0 0 2`);
   const statuses = ['', 'sync 1;'].map(
     (wait) =>
       shell(

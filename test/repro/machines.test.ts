@@ -147,9 +147,8 @@ test('an old kernel wastes the carve-out (ROCm/legacy-rocm-build 5444)', async (
   expect(found.advice).toMatchObject([
     {
       problem: expect.stringMatching(/96.00 GiB unused: kernels from 6.10/),
-      change: expect.stringMatching(
-        /^use kernel 6.16.9 or later; or set the carve-out to 512 MiB.*pages_limit/,
-      ),
+      change: expect.stringMatching(/^set the carve-out to 512 MiB.*pages_limit/),
+      alternatives: ['use kernel 6.16.9 or later, and keep the carve-out'],
     },
   ]);
 });
@@ -348,4 +347,79 @@ test('leaked GTT is subtracted, with the advice to reboot (peonist-ai/halogen-fl
     { largestAllocationBytes: 61 * gib, fit: { answer: 'no' } },
   ]);
   expect(changeFor(found, 'gttInUse')).toContain('reboot');
+});
+
+const setOn = (module, limit, more = {}) => ({
+  'sys/module/ttm/parameters/pages_limit': undefined,
+  [`sys/module/${module}/parameters/pages_limit`]: limit / 4096,
+  ...more,
+});
+
+test('a limit that was given to the wrong module becomes one limit, below RAM (ROCm/legacy-rocm-build 5562)', async () => {
+  const cmdline = 'amdttm.pages_limit=32768000 amdttm.page_pool_size=32768000';
+  const [ram, limit] = [131_016_704 * 1024, 67_080_552_448];
+  const found = await linux({
+    ram,
+    kernel: '6.12.48',
+    cmdline,
+    ttm: limit,
+    gpus: [{ carveOut: gib / 2, gtt: limit, pool: limit }],
+  });
+  expect(idsOf(found)).toEqual(['lowTtmLimit', 'wrongTtmModule']);
+  expect(new Set(found.advice.map(({ change }) => change)).size).toBe(1);
+  expect(found.plan).toMatchObject({
+    limit: { argument: 'ttm.pages_limit=30706944' },
+    removeArguments: cmdline.split(' '),
+  });
+});
+
+test('a mapped load that is larger than RAM stalls, though the carve-out holds it (lemonade-sdk/lemonade 324)', async () => {
+  // Assumed: the kernel, and what is available.
+  const gtt = 16_634_609_664;
+  const machine = {
+    ram: 32_489_472 * 1024,
+    available: 28 * gib,
+    kernel: '6.14.0',
+    files: setOn('amdttm', gtt),
+    gpus: [{ carveOut: 96 * gib, gtt, pool: 96 * gib }],
+  };
+  expect(await linux(machine, 59)).toMatchObject({
+    devices: [{ fit: { answer: 'yes', pool: 'carve-out' } }],
+    advice: [
+      {
+        id: 'mappedLoad',
+        change: expect.stringMatching(/--no-mmap.*use_mmap false/),
+        alternatives: [expect.stringMatching(/^set the carve-out to 512 MiB/), expect.any(String)],
+      },
+    ],
+  });
+  expect((await linux(machine, 20)).advice).toEqual([]);
+});
+
+test('four MI300As have no carve-out, and share the TTM limit (ROCm/legacy-rocm-build 3587)', async () => {
+  const [ram, gtt] = [525_547_728 * 1024, 403_620_655_104];
+  const gpus = [0, 1, 2, 3].map((card) => ({
+    card,
+    bus: 3 + 16 * card,
+    gfx: 90_402,
+    gtt,
+    pool: gtt / 4,
+  }));
+  const found = await linux({ ram, kernel: '5.14.21', files: setOn('amdttm', gtt), gpus });
+  expect(found).toMatchObject({
+    machineBytes: ram,
+    devices: Array(4).fill({
+      integrated: true,
+      carveOutBytes: 0,
+      pool: 'gtt',
+      ceilingBytes: about(94),
+    }),
+    statements: { overReport: 'no', hipIsCarveOutOnly: 'no' },
+    advice: [
+      {
+        id: 'lowTtmLimit',
+        change: expect.stringMatching(/^boot with amdttm.pages_limit=\d+ \([\d.]+ GiB\)$/),
+      },
+    ],
+  });
 });

@@ -37,7 +37,7 @@ test("its SARIF and its page have the order and the fix, and users' names stay t
   expect(results[0].message.text).toContain(
     `${order} ${fix} One side counts as its enclosing span`,
   );
-  expect(results[1].message.text).toMatch(/on the host\. Free the buffer after its last use\.$/);
+  expect(results[1].message.text).toMatch(/on the host\]\(1\)\. Free the buffer after its last use\.$/);
   const page = await toHtml(merged(), [], []);
   for (const text of [order, fix]) expect(page).toContain(text.replace('<0>', '&lt;0&gt;'));
   expect(page).not.toContain('<b>');

@@ -41,6 +41,18 @@ test('a written file reads back', () => {
   expect(sample.readFloatLE(tensors.get('other').position)).toBe(1.5);
 });
 
+test('a tensor may have more than four axes, and the newest type', () => {
+  const shape = [2, 1, 3, 2, 2];
+  const bytes = Buffer.from(
+    encodeGguf({ metadata: {}, tensors: { video: { shape, data: new Float32Array(24) } } }),
+  );
+  expect(headerOf(bytes).tensors.get('video')).toMatchObject({ shape, bytes: 96 });
+  expect(headerOf(patched(after('first') + 12, [43])).tensors.get('first')).toMatchObject({
+    dtype: 'F8_E4M3',
+    bytes: 3,
+  });
+});
+
 test.each([
   [/it is empty/, ''],
   [/Git LFS pointer/, 'version https://git-lfs.github.com/spec/v1\n'],
@@ -53,8 +65,11 @@ test.each([
   [/nested array/, patched(after('words') + 4, [9])],
   [/'words' is empty or repeated/, patched(sample.indexOf('count'), Buffer.from('words'))],
   [/'first' is listed twice/, patched(sample.indexOf('other'), Buffer.from('first'))],
-  [/'first' has 5 dimensions/, patched(after('first'), [5])],
-  [/'first' has the unknown type 99/, patched(after('first') + 12, [99])],
+  [/'first' has 65 dimensions/, patched(after('first'), [65])],
+  [/'first' has the unknown type 99; ik_llama.cpp/, patched(after('first') + 12, [99])],
+  [/type 31; ggml has retired/, patched(after('first') + 12, [31])],
+  [/type 44; a fork of llama.cpp or a newer ggml/, patched(after('first') + 12, [44])],
+  [/Q2_0 blocks; a fork may have written the file/, patched(after('first') + 12, [42])],
   [/not whole Q4_0 blocks/, patched(after('first') + 12, [2])],
   [/'other' is at offset 0, not 32/, patched(after('other') + 24, [0])],
   [/'other' is cut short/, sample.subarray(0, -1)],

@@ -150,6 +150,42 @@ describe('shards', () => {
     expect(namesIn(folderOf({ ...shards, ...files }))).toEqual(['a', 'b']);
   });
 
+  test('an index decides between two shards with one name, and what it does not list is counted', () => {
+    const overlay = safetensors({ a: Buffer.alloc(7), extra: Buffer.alloc(1) });
+    const base = safetensors({ a: Buffer.alloc(3), b: Buffer.alloc(2) });
+    const model = openModel(
+      folderOf({ [indexName]: indexOf({ a: 'overlay', b: 'base' }), overlay, base }),
+    );
+    expect(Object.fromEntries(model.tensors.map(({ name, bytes }) => [name, bytes]))).toEqual({
+      a: 7,
+      b: 2,
+      extra: 1,
+    });
+    expect(model.notes).toEqual([
+      expect.stringContaining('it does not list 1 tensor of its shards'),
+    ]);
+  });
+
+  test('a stale index gives way to the whole set beside it, unless it was named', () => {
+    const folder = folderOf({
+      ...shards,
+      [indexName]: indexOf({ a: 'model-00001-of-00013.safetensors' }),
+    });
+    expect(openModel(folder)).toMatchObject({
+      tensors: [{ name: 'a' }, { name: 'b' }],
+      notes: [expect.stringMatching(/it is stale: .* loaded instead/)],
+    });
+    expect(() => openModel(`${folder}/${indexName}`)).toThrow(/it is stale: .*name the folder/);
+  });
+
+  test('a shard that is named is said to be one of several', () => {
+    const folder = folderOf(shards);
+    expect(openModel(`${folder}/${first}`).notes).toEqual([
+      expect.stringContaining('is one of 2 shards'),
+    ]);
+    expect(openModel(folder).notes).toEqual([]);
+  });
+
   test('an index may be named itself, and may lead through a subfolder or a link', () => {
     const folder = folderOf({
       [indexName]: indexOf({ a: 'sub/a..b', b: 'link' }),

@@ -4,7 +4,7 @@ import type { GpuKind } from '../../addon.js';
 import { FileError } from '../../errors.js';
 import { pciOf } from '../../text.js';
 import type { GpuReading, SavedReading } from '../reading.js';
-import { readHost } from './host-memory.js';
+import { bytesKeptByDriver, readHost } from './host-memory.js';
 import { numberIn, orNull, SystemFiles } from './system-files.js';
 
 const drm = 'sys/class/drm';
@@ -124,6 +124,7 @@ export function readSystem(root?: string): SavedReading {
     // The module shows 0 until a driver has started it.
     ttmBytes: (ttmModule && numberIn(pagesOf(ttmModule), pageBytes)) || null,
     ttmModule,
+    ttmPoolBytes: bytesKeptByDriver(files),
     // The rest of a command line can have secrets, and a reading gets passed around.
     kernelArguments: files.text('proc/cmdline')?.match(/(?<!\S)(amdgpu|ttm|amdttm)\.\S+/g) ?? [],
     kfdProcesses: files.names('sys/class/kfd/kfd/proc')?.length ?? null,

@@ -50,7 +50,13 @@ export function readHost(files = new SystemFiles()): HostMemory {
   };
 }
 
-/** Pages that the GPU driver has kept from earlier frees. Newer kernels do not count them as available. */
-export function bytesKeptByDriver(): number {
-  return numberIn(new SystemFiles().fields('proc/meminfo').get('GPUReclaim'), 1024) ?? 0;
+/**
+ * Pages that the GPU driver has kept from earlier frees, which do not count as available. Only new
+ * kernels tell every user. Older ones tell root, through debugfs.
+ */
+export function bytesKeptByDriver(files = new SystemFiles()): number | null {
+  const pages = /^total\s*:\s*(\d+) of/m.exec(
+    files.text('sys/kernel/debug/ttm/page_pool') ?? '',
+  )?.[1];
+  return numberIn(files.fields('proc/meminfo').get('GPUReclaim'), 1024) ?? numberIn(pages, 4096);
 }

@@ -3,23 +3,35 @@
 #include <limits>
 
 #include "attach/runtime/api/devices.h"
+#include "attach/runtime/model/overflow.h"
+#include "attach/runtime/model/own_calls.h"
 #include "attach/runtime/model/transfers.h"
 
 namespace hostfence::runtime::api {
 
-template <MemoryKind kKind>
-void allocateWithFlags(ApiCall& call, void** output, size_t size, unsigned flags) {
-  call.require(output != nullptr);
+inline void allocateAsAsked(ApiCall& call, MemoryKind kind, void** output, size_t size, unsigned flags) {
   call.forward();
   if (call.isVirtual()) *output = nullptr;
   if (size == 0) return;
   call.model().locked([&](Model& model) {
-    const auto block = call.isVirtual() ? model.memory.allocate(call, kKind, size)
-                                        : model.memory.adopt(call, kKind, *output, size);
+    const auto block = call.isVirtual() ? model.memory.allocate(call, kind, size)
+                                        : model.memory.adopt(call, kind, *output, size);
     block->flags = flags;
     *output = reinterpret_cast<void*>(block->base);
   });
-  if (!call.isVirtual() && kKind != MemoryKind::Device) call.model().guardOnlyUntilExit();
+  if (!call.isVirtual() && kind != MemoryKind::Device) call.model().guardOnlyUntilExit();
+}
+
+template <MemoryKind kKind>
+void allocateWithFlags(ApiCall& call, void** output, size_t size, unsigned flags) {
+  call.require(output != nullptr);
+  try {
+    allocateAsAsked(call, kKind, output, size, flags);
+  } catch (const ApiCall::Failure& failure) {
+    // Device memory with flags, such as HIP's uncached kind, is more than managed memory can be.
+    const bool mayOverflow = kKind == MemoryKind::Device && flags == 0 && failure.code == Code::OutOfMemory;
+    if (!mayOverflow || !allocateAsOverflow(call, output, size)) throw;
+  }
 }
 
 template <MemoryKind kKind>
@@ -32,8 +44,8 @@ inline void allocatePitched(ApiCall& call, void** output, size_t* pitch, size_t 
   constexpr size_t kLargest = std::numeric_limits<size_t>::max() / 2;
   call.require(pitch != nullptr);
   call.require(width < kLargest / std::max<size_t>(height, 1) / 512, Code::OutOfMemory);
-  call.forward();
-  if (call.isVirtual()) *pitch = roundUp(width, 512);
+  // A real runtime that has no room gives no pitch, and the memory may yet overflow.
+  if (call.isVirtual() || call.forwardForResult() != 0) *pitch = roundUp(width, 512);
   allocate<MemoryKind::Device>(call, output, *pitch * height);
 }
 
@@ -60,6 +72,7 @@ inline void allocateOnStream(ApiCall& call, void** output, size_t size, Handle s
   if (size == 0) return;
   call.model().locked([&](Model& model) {
     const auto block = model.memory.placeOf(*output).block;
+    if (block->isOverflow) return;
     block->isFromPool = true;
     const auto own = model.streams.at(call, stream);
     if (!own->captured.capture)
@@ -134,8 +147,18 @@ void free(ApiCall& call, void* address) {
   freeAfter(call, awaitedByFreeOf(call, *block), {&block, 1});
 }
 
+inline bool isInOverflow(ApiCall& call, const void* address) {
+  if (!hasOverflowed) return false;
+  return call.model().locked([&](Model& model) {
+    const auto block = model.memory.placeOf(address).block;
+    return block && block->isOverflow;
+  });
+}
+
 inline void freeOnStream(ApiCall& call, void* address, Handle stream) {
   if (!address) return;
+  // Managed memory is in no pool. The plain free waits for the device, and so for this stream too.
+  if (isInOverflow(call, address) && call.issue(ownCallsFor(call).free, address)) return call.succeed();
   call.model().locked([&](Model& model) {
     const auto own = model.streams.at(call, stream);
     const auto block = blockStartingAt(call, address, Code::InvalidValue);
@@ -162,11 +185,16 @@ inline void resetDevice(ApiCall& call) {
   });
 }
 
+// Memory that has overflowed counts as part of the device, and as used. The host's room does not count
+// as free, because on an integrated GPU that can be the very RAM that the device's figure has.
 inline void memoryInfo(ApiCall& call, size_t* free, size_t* total) {
-  const uint64_t used =
-      call.model().locked([](Model& model) { return model.memory.bytesOn(currentDevice); });
-  if (free) *free = Machine::ofProcess().memory - used;
-  if (total) *total = Machine::ofProcess().memory;
+  call.forward();
+  if (!call.isVirtual() && !hasOverflowed) return;
+  call.model().locked([&](Model& model) {
+    if (call.isVirtual() && free) *free = Machine::ofProcess().memory - model.memory.bytesOn(currentDevice);
+    if (call.isVirtual() && total) *total = Machine::ofProcess().memory;
+    if (total) *total += model.memory.overflowBytesOf(currentDevice);
+  });
 }
 
 // Returns null for an address that is in no live block.
@@ -214,22 +242,32 @@ struct HipPointerAttributes {
   unsigned flags;
 };
 
+inline constexpr int kDeviceMemoryType = 2;
+
 inline int memoryTypeOf(const Block& block) {
-  return block.kind == MemoryKind::Managed ? 3 : block.isOnHost() ? 1 : 2;
+  return block.kind == MemoryKind::Managed ? 3 : block.isOnHost() ? 1 : kDeviceMemoryType;
 }
 
+// The program has asked for device memory, so that is what the queries say of an overflow.
 inline void pointerAttributes(ApiCall& call, PointerAttributes* output, const void* address) {
   constexpr int kNoDevice = -2;
-  const auto block = liveBlockAt(call, address);
-  if (!block) return give(call, output, {0, kNoDevice, nullptr, address});
-  give(call, output,
-       {memoryTypeOf(*block), block->device, address, block->isOnHost() ? address : nullptr});
+  call.forward();
+  if (call.isVirtual()) {
+    const auto block = liveBlockAt(call, address);
+    if (!block) return give(call, output, {0, kNoDevice, nullptr, address});
+    give(call, output, {memoryTypeOf(*block), block->device, address, block->isOnHost() ? address : nullptr});
+  }
+  if (isInOverflow(call, address)) *output = {kDeviceMemoryType, output->device, address, nullptr};
 }
 
 inline void hipPointerAttributes(ApiCall& call, HipPointerAttributes* output, const void* address) {
-  const auto block = liveBlockAt(call, address);
-  give(call, output, {{}, block && block->kind == MemoryKind::Managed, block ? block->flags : 0});
+  call.forward();
+  if (call.isVirtual()) {
+    const auto block = liveBlockAt(call, address);
+    give(call, output, {{}, block && block->kind == MemoryKind::Managed, block ? block->flags : 0});
+  }
   pointerAttributes(call, &output->common, address);
+  if (isInOverflow(call, address)) output->isManaged = 0;
 }
 
 // The vendors number these attributes alike.
@@ -243,9 +281,15 @@ enum class PointerAttribute : int {
 
 inline void pointerAttribute(ApiCall& call, void* output, PointerAttribute attribute,
                              void* address) {
+  call.forward();
+  const auto giveNumber = [&](int number) { give(call, static_cast<int*>(output), number); };
+  if (isInOverflow(call, address)) {
+    if (attribute == PointerAttribute::MemoryType) return giveNumber(kDeviceMemoryType);
+    if (attribute == PointerAttribute::IsManaged) return giveNumber(0);
+  }
+  if (!call.isVirtual()) return;
   const auto block = liveBlockAt(call, address);
   call.require(block != nullptr);
-  const auto giveNumber = [&](int number) { give(call, static_cast<int*>(output), number); };
   const bool isManaged = block->kind == MemoryKind::Managed;
   switch (attribute) {
     case PointerAttribute::MemoryType:

@@ -42,7 +42,7 @@
   FOLLOW(cudaHostUnregister, free<Registered, Registered>)                   \
   FOLLOW(cudaFreeHost, free<Pinned, Pinned>)                                 \
   FOLLOW(cudaFreeAsync, freeOnStream)                                        \
-  ANSWER(cudaMemGetInfo, memoryInfo)                                         \
+  FOLLOW(cudaMemGetInfo, memoryInfo)                                         \
   ANSWER(cudaHostGetDevicePointer, devicePointerOf)                          \
   ANSWER(cudaHostGetFlags, hostFlags)                                        \
   ANSWER(cudaDeviceGetDefaultMemPool, makeHandle)                            \
@@ -114,7 +114,7 @@
   FOLLOW(cudaGraphLaunch, launchGraph)                                       \
   FOLLOW(cudaGraphExecDestroy, destroyExecutable)                            \
   FOLLOW(cudaFree, free<Managed, Device>)                                    \
-  ANSWER(cudaPointerGetAttributes, pointerAttributes)                        \
+  FOLLOW(cudaPointerGetAttributes, pointerAttributes)                        \
   ANSWER(cudaStreamGetDevice, streamDevice)                                  \
   FOLLOW(cudaMemcpy3DPeerAsync, copyPeer3dAsync)                             \
   FOLLOW(cudaEventRecordWithFlags, recordWithFlags)                          \
@@ -191,7 +191,7 @@
   ANSWER(cuCtxSetCurrent, setContext)                            \
   ANSWER(cuCtxGetDevice, getDevice)                              \
   FOLLOW(cuCtxSynchronize, synchronizeDevice)                    \
-  ANSWER(cuMemGetInfo_v2, memoryInfo)                            \
+  FOLLOW(cuMemGetInfo_v2, memoryInfo)                            \
   FOLLOW(cuMemAlloc_v2, allocate<Device>)                        \
   FOLLOW(cuMemAllocHost_v2, allocate<Pinned>)                    \
   FOLLOW(cuMemHostAlloc, allocateWithFlags<Pinned>)              \
@@ -204,7 +204,7 @@
   FOLLOW(cuMemFreeAsync, freeOnStream)                           \
   ANSWER(cuMemHostGetDevicePointer_v2, devicePointerOf)          \
   ANSWER(cuMemGetAddressRange_v2, addressRange)                  \
-  ANSWER(cuPointerGetAttribute, pointerAttribute)                \
+  FOLLOW(cuPointerGetAttribute, pointerAttribute)                \
   FOLLOW(cuMemcpy, copyAs<Inferred>)                             \
   FOLLOW(cuMemcpyAsync, copyAsyncAs<Inferred>)                   \
   FOLLOW(cuMemcpyHtoD_v2, copyAs<HostToDevice>)                  \

@@ -35,7 +35,7 @@
   FOLLOW(hipHostUnregister, free<Registered, Registered>)                  \
   FOLLOW(hipFreeHost, free<Pinned, Pinned>)                                \
   FOLLOW(hipFreeAsync, freeOnStream)                                       \
-  ANSWER(hipMemGetInfo, memoryInfo)                                        \
+  FOLLOW(hipMemGetInfo, memoryInfo)                                        \
   ANSWER(hipHostGetDevicePointer, devicePointerOf)                         \
   ANSWER(hipHostGetFlags, hostFlags)                                       \
   ANSWER(hipDeviceGetDefaultMemPool, makeHandle)                           \
@@ -119,8 +119,8 @@
   FOLLOW(hipExtMallocWithFlags, allocateWithFlags<Device>)                 \
   FOLLOW(hipFree, free<Pinned, Device>)                                    \
   FOLLOW(hipHostFree, free<Pinned, Device>)                                \
-  ANSWER(hipPointerGetAttributes, hipPointerAttributes)                    \
-  ANSWER(hipPointerGetAttribute, pointerAttribute)                         \
+  FOLLOW(hipPointerGetAttributes, hipPointerAttributes)                    \
+  FOLLOW(hipPointerGetAttribute, pointerAttribute)                         \
   ANSWER(hipMemGetAddressRange, addressRange)                              \
   FOLLOW(hipMemPrefetchAsync, prefetch)                                    \
   FOLLOW(hipMemcpyWithStream, copyWithStream)                              \

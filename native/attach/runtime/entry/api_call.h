@@ -87,6 +87,11 @@ class ApiCall {
   void forward();
   // The same for a function whose result is no code.
   Word forwardForResult();
+  // Makes the call a success, whatever the real runtime has said, and makes no real call after that.
+  void succeed() {
+    isForwarded_ = true;
+    result_ = 0;
+  }
 
   // Fails the call. A real runtime gives its own answer. If that is a success, the model is wrong
   // about it, and the call counts as dropped.

@@ -76,15 +76,32 @@ void Memory::add(ApiCall& call, const std::shared_ptr<Block>& block) {
 void Memory::release(ApiCall& call, Block& block) {
   // Only the virtual runtime's own addresses can be kept from being used again.
   if (!call.isVirtual() || !block.mapping || !block.isChecked) return forget(block);
-  const auto last = live_.extract(block.number);
-  if (!block.isOnHost()) bytesByDevice_[block.device] -= block.size;
+  const auto last = stopCounting(block);
   blocks_.keepAsFreed(block);
 }
 
 void Memory::forget(Block& block) {
-  const auto last = live_.extract(block.number);
-  if (last && !block.isOnHost()) bytesByDevice_[block.device] -= block.size;
+  const auto last = stopCounting(block);
   blocks_.forget(block);
+}
+
+std::shared_ptr<Block> Memory::stopCounting(const Block& block) {
+  auto entry = live_.extract(block.number);
+  if (!entry) return nullptr;
+  if (!block.isOnHost()) bytesByDevice_[block.device] -= block.size;
+  if (block.isOverflow) overflowByDevice_[block.device] -= block.size;
+  return std::move(entry.mapped());
+}
+
+void Memory::countAsOverflow(Block& block) {
+  block.isOverflow = true;
+  overflowByDevice_[block.device] += block.size;
+}
+
+uint64_t Memory::overflowBytes() const {
+  uint64_t total = 0;
+  for (const auto& [device, bytes] : overflowByDevice_) total += bytes;
+  return total;
 }
 
 Place Memory::placeOf(const void* address) const {

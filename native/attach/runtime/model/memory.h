@@ -25,6 +25,7 @@ struct Block : TrackedBuffer {
   unsigned flags = 0;
   uint64_t number = 0;  // Blocks are numbered from 1, in the order of their allocation.
   bool isFromPool = false;
+  bool isOverflow = false;  // It is managed memory, which the program takes for device memory.
   std::vector<Writer> writers;
 
   bool isOnHost() const { return kind != MemoryKind::Device; }
@@ -62,6 +63,9 @@ class Memory {
   }
   std::vector<std::shared_ptr<Block>> liveBlocks() const;
   uint64_t bytesOn(int device) { return bytesByDevice_[device]; }
+  void countAsOverflow(Block& block);
+  uint64_t overflowBytesOf(int device) { return overflowByDevice_[device]; }
+  uint64_t overflowBytes() const;
 
   // With `isStillHosts`, the block's pending bytes are counted as unguarded from now on.
   void stopGuarding(Block& block, bool isStillHosts);
@@ -69,11 +73,14 @@ class Memory {
  private:
   void add(ApiCall& call, const std::shared_ptr<Block>& block);
   void forget(Block& block);
+  // Returns what may be the last owner of the block.
+  std::shared_ptr<Block> stopCounting(const Block& block);
 
   Reporter& reporter_;
   AddressBook& blocks_;
   std::map<uint64_t, std::shared_ptr<Block>> live_;
   std::map<int, uint64_t> bytesByDevice_;
+  std::map<int, uint64_t> overflowByDevice_;
   uint64_t lastNumber_ = 0;
 };
 

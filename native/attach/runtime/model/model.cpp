@@ -27,6 +27,8 @@ Reporter& reporterFor(bool isVirtual) {
   Options unchecked = process.options();
   unchecked.sanitize = unchecked.protect = false;
   unchecked.inputs = Inputs::Direct;
+  unchecked.allocation.reset();
+  unchecked.stageMappings = false;
   unchecked.report = unchecked.reportDir = "";
   return *new Reporter(std::move(unchecked), {Reporter::Role::Taken});
 }
@@ -103,6 +105,11 @@ Inputs Model::inputs() const {
   const Options& options = reporter_.options();
   if (UpperCall::isUnderWay()) return Inputs::Direct;
   return options.inputs.value_or(options.protect ? Inputs::Ring : Inputs::Direct);
+}
+
+bool Model::stagesMappings() const {
+  const Options& options = reporter_.options();
+  return options.stageMappings.value_or(options.inputs ? options.inputs == Inputs::Ring : options.protect);
 }
 
 void Model::submit(ApiCall& call, RuntimeStream& stream, Work work) {

@@ -67,6 +67,8 @@ class Model {
 
   // The input policy for the call that is under way. An upper layer applies it to its own calls.
   Inputs inputs() const;
+  // No upper layer stages uploads from file mappings, so this holds in its calls too.
+  bool stagesMappings() const;
   // A host function may refill an upload's source later, and may itself be waiting for the host. So
   // while one is pending, it is safe neither to copy a source early nor to wait.
   bool awaitsHostFunction() const { return unfinishedHostFunctions_ > 0; }
@@ -103,6 +105,8 @@ class Model {
   // The virtual runtime gives a device variable its memory at the first use on each device.
   std::map<std::pair<const void*, int>, std::shared_ptr<Block>> variables;
   std::atomic<uint64_t> ringBytes{0};
+  std::mutex overflowMutex;  // It is taken before the tracker's.
+  uint64_t roomBeforeOverflow = 0;
 
  private:
   IdleWatch idleWatch_{tally};

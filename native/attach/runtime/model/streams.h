@@ -93,6 +93,7 @@ class Streams {
   // Calls `submit` with the current device's legacy stream, in order with those of `others`.
   void serializeDevices(ApiCall& call, std::initializer_list<int> others,
                         const std::function<void(RuntimeStream&)>& submit);
+  std::vector<std::shared_ptr<RuntimeStream>> live() const { return live_; }
   // A reset destroys a device's streams, and with them their rings' slots and events.
   void dropRings(int device);
 

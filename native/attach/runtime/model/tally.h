@@ -20,6 +20,12 @@ struct Tally {
   std::atomic<uint64_t> kernelsThatMayHidePointers{0};
   std::atomic<uint64_t> hostFunctionsRunForIdleHost{0};
   std::atomic<uint64_t> uploadsInRing{0};
+  std::atomic<uint64_t> mappedBytesStaged{0};
+  // A virtual runtime counts these also while it stands in for a real one, and has no report.
+  static inline constinit std::atomic<uint64_t> mappedBytesUnstaged{0};
+  std::atomic<uint64_t> overflows{0};
+  std::atomic<uint64_t> overflowsRefused{0};
+  std::atomic<uint64_t> peakOverflowBytes{0};
   std::atomic<uint64_t> operatorsRun{0};
   std::atomic<uint64_t> operatorsOnlyDeclared{0};
   std::array<std::atomic<uint64_t>, 5> unstaged{};
@@ -63,6 +69,10 @@ struct Tally {
         .number("kernelsThatMayHidePointers", kernelsThatMayHidePointers)
         .number("hostFunctionsRunForIdleHost", hostFunctionsRunForIdleHost)
         .number("uploadsInRing", uploadsInRing)
+        .number("mappedBytesStaged", mappedBytesStaged)
+        .number("mappedBytesUnstaged", mappedBytesUnstaged)
+        .number("overflows", overflows)
+        .number("overflowBytes", peakOverflowBytes)
         .nested("fallbacks", json::array(fallbacks));
   }
 };

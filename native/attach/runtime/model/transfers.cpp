@@ -5,7 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "attach/runtime/model/mapped_uploads.h"
 #include "attach/runtime/model/upload_ring.h"
+#include "platform/host_memory.h"
 
 namespace hostfence::runtime {
 namespace {
@@ -77,6 +79,9 @@ Work copyWork(ApiCall& call, const End& to, End from, const Extent& extent, bool
   addUse(work, from, Mode::Read);
   addUse(work, to, Mode::Write);
   if (!call.isVirtual()) return work;
+  const std::span source(from.place.deviceView, from.bytes.span().size());
+  if (!from.place.block && to.place.kind >= MemoryKind::Managed && isInFileMapping(source))
+    Tally::mappedBytesUnstaged += source.size();
   const auto move = [extent](const End& target, const End& source) {
     forEachRow(extent, [&](size_t row, size_t slice) {
       std::memmove(target.row(row, slice), source.row(row, slice), extent.width);
@@ -145,8 +150,7 @@ std::optional<ExposedUpload> exposedUploadOf(ApiCall& call, const Copy& copy, On
         (kind != MemoryKind::Pinned && kind != MemoryKind::Registered) ||
         from.place.block->isFreed || hostWaitFor(call, to.place.kind, kind, true) != HostWait::None)
       return std::nullopt;
-    if (!stream->ring)
-      stream->ring = std::make_shared<UploadRing>(*stream, model.reporter().options().ringDepth);
+    ringOf(model, *stream);
     return ExposedUpload{stream, from, from.place.block->hasPendingWriter(from.bytes.span())};
   });
 }
@@ -161,6 +165,8 @@ Work workOf(ApiCall& call, const Copy& copy) {
 
 void submitCopy(ApiCall& call, Copy copy, OnStream on, const void** sourceArgument) {
   if (isEmpty(copy.extent)) return;
+  if (isUploadingPiece()) return submitAsGiven(call, copy, on);
+  if (stageIfMapped(call, copy, on)) return;
   Model& model = call.model();
   const bool protects = on.isAsynchronous && model.inputs() != Inputs::Direct;
   const auto upload = protects ? exposedUploadOf(call, copy, on) : std::nullopt;

@@ -6,47 +6,13 @@
 #include <utility>
 
 #include "attach/runtime/model/model.h"
+#include "attach/runtime/model/own_calls.h"
 
 namespace hostfence::runtime {
 namespace {
 
 constexpr uint64_t kLeastSlot = uint64_t{1} << 20;
 constexpr uint64_t kUploadAlignment = 256;
-
-// The three libraries have these functions with the same parameters and flags.
-struct RingFunctions {
-  const char *allocate, *free, *createEvent, *destroyEvent, *record, *waitForEvent, *waitForStream,
-      *exchangeCaptureMode, *clearError;
-};
-
-constexpr RingFunctions kOfCuda{"cudaHostAlloc",
-                                "cudaFreeHost",
-                                "cudaEventCreateWithFlags",
-                                "cudaEventDestroy",
-                                "cudaEventRecord",
-                                "cudaEventSynchronize",
-                                "cudaStreamSynchronize",
-                                "cudaThreadExchangeStreamCaptureMode",
-                                "cudaGetLastError"};
-constexpr RingFunctions kOfDriver{"cuMemHostAlloc",
-                                  "cuMemFreeHost",
-                                  "cuEventCreate",
-                                  "cuEventDestroy_v2",
-                                  "cuEventRecord",
-                                  "cuEventSynchronize",
-                                  "cuStreamSynchronize",
-                                  "cuThreadExchangeStreamCaptureMode",
-                                  nullptr};
-constexpr RingFunctions kOfHip{"hipHostMalloc",           "hipHostFree",
-                               "hipEventCreateWithFlags", "hipEventDestroy",
-                               "hipEventRecord",          "hipEventSynchronize",
-                               "hipStreamSynchronize",    "hipThreadExchangeStreamCaptureMode",
-                               "hipGetLastError"};
-
-const RingFunctions& functionsFor(const ApiCall& call) {
-  if (call.isHip()) return kOfHip;
-  return call.front().library == Library::CudaDriver ? kOfDriver : kOfCuda;
-}
 
 }  // namespace
 
@@ -56,9 +22,9 @@ class UploadRing::Turn {
  public:
   Turn(UploadRing& ring, ApiCall& call) : lock_(ring.mutex_), call_(call) {
     ring.call_ = &call;
-    call_.issue(functionsFor(call_).exchangeCaptureMode, &mode_);
+    call_.issue(ownCallsFor(call_).exchangeCaptureMode, &mode_);
   }
-  ~Turn() { call_.issue(functionsFor(call_).exchangeCaptureMode, &mode_); }
+  ~Turn() { call_.issue(ownCallsFor(call_).exchangeCaptureMode, &mode_); }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
 
@@ -70,8 +36,13 @@ class UploadRing::Turn {
   int mode_ = kRelaxed;
 };
 
+std::shared_ptr<UploadRing> ringOf(Model& model, RuntimeStream& stream) {
+  if (!stream.ring) stream.ring = std::make_shared<UploadRing>(stream, model.reporter().options().ringDepth);
+  return stream.ring;
+}
+
 void waitForStream(ApiCall& call, const RuntimeStream& stream) {
-  if (!call.issue(functionsFor(call).waitForStream, stream.facts.handle))
+  if (!call.issue(ownCallsFor(call).waitForStream, stream.facts.handle))
     throw std::runtime_error("a wait for the stream failed");
 }
 
@@ -103,7 +74,7 @@ UploadRing::Slot* UploadRing::slotWithRoom(uint64_t bytes) {
   if (current.used + bytes <= current.size) return &current;
   if (current.fence && isPending(ring_.current()) && !current.isFenced)
     current.isFenced =
-        call_->issue(functionsFor(*call_).record, current.fence, stream_.facts.handle);
+        call_->issue(ownCallsFor(*call_).record, current.fence, stream_.facts.handle);
 
   Model& model = call_->model();
   const uint64_t whole = model.reporter().options().ringCap;
@@ -119,20 +90,24 @@ void UploadRing::clear(ApiCall& call) {
   ring_.clear();
 }
 
+void UploadRing::releaseIdle(ApiCall& call) {
+  const Turn turn(*this, call);
+  ring_.releaseIdle();
+}
+
 void UploadRing::wait(size_t slot) {
   const Slot& used = slots_[slot];
-  if (!used.isFenced || !call_->issue(functionsFor(*call_).waitForEvent, used.fence))
+  if (!used.isFenced || !call_->issue(ownCallsFor(*call_).waitForEvent, used.fence))
     waitForStream(*call_, stream_);
 }
 
 bool UploadRing::allocate(size_t slot, uint64_t bytes) {
   constexpr unsigned kPortable = 1;
   constexpr unsigned kNoTiming = 2;
-  const RingFunctions& functions = functionsFor(*call_);
+  const OwnCalls& functions = ownCallsFor(*call_);
   Slot made{nullptr, bytes};
-  if (!call_->issue(functions.allocate, &made.memory, size_t{bytes}, kPortable)) {
-    // The program must not find the ring's failure among its own.
-    if (functions.clearError) call_->issue(functions.clearError);
+  if (!call_->issue(functions.allocatePinned, &made.memory, size_t{bytes}, kPortable)) {
+    clearLastError(*call_);
     return false;
   }
   // An event can be recorded only on the device that it was made on.
@@ -146,8 +121,8 @@ bool UploadRing::allocate(size_t slot, uint64_t bytes) {
 
 void UploadRing::release(size_t slot) {
   const Slot released = std::exchange(slots_[slot], {});
-  if (released.fence) call_->issue(functionsFor(*call_).destroyEvent, released.fence);
-  call_->issue(functionsFor(*call_).free, released.memory);
+  if (released.fence) call_->issue(ownCallsFor(*call_).destroyEvent, released.fence);
+  call_->issue(ownCallsFor(*call_).freePinned, released.memory);
   call_->model().ringBytes -= released.size;
   call_->model().reporter().countRingBytes(-static_cast<int64_t>(released.size));
 }

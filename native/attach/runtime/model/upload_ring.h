@@ -23,6 +23,7 @@ class UploadRing final : private Ring::Slots {
              const std::function<void(const void*)>& submit);
   // Waits for the slots, and frees them.
   void clear(ApiCall& call);
+  void releaseIdle(ApiCall& call);
 
  private:
   struct Slot {
@@ -49,6 +50,8 @@ class UploadRing final : private Ring::Slots {
   Ring ring_;
 };
 
+// Makes the stream's ring if it has none yet. The caller holds the lock.
+std::shared_ptr<UploadRing> ringOf(Model& model, RuntimeStream& stream);
 // Makes the host wait for a stream, as a call of the program's own would.
 void waitForStream(ApiCall& call, const RuntimeStream& stream);
 
