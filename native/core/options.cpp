@@ -149,10 +149,12 @@ constexpr auto kTable = std::to_array<OptionSpec>({
      "wait.",
      [](Options& o, Text v) { o.ringCap = parseBytes(v); }},
     {"stage_mappings", "0 or 1", "",
-     "Sends a CUDA or HIP program's uploads from file mappings through pinned slots. Unset, the ring does.",
+     "Sends a CUDA or HIP program's uploads from file mappings through pinned slots. Unset, the "
+     "ring does.",
      [](Options& o, Text v) { o.stageMappings = parseSwitch(v); }},
     {"allocation", "device, overflow or managed", "",
-     "Where the loader and the scheduler allocate. Unset, it is overflow on an integrated GPU. A CUDA or HIP program overflows only if it is set.",
+     "Where the loader and the scheduler allocate. Unset, it is overflow on an integrated GPU. A "
+     "CUDA or HIP program overflows only if it is set.",
      [](Options& o, Text v) {
        o.allocation = parseChoice(
            v, {AllocationPolicy::Device, AllocationPolicy::Overflow, AllocationPolicy::Managed});

@@ -39,6 +39,8 @@ void ifMemoryAllows(Step step) noexcept {
   }
 }
 
+}  // namespace
+
 class Allowance {
  public:
   Turn::Time::duration left(Turn::Time::duration most) const {
@@ -54,8 +56,6 @@ class Allowance {
   std::optional<Turn::Time::duration> left_;
   Turn::Time::time_point setAt_;
 };
-
-}  // namespace
 
 // The threads that hostfence knows. The lock is held for as long as a Census lives.
 class Turn::Census {

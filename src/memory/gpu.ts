@@ -86,13 +86,22 @@ export function kernelOf({ kernel }: Reading): number | null {
   return match && 100 * Number(match[1]) + Number(match[2]);
 }
 
+function ttmLimitAtBoot(reading: Reading): number | null {
+  const pages = Number(argumentOf(reading, `${reading.ttmModule ?? 'ttm'}.pages_limit`));
+  if (pages > 0) return pages * (reading.pageBytes ?? 4096);
+  return reading.ramBytes === null ? null : Math.floor(reading.ramBytes / 2);
+}
+
 /** Whether HIP's pool is the carve-out, by the sizes alone. Gives null if they cannot tell. */
 export function poolIsCarveOut(gpu: GpuReading, reading: Reading): boolean | null {
   const [pool, carveOut] = [hipPoolOf(gpu), carveOutOf(gpu)];
   if (pool === null || carveOut === null) return null;
   if (!isNear(pool, carveOut)) return false;
-  const other = reading.platform === 'linux' ? (reading.ttmBytes ?? gpu.gttBytes) : null;
-  const lead = other === null ? 1 : Math.abs(pool - other) - Math.abs(pool - carveOut);
+  // The TTM limit can change at run time, while KFD keeps the one that it began with.
+  const others =
+    reading.platform === 'linux' ? [reading.ttmBytes ?? gpu.gttBytes, ttmLimitAtBoot(reading)] : [];
+  const nearest = leastOf(...others.map((size) => (size === null ? null : Math.abs(pool - size))));
+  const lead = nearest === null ? 1 : nearest - Math.abs(pool - carveOut);
   return lead === 0 ? null : lead > 0;
 }
 

@@ -17,12 +17,15 @@ test('a report without sentences is summarized in full, with the sums of its cou
     'found write-after-read on ROCm_Host, bytes [8, 16), 4 times',
     "  later: write of 'tokens' on the host, in server.mjs:7:30",
     "  earlier: read of '<b>[x]{0}\\x1b' by get_rows on gpu<0>, in server.mjs:6:3",
+    '  group a246ba251677: 1 finding, 4 times in all; hit by node',
     'found use-after-free on ROCm_Host, bytes [0, 64), 2 times',
     '  later: read on the host, in server.mjs:9:43',
     "  earlier: free of 'ROCm_Host' on the host, in server.mjs:9:28",
+    '  group f23a8f01d09d: 1 finding, 2 times in all; hit by node',
     'found write-after-read on Virtual_Host, bytes [0, 1), 2 times',
     "  later: raw write on the host, through the view of 'x', in server.mjs:12:92",
     "  earlier: read of 'x' by scale on Virtual0, in server.mjs:12:36",
+    '  group ffe39e6355ce: 1 finding, 2 times in all; hit by node',
     'suppression race:known (line 1) had 2 hits',
     'unused suppression race:nothing (line 2)',
   ]);
@@ -37,7 +40,9 @@ test("its SARIF and its page have the order and the fix, and users' names stay t
   expect(results[0].message.text).toContain(
     `${order} ${fix} One side counts as its enclosing span`,
   );
-  expect(results[1].message.text).toMatch(/on the host\]\(1\)\. Free the buffer after its last use\.$/);
+  expect(results[1].message.text).toMatch(
+    /on the host\]\(1\)\. Free the buffer after its last use\.$/,
+  );
   const page = await toHtml(merged(), [], []);
   for (const text of [order, fix]) expect(page).toContain(text.replace('<0>', '&lt;0&gt;'));
   expect(page).not.toContain('<b>');

@@ -56,7 +56,8 @@ static void overflow(void) {
   CALL(Memset, AT(weights), 7, kMiB);
   CALL(Memcpy, AT(scratch), AT(weights), kMiB, kInferred);
   CALL(Memcpy, AT(&value), AT(scratch + 5), 1, kToHost);
-  printf("type %d, on host %d, value %d, pitch %zu\n", attributes.type, attributes.onHost != NULL, value, pitch);
+  printf("type %d, on host %d, value %d, pitch %zu\n", attributes.type, attributes.onHost != NULL,
+         value, pitch);
 
   CALL(FreeAsync, AT(pooled), 0);
   CALL(Free, AT(pitched));

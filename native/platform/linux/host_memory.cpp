@@ -53,8 +53,16 @@ struct CgroupVersion {
 };
 
 constexpr std::array kCgroupVersions{
-    CgroupVersion{"0::/", "/sys/fs/cgroup/", {"/memory.max", "/memory.high"}, "/memory.current", {"active_file ", "inactive_file "}},
-    CgroupVersion{":memory:/", "/sys/fs/cgroup/memory/", {"/memory.limit_in_bytes", "/memory.limit_in_bytes"}, "/memory.usage_in_bytes", {"total_active_file ", "total_inactive_file "}}};
+    CgroupVersion{"0::/",
+                  "/sys/fs/cgroup/",
+                  {"/memory.max", "/memory.high"},
+                  "/memory.current",
+                  {"active_file ", "inactive_file "}},
+    CgroupVersion{":memory:/",
+                  "/sys/fs/cgroup/memory/",
+                  {"/memory.limit_in_bytes", "/memory.limit_in_bytes"},
+                  "/memory.usage_in_bytes",
+                  {"total_active_file ", "total_inactive_file "}}};
 
 void limitByCgroup(HostRoom& room, const CgroupVersion& version, const std::string& folder) {
   uint64_t limit = room.total;
@@ -64,11 +72,13 @@ void limitByCgroup(HostRoom& room, const CgroupVersion& version, const std::stri
   // Usage counts the page cache, which gives way.
   uint64_t used = numberAfter(textOfSystemFile(folder + version.usage)).value_or(0);
   const std::string counts = textOfSystemFile(folder + "/memory.stat");
-  for (const char* cache : version.caches) used -= std::min(used, numberAfter(counts, cache).value_or(0));
+  for (const char* cache : version.caches)
+    used -= std::min(used, numberAfter(counts, cache).value_or(0));
   room = {limit, std::min(room.available, limit - std::min(limit, used))};
 }
 
-// Each page has a word in /proc/self/pagemap, which is far cheaper to read than the list of mappings.
+// Each page has a word in /proc/self/pagemap, which is far cheaper to read than the list of
+// mappings.
 std::vector<uint64_t> pageWordsAt(uintptr_t address, size_t pages) {
   std::vector<uint64_t> words(pages);
   const File file("/proc/self/pagemap", File::Use::Read);
@@ -95,8 +105,10 @@ std::optional<uint64_t> roomOnHost() {
   for (const CgroupVersion& version : kCgroupVersions) {
     const size_t found = groups.find(version.entry);
     if (found == std::string::npos) continue;
-    std::string path(restOfLine(std::string_view(groups).substr(found), version.entry).value_or(""));
-    for (bool isTop = false; !isTop; path.resize(path.find('/') == std::string::npos ? 0 : path.rfind('/'))) {
+    std::string path(
+        restOfLine(std::string_view(groups).substr(found), version.entry).value_or(""));
+    for (bool isTop = false; !isTop;
+         path.resize(path.find('/') == std::string::npos ? 0 : path.rfind('/'))) {
       isTop = path.empty();
       limitByCgroup(room, version, version.mount + path);
     }
@@ -121,13 +133,16 @@ void letGoOfFilePages(std::span<const std::byte> bytes) {
   const auto start = reinterpret_cast<uintptr_t>(bytes.data());
   const uintptr_t begin = roundUp(start, pageSize());
   if (begin >= start + bytes.size()) return;
-  const std::vector<uint64_t> words = pageWordsAt(begin, (start + bytes.size() - begin) / pageSize());
-  for (auto run = words.begin(); (run = std::find_if(run, words.end(), isFilesPage)) != words.end();) {
+  const std::vector<uint64_t> words =
+      pageWordsAt(begin, (start + bytes.size() - begin) / pageSize());
+  for (auto run = words.begin();
+       (run = std::find_if(run, words.end(), isFilesPage)) != words.end();) {
     const auto end = std::find_if_not(run, words.end(), isFilesPage);
     auto* const address = reinterpret_cast<void*>(begin + (run - words.begin()) * pageSize());
     // Evicting the pages at once would make a program that uploads them again read the disk again.
     constexpr int kCold = 20;  // It is MADV_COLD, which older headers lack.
-    for (const int advice : {kCold, MADV_DONTNEED}) madvise(address, (end - run) * pageSize(), advice);
+    for (const int advice : {kCold, MADV_DONTNEED})
+      madvise(address, (end - run) * pageSize(), advice);
     run = end;
   }
 }

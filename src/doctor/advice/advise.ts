@@ -96,10 +96,16 @@ function shrinkWorkload(workload: Workload, ceiling: number, plan: Plan): Advice
       alternatives: [...(isHalfEnough ? [quantize] : []), offload],
     };
   }
-  plan.weightBytes = Math.max(0, Math.floor(ceiling - (totalBytes - workload.weightBytes)));
+  // A context that takes most of the memory would leave no room for any model worth running.
+  const empty = { ...workload, weightBytes: 0 };
+  const context =
+    workload.context && Math.min(workload.context, longestContextIn(ceiling / 2, empty));
+  if (context && context !== workload.context) plan.context = context;
+  const rest = needOf({ ...empty, context: plan.context ?? workload.context }).totalBytes;
+  plan.weightBytes = Math.max(0, Math.floor(ceiling - rest));
   return {
     ...common,
-    change: `use a smaller quantization of the model, of at most ${inBytes(plan.weightBytes)}`,
+    change: `use a smaller quantization of the model, of at most ${inBytes(plan.weightBytes)}${plan.context ? `, and a context of ${plan.context}` : ''}`,
     alternatives: [offload],
   };
 }

@@ -9,7 +9,8 @@
 
 namespace hostfence::runtime::api {
 
-inline void allocateAsAsked(ApiCall& call, MemoryKind kind, void** output, size_t size, unsigned flags) {
+inline void allocateAsAsked(ApiCall& call, MemoryKind kind, void** output, size_t size,
+                            unsigned flags) {
   call.forward();
   if (call.isVirtual()) *output = nullptr;
   if (size == 0) return;
@@ -29,7 +30,8 @@ void allocateWithFlags(ApiCall& call, void** output, size_t size, unsigned flags
     allocateAsAsked(call, kKind, output, size, flags);
   } catch (const ApiCall::Failure& failure) {
     // Device memory with flags, such as HIP's uncached kind, is more than managed memory can be.
-    const bool mayOverflow = kKind == MemoryKind::Device && flags == 0 && failure.code == Code::OutOfMemory;
+    const bool mayOverflow =
+        kKind == MemoryKind::Device && flags == 0 && failure.code == Code::OutOfMemory;
     if (!mayOverflow || !allocateAsOverflow(call, output, size)) throw;
   }
 }
@@ -158,7 +160,8 @@ inline bool isInOverflow(ApiCall& call, const void* address) {
 inline void freeOnStream(ApiCall& call, void* address, Handle stream) {
   if (!address) return;
   // Managed memory is in no pool. The plain free waits for the device, and so for this stream too.
-  if (isInOverflow(call, address) && call.issue(ownCallsFor(call).free, address)) return call.succeed();
+  if (isInOverflow(call, address) && call.issue(ownCallsFor(call).free, address))
+    return call.succeed();
   call.model().locked([&](Model& model) {
     const auto own = model.streams.at(call, stream);
     const auto block = blockStartingAt(call, address, Code::InvalidValue);
@@ -185,13 +188,15 @@ inline void resetDevice(ApiCall& call) {
   });
 }
 
-// Memory that has overflowed counts as part of the device, and as used. The host's room does not count
-// as free, because on an integrated GPU that can be the very RAM that the device's figure has.
+// Memory that has overflowed counts as part of the device, and as used. The host's room does not
+// count as free, because on an integrated GPU that can be the very RAM that the device's figure
+// has.
 inline void memoryInfo(ApiCall& call, size_t* free, size_t* total) {
   call.forward();
   if (!call.isVirtual() && !hasOverflowed) return;
   call.model().locked([&](Model& model) {
-    if (call.isVirtual() && free) *free = Machine::ofProcess().memory - model.memory.bytesOn(currentDevice);
+    if (call.isVirtual() && free)
+      *free = Machine::ofProcess().memory - model.memory.bytesOn(currentDevice);
     if (call.isVirtual() && total) *total = Machine::ofProcess().memory;
     if (total) *total += model.memory.overflowBytesOf(currentDevice);
   });
@@ -255,7 +260,8 @@ inline void pointerAttributes(ApiCall& call, PointerAttributes* output, const vo
   if (call.isVirtual()) {
     const auto block = liveBlockAt(call, address);
     if (!block) return give(call, output, {0, kNoDevice, nullptr, address});
-    give(call, output, {memoryTypeOf(*block), block->device, address, block->isOnHost() ? address : nullptr});
+    give(call, output,
+         {memoryTypeOf(*block), block->device, address, block->isOnHost() ? address : nullptr});
   }
   if (isInOverflow(call, address)) *output = {kDeviceMemoryType, output->device, address, nullptr};
 }

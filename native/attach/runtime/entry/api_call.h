@@ -87,7 +87,8 @@ class ApiCall {
   void forward();
   // The same for a function whose result is no code.
   Word forwardForResult();
-  // Makes the call a success, whatever the real runtime has said, and makes no real call after that.
+  // Makes the call a success, whatever the real runtime has said, and makes no real call after
+  // that.
   void succeed() {
     isForwarded_ = true;
     result_ = 0;

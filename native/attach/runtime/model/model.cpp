@@ -109,7 +109,8 @@ Inputs Model::inputs() const {
 
 bool Model::stagesMappings() const {
   const Options& options = reporter_.options();
-  return options.stageMappings.value_or(options.inputs ? options.inputs == Inputs::Ring : options.protect);
+  return options.stageMappings.value_or(options.inputs ? options.inputs == Inputs::Ring
+                                                       : options.protect);
 }
 
 void Model::submit(ApiCall& call, RuntimeStream& stream, Work work) {

@@ -79,9 +79,9 @@ Work copyWork(ApiCall& call, const End& to, End from, const Extent& extent, bool
   addUse(work, from, Mode::Read);
   addUse(work, to, Mode::Write);
   if (!call.isVirtual()) return work;
-  const std::span source(from.place.deviceView, from.bytes.span().size());
-  if (!from.place.block && to.place.kind >= MemoryKind::Managed && isInFileMapping(source))
-    Tally::mappedBytesUnstaged += source.size();
+  const std::span read(from.place.deviceView, from.bytes.span().size());
+  if (!from.place.block && to.place.kind >= MemoryKind::Managed && isInFileMapping(read))
+    Tally::mappedBytesUnstaged += read.size();
   const auto move = [extent](const End& target, const End& source) {
     forEachRow(extent, [&](size_t row, size_t slice) {
       std::memmove(target.row(row, slice), source.row(row, slice), extent.width);

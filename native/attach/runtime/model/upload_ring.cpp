@@ -37,7 +37,8 @@ class UploadRing::Turn {
 };
 
 std::shared_ptr<UploadRing> ringOf(Model& model, RuntimeStream& stream) {
-  if (!stream.ring) stream.ring = std::make_shared<UploadRing>(stream, model.reporter().options().ringDepth);
+  if (!stream.ring)
+    stream.ring = std::make_shared<UploadRing>(stream, model.reporter().options().ringDepth);
   return stream.ring;
 }
 
