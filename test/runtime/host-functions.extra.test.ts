@@ -61,12 +61,13 @@ describe.each(both)('%s %j', (vendor, more) => {
   });
 
   test('a host that waits for its signal goes on, and then follows the work before it alone', () => {
-    const script = (byte) =>
-      `copy 1 2 0 0 0 4; notify 1; copy 1 2 4 0 4 4; awaitNotice; store 0 ${byte} 2; ${showTwo}`;
+    const script = (byte, untilReturned = '') =>
+      `copy 1 2 0 0 0 4; notify 1; record 1 0; copy 1 2 4 0 4 4; awaitNotice; ${untilReturned} store 0 ${byte} 2; ${showTwo}`;
     const clean = run(script(0));
     expect(clean).toMatchObject({ status: 0, printed: '1 0', findings: [] });
     if (more.length === 0) expect(clean.runtimes[0].hostFunctionsRunForIdleHost).toBe(1);
-    expect(run(script(4)).findings).toMatchObject([
+    // The compare guard cannot tell who changed a byte while the function was still running.
+    expect(run(script(4, more.length > 0 ? 'poll 0;' : '')).findings).toMatchObject([
       { kind: 'write-after-read', offset: 4, earlier: { on: 'stream 1' }, later: { on: 'host' } },
     ]);
   });
