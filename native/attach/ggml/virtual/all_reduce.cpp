@@ -28,8 +28,12 @@ void follow(Backend* later, Backend* earlier) {
 void* createTeam(Backend** backends, size_t count) noexcept {
   Registry* own = fieldsOf(backends[0]).device->registry;
   const auto isOwn = [&](Backend* backend) { return fieldsOf(backend).device->registry == own; };
-  return std::all_of(backends, backends + count, isOwn) ? new Team(backends, backends + count)
-                                                        : nullptr;
+  if (!std::all_of(backends, backends + count, isOwn)) return nullptr;
+  try {
+    return new Team(backends, backends + count);
+  } catch (const std::bad_alloc&) {
+    return nullptr;  // ggml then uses its fallback.
+  }
 }
 
 void freeTeam(Team* team) { delete team; }

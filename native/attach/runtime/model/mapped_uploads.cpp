@@ -30,7 +30,7 @@ std::shared_ptr<RuntimeStream> streamOfPlainUpload(ApiCall& call, const Copy& co
         to.block ? to.kind >= MemoryKind::Managed && copy.extent.width <= to.block->size - to.offset
                  : isSaidToBeUpload && !call.isVirtual();
     const bool isFromHost = !model.memory.placeOf(copy.from.address).block;
-    const auto stream = model.streams.at(call, on.stream);
+    auto stream = model.streams.at(call, on.stream);
     if (!isToDevice || !isFromHost || stream->captured.capture) return nullptr;
     return stream;
   });
