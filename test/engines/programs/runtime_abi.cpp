@@ -117,6 +117,7 @@ HOSTFENCE_NVML(FOLLOW, ANSWER)
 static_assert(kHeuristicResultSize == sizeof(cublasLtMatmulHeuristicResult_t));
 SAME_PLACE(NvmlMemory, used, nvmlMemory_t, used);
 SAME_NUMBER(kNvmlInvalidArgument, NVML_ERROR_INVALID_ARGUMENT);
+SAME_NUMBER(kNvmlNotFound, NVML_ERROR_NOT_FOUND);
 SAME_NUMBER(kNoBlasContext, CUBLAS_STATUS_NOT_INITIALIZED);
 #endif
 HOSTFENCE_CUDA_DRIVER(FOLLOW, ANSWER)

@@ -317,17 +317,20 @@
   ANSWER(cublasHgemmBatched, skipProduct)           \
   ANSWER(cublasHgemmStridedBatched, skipProduct)
 
-#define HOSTFENCE_NVML(FOLLOW, ANSWER)                       \
-  ANSWER(nvmlInit, succeed)                                  \
-  ANSWER(nvmlInit_v2, succeed)                               \
-  ANSWER(nvmlInitWithFlags, succeed)                         \
-  ANSWER(nvmlShutdown, succeed)                              \
-  ANSWER(nvmlErrorString, statusText)                        \
-  ANSWER(nvmlDeviceGetCount, deviceCount)                    \
-  ANSWER(nvmlDeviceGetCount_v2, deviceCount)                 \
-  ANSWER(nvmlDeviceGetHandleByIndex, nvmlDeviceAt)           \
-  ANSWER(nvmlDeviceGetHandleByIndex_v2, nvmlDeviceAt)        \
-  ANSWER(nvmlDeviceGetHandleByUUID, nvmlDeviceOfUuid)        \
-  ANSWER(nvmlDeviceGetName, nvmlName)                        \
-  ANSWER(nvmlDeviceGetCudaComputeCapability, nvmlCapability) \
+#define HOSTFENCE_NVML(FOLLOW, ANSWER)                           \
+  ANSWER(nvmlInit, succeed)                                      \
+  ANSWER(nvmlInit_v2, succeed)                                   \
+  ANSWER(nvmlInitWithFlags, succeed)                             \
+  ANSWER(nvmlShutdown, succeed)                                  \
+  ANSWER(nvmlErrorString, statusText)                            \
+  ANSWER(nvmlDeviceGetCount, deviceCount)                        \
+  ANSWER(nvmlDeviceGetCount_v2, deviceCount)                     \
+  ANSWER(nvmlDeviceGetHandleByIndex, nvmlDeviceAt)               \
+  ANSWER(nvmlDeviceGetHandleByIndex_v2, nvmlDeviceAt)            \
+  ANSWER(nvmlDeviceGetHandleByUUID, nvmlDeviceOfUuid)            \
+  ANSWER(nvmlDeviceGetHandleByPciBusId_v2, nvmlDeviceAtAddress)  \
+  ANSWER(nvmlDeviceGetComputeRunningProcesses, nvmlProcesses)    \
+  ANSWER(nvmlDeviceGetComputeRunningProcesses_v3, nvmlProcesses) \
+  ANSWER(nvmlDeviceGetName, nvmlName)                            \
+  ANSWER(nvmlDeviceGetCudaComputeCapability, nvmlCapability)     \
   ANSWER(nvmlDeviceGetMemoryInfo, nvmlMemory)

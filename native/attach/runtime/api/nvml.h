@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "attach/runtime/api/devices.h"
@@ -9,6 +11,7 @@
 namespace hostfence::runtime::api {
 
 inline constexpr Code kNvmlInvalidArgument{2};
+inline constexpr Code kNvmlNotFound{6};
 
 inline int ordinalOf(ApiCall& call, Handle device) {
   const uintptr_t ordinal = addressOf(device) - 1;
@@ -26,13 +29,29 @@ inline void nvmlDeviceAt(ApiCall& call, unsigned index, Handle* device) {
 // A virtual device's UUID is zeros, and its handle in the last byte.
 inline void nvmlDeviceOfUuid(ApiCall& call, const char* uuid, Handle* device) {
   constexpr std::string_view kStart = "GPU-00000000-0000-0000-0000-00000000000";
-  constexpr Code kNotFound{6};
   call.require(uuid != nullptr, kNvmlInvalidArgument);
   const std::string_view text = uuid;
   const int index =
       text.size() == kStart.size() + 1 && text.starts_with(kStart) ? text.back() - '1' : -1;
-  call.require(index >= 0 && index < Machine::ofProcess().devices, kNotFound);
+  call.require(index >= 0 && index < Machine::ofProcess().devices, kNvmlNotFound);
   nvmlDeviceAt(call, index, device);
+}
+
+// PyTorch asks for a device by its address, and for its processes, to word an out-of-memory error.
+inline void nvmlDeviceAtAddress(ApiCall& call, const char* address, Handle* device) {
+  call.require(address != nullptr, kNvmlInvalidArgument);
+  const char* colon = std::strchr(address, ':');
+  const long bus = colon ? std::strtol(colon + 1, nullptr, 16) : -1;
+  int index = Machine::ofProcess().devices - 1;
+  while (index >= 0 && factsOf(call, index).bus != bus) --index;
+  call.require(index >= 0, kNvmlNotFound);
+  nvmlDeviceAt(call, index, device);
+}
+
+// A real driver lists none either where it cannot see the processes, as in a container.
+inline void nvmlProcesses(ApiCall& call, Handle device, unsigned* count, void* /*processes*/) {
+  ordinalOf(call, device);
+  give(call, count, 0U);
 }
 
 inline void nvmlName(ApiCall& call, Handle device, char* name, unsigned room) {
