@@ -9,9 +9,12 @@ import { asJson, table } from './output.js';
 
 function toText(device: Device, result: SelftestResult, problems: string[]): string {
   const { contract, policies, busyMs = 0 } = result;
-  const passed = contract.filter(({ failure }) => !failure).length;
+  const passed = contract.filter(({ failure, skipped }) => !failure && !skipped).length;
   const sections = [
     `${describeDevice(device)}\nDevice contract: ${passed} of ${contract.length} checks pass`,
+    ...contract.flatMap(({ name, skipped }) =>
+      skipped ? `Not run: ${name}, because ${skipped}.` : [],
+    ),
   ];
   const [direct] = policies;
   if (direct) {

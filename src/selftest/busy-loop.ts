@@ -6,6 +6,7 @@ import {
   type Leaf,
   ops,
   Scheduler,
+  type Tensor,
 } from '../index.js';
 
 export const spinKernel = {
@@ -21,6 +22,13 @@ export const spinKernel = {
 };
 const spin = defineOp({ ...spinKernel, result: () => ({ type: 'f32', shape: [1] }) });
 
+/** The virtual device needs a C++ compiler for `spin`, and none for a product of about as many turns. */
+function busyWithoutCompiler(scheduler: Scheduler, turns: number): Tensor {
+  const length = 256;
+  const matrix = scheduler.tensor('busy', 'f32', [length, Math.ceil(Math.sqrt(turns / length))]);
+  return ops.mulMat(matrix, matrix);
+}
+
 /** A prompt loop whose every step holds the stream busy, and only then reads its input. */
 export class BusyLoop {
   readonly #scheduler: Scheduler;
@@ -32,7 +40,10 @@ export class BusyLoop {
     this.#scheduler = new Scheduler(device, { inputs, ringDepth: 2, ringCap: 2 ** 20 });
     this.#input = this.#scheduler.input('input', 'f32', [1024]);
     this.#total = this.#scheduler.tensor('total', 'f32', [1024]);
-    const busy = spin([this.#total], { params: [turns] });
+    const busy =
+      device.info.kind === 'virtual'
+        ? busyWithoutCompiler(this.#scheduler, turns)
+        : spin([this.#total], { params: [turns] });
     this.#graph = new Graph([ops.copy(ops.add(this.#total, this.#input).after(busy), this.#total)]);
   }
 

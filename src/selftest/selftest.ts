@@ -1,6 +1,8 @@
 import { deviceContract } from '../contract/contract.js';
 import { using } from '../contract/rig.js';
+import { compilerFor } from '../device/kernels/compilers.js';
 import {
+  CompileError,
   type Device,
   type DeviceOptions,
   DeviceTimeoutError,
@@ -30,7 +32,8 @@ export interface PolicyOutcome {
 }
 
 export interface SelftestResult {
-  contract: { name: string; failure?: string }[];
+  /** `skipped` says why a check was not run. */
+  contract: { name: string; failure?: string; skipped?: string }[];
   /** How long each step holds the stream, and how long the host works before it in the timed runs. */
   busyMs?: number;
   policies: PolicyOutcome[];
@@ -38,14 +41,29 @@ export interface SelftestResult {
   failure?: string;
 }
 
-async function checkContract(device: string): Promise<SelftestResult['contract']> {
+/** The virtual device is complete without a compiler, which only users' own ops need. */
+function lackOfCompiler({ info }: Device): string | undefined {
+  try {
+    if (info.kind === 'virtual') compilerFor(info);
+    return undefined;
+  } catch (error) {
+    if (error instanceof CompileError) return error.message;
+    throw error;
+  }
+}
+
+async function checkContract(
+  device: string,
+  lack: string | undefined,
+): Promise<SelftestResult['contract']> {
   const results: SelftestResult['contract'] = [];
   for (const { name, run } of deviceContract((options) => open(device, options))) {
     const error = await run().then(
       ({ skipped }) => skipped && new Error(`not run, because ${skipped}`),
       (thrown: Error) => thrown,
     );
-    results.push(error ? { name, failure: `${error.name}: ${error.message}` } : { name });
+    if (lack && error instanceof CompileError) results.push({ name, skipped: lack });
+    else results.push(error ? { name, failure: `${error.name}: ${error.message}` } : { name });
     if (error instanceof DeviceTimeoutError) break; // Each further check would take as long.
   }
   return results;
@@ -85,7 +103,10 @@ async function tryPolicy(
 
 /** Runs the device contract, and then the race under each policy. Failures are in the result. */
 export async function selftest(device: string): Promise<SelftestResult> {
-  const result: SelftestResult = { contract: await checkContract(device), policies: [] };
+  const lack = await using(open(device, { sanitizer: null }), async (opened) =>
+    lackOfCompiler(opened),
+  );
+  const result: SelftestResult = { contract: await checkContract(device, lack), policies: [] };
   try {
     const threaded = open(device, { sanitizer: null, timing: 'threaded' });
     const load = await using(threaded, (opened) => calibrate(opened, leastBusyMs));

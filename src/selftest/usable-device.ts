@@ -12,7 +12,7 @@ const vendors = {
     name: 'AMD',
     hidingVariables: ['ROCR_VISIBLE_DEVICES', 'HIP_VISIBLE_DEVICES', 'CUDA_VISIBLE_DEVICES'],
     withoutLibrary:
-      'Install ROCm 6 or 7, and set ROCM_PATH to its folder or the option hip_library to its libamdhip64',
+      'Install ROCm 6 or 7, and set ROCM_PATH to its folder or the option hip_library to its amdhip64 library',
     otherwise:
       'This ROCm may not know the GPU: set ROCM_PATH to a newer one, or try HSA_OVERRIDE_GFX_VERSION',
   },
