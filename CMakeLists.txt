@@ -56,9 +56,10 @@ string(TOLOWER platform/${CMAKE_SYSTEM_NAME} platform)
 if(NOT EXISTS ${PROJECT_SOURCE_DIR}/native/${platform})
   message(FATAL_ERROR "hostfence does not run on ${CMAKE_SYSTEM_NAME}")
 endif()
+include(native/${platform}/linking.cmake)
 
 add_library(hostfence_objects OBJECT)
-hostfence_add_folders(hostfence_objects base ${platform} core core/check core/guard core/report
+hostfence_add_folders(hostfence_objects base platform ${platform} core core/check core/guard core/report
   core/trace process device/engine attach attach/capi)
 
 add_library(hostfence_virtual_objects OBJECT)
@@ -110,10 +111,8 @@ if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
 else()
   set(runtimeFolder ${PROJECT_BINARY_DIR}/hostfence-runtime)
 endif()
-include(native/${platform}/linking.cmake)
-file(GLOB attachments CONFIGURE_DEPENDS native/attach/*/attachment.cmake)
 foreach(attachment IN LISTS attachments)
-  include(${attachment})
+  include(native/attach/${attachment}/attachment.cmake)
 endforeach()
 include(native/${platform}/platform.cmake)
 

@@ -4,6 +4,10 @@ import { standInEnv } from './test/stand-in/paths.js';
 const buildStandIns = { globalSetup: ['test/stand-in/build.ts'] };
 const installLibrary = { globalSetup: ['test/capi/install.ts'] };
 const installEngines = { globalSetup: ['test/engines/install.ts'], testTimeout: 180_000 };
+const installWine = {
+  globalSetup: [...installEngines.globalSetup, 'test/windows/install.ts'],
+  testTimeout: 180_000,
+};
 const withLibrary = 'test/engines/{languages,linked}.test.ts';
 
 function project(name, include, settings = {}) {
@@ -33,7 +37,7 @@ export default defineConfig({
     maxWorkers: '100%',
     projects: [
       project('quick:core', ['test/**/*.test.ts'], {
-        exclude: [costly, 'test/engines/**'],
+        exclude: [costly, 'test/{engines,windows}/**'],
       }),
       project('quick:examples', ['examples/**/*.test.ts']),
       deviceSuite('quick:virtual', 'virtual', {}),
@@ -54,7 +58,13 @@ export default defineConfig({
         ...installEngines,
         globalSetup: [...installEngines.globalSetup, ...installLibrary.globalSetup],
       }),
+      project('engines:wine', ['test/windows/*.test.ts'], { exclude: [costly], ...installWine }),
 
+      project('full:wine', ['test/windows/*.full.test.ts'], {
+        ...installWine,
+        ...slow,
+        fileParallelism: false,
+      }),
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
       project('full:engines', ['test/engines/*.full.test.ts'], {
         globalSetup: ['test/engines/install-full.ts'],
@@ -78,7 +88,7 @@ export default defineConfig({
         },
       ),
       project('full:slow', ['test/**/*.full.test.ts'], {
-        exclude: ['test/engines/**'],
+        exclude: ['test/{engines,windows}/**'],
         ...slow,
         fileParallelism: false,
       }),

@@ -22,6 +22,12 @@ function whatIsMissing() {
 
 /** Gives the exit code. */
 export function build() {
+  if (process.platform === 'win32') {
+    console.error(
+      "hostfence: it cannot be built on Windows; install a release's tarball, which is prebuilt",
+    );
+    return 69;
+  }
   const missing = whatIsMissing();
   if (missing) {
     console.error(

@@ -4,14 +4,9 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(packageFolder ${CMAKE_INSTALL_LIBDIR}/cmake/hostfence)
 
-target_link_options(hostfence_ggml INTERFACE
-  $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libhostfence_ggml.a>)
 install(TARGETS ${installedLibraries} EXPORT hostfence
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS hostfence_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(TARGETS ${installedFronts} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime)
-install(DIRECTORY python DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime
-  FILES_MATCHING PATTERN *.py)
 install(DIRECTORY native/include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 install(EXPORT hostfence NAMESPACE hostfence:: FILE hostfence-targets.cmake
@@ -19,6 +14,16 @@ install(EXPORT hostfence NAMESPACE hostfence:: FILE hostfence-targets.cmake
 write_basic_package_version_file(hostfence-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/hostfence-config.cmake ${PROJECT_BINARY_DIR}/hostfence-config-version.cmake
   DESTINATION ${packageFolder})
+
+if(NOT interposes)
+  return()
+endif()
+
+target_link_options(hostfence_ggml INTERFACE
+  $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libhostfence_ggml.a>)
+install(TARGETS ${installedFronts} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime)
+install(DIRECTORY python DESTINATION ${CMAKE_INSTALL_LIBDIR}/hostfence-runtime
+  FILES_MATCHING PATTERN *.py)
 
 set(pkgconfigFolder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 file(RELATIVE_PATH includeFromPkgconfig ${pkgconfigFolder} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -13,7 +13,7 @@ set_target_properties(hostfence_hiprtc PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 
 add_library(hostfence_addon MODULE)
-hostfence_add_folders(hostfence_addon addon)
+hostfence_add_folders(hostfence_addon addon ${platform}/addon)
 set_target_properties(hostfence_addon PROPERTIES OUTPUT_NAME hostfence PREFIX "" SUFFIX ".node")
 target_include_directories(hostfence_addon SYSTEM PRIVATE ${CMAKE_JS_INC})
 target_compile_definitions(hostfence_addon PRIVATE
@@ -23,11 +23,7 @@ target_compile_definitions(hostfence_addon PRIVATE
   # A worker can be terminated in the middle of a call.
   NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_link_libraries(hostfence_addon PRIVATE hostfence_device)
-# The signal handler must outlive a worker thread that loaded the addon.
-target_link_options(hostfence_addon PRIVATE LINKER:-z,nodelete)
-
-# An undefined symbol in a preloaded library would break every process of a run.
-target_link_options(hostfence_preload PRIVATE LINKER:-z,defs)
+hostfence_finish_node_targets()
 
 if(EXISTS "${PROJECT_SOURCE_DIR}/test/stand-in")
   add_subdirectory(test/stand-in EXCLUDE_FROM_ALL)

@@ -4,8 +4,9 @@
 import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { relative } from 'node:path';
+import { relative, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { mingw } from './build-windows.mjs';
 import { clangPrefix, headerFlags, llamaPrefix } from './tools.mjs';
 
 const bin = `${clangPrefix()}/bin`;
@@ -51,7 +52,44 @@ function writeCommands(eachFile) {
   return units;
 }
 
+const isForWindows = (file) => /^(native\/platform|test)\/windows\//.test(file);
+const windowsUnit = 'build/lint/windows.cpp';
+
+/** The build here has no commands for Windows's files. They are linted as one unit, on mingw-w64's headers. */
+function addWindowsUnit(units) {
+  const parts = files.filter((file) => isForWindows(file) && file.endsWith('.cpp'));
+  writeFileSync(windowsUnit, parts.map((file) => `#include "${resolve(file)}"\n`).join(''));
+  for (const part of parts) units.set(part, windowsUnit);
+}
+
+function windowsFlags(file) {
+  const common = ['--target=x86_64-w64-mingw32', '--sysroot=/usr/x86_64-w64-mingw32'];
+  if (file.endsWith('.c')) return [...common, '-isystem', `${llamaPrefix()}/include`];
+  const library = execFileSync(mingw('g++-posix'), ['-print-file-name=include/c++'], {
+    encoding: 'utf8',
+  }).trim();
+  const folders = [
+    library,
+    `${library}/x86_64-w64-mingw32`,
+    'node_modules/node-addon-api',
+    'node_modules/node-api-headers/include',
+  ];
+  return [
+    ...common,
+    ...[
+      '-std=c++20',
+      '-DHOSTFENCE_EXPORTS',
+      '-DNAPI_CPP_EXCEPTIONS',
+      `-I${resolve('native')}`,
+      '-Inative/include',
+    ],
+    ...folders.flatMap((folder) => ['-isystem', folder]),
+  ];
+}
+
 function tidyArguments(file) {
+  if (file === windowsUnit || isForWindows(file))
+    return ['--quiet', '--checks=-bugprone-suspicious-include', file, '--', ...windowsFlags(file)];
   const common = [
     '--quiet',
     `--extra-arg=--target=${target}`,
@@ -73,7 +111,9 @@ if (process.argv.includes('--write')) {
   await check('clang-format', ['-i', ...files]);
 } else {
   await check('clang-format', ['--dry-run', '--Werror', ...files]);
-  const units = writeCommands(process.argv.includes('--each-file'));
+  const eachFile = process.argv.includes('--each-file');
+  const units = writeCommands(eachFile);
+  if (!eachFile) addWindowsUnit(units);
   const sources = files.filter((file) => !/\.h(pp)?$/.test(file));
   const queue = new Set(sources.map((file) => units.get(file) ?? file)).values();
   const work = async () => {

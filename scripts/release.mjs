@@ -1,8 +1,17 @@
-// Writes into `release` the npm package with prebuilt binaries, and the C library's archive.
+// Writes into `release` the npm package with prebuilt binaries, and the C library's archives.
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildForWindows, windowsBuild, windowsPrebuilds } from './build-windows.mjs';
 import { releaseCompilerPrefix } from './tools.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -46,6 +55,23 @@ function addNotices(folder) {
   );
 }
 
+/** mingw-w64's runtime and its threads are linked in, and their licences ask for their notices. */
+function addWindowsNotices(folder) {
+  addNotices(folder);
+  cpSync('/usr/share/doc/mingw-w64-common/copyright', `${folder}/LICENSE-mingw-w64`);
+  appendFileSync(
+    `${folder}/NOTICE`,
+    "They also contain parts of mingw-w64's runtime and of winpthreads, whose notices are in LICENSE-mingw-w64.\n",
+  );
+}
+
+function packWindowsLibrary() {
+  const name = `hostfence-${manifest.version}-win32-x64`;
+  run('cmake', ['--install', windowsBuild, '--prefix', `${stage}/${name}`]);
+  addWindowsNotices(`${stage}/${name}`);
+  run('cmake', ['-E', 'tar', 'cf', `${output}/${name}.zip`, '--format=zip', name], { cwd: stage });
+}
+
 function packLibrary() {
   const name = `hostfence-${manifest.version}-${platform}`;
   run('cmake', ['--install', work, '--prefix', `${stage}/${name}`]);
@@ -71,7 +97,12 @@ function packPackage() {
       filter: (path) => !path.endsWith('__pycache__'),
     });
   addNotices(prebuilds);
-  cpSync('node_modules/node-addon-api/LICENSE.md', `${prebuilds}/LICENSE-node-addon-api.md`);
+  const forWindows = `${stage}/package/prebuilds/win32-x64`;
+  for (const name of windowsPrebuilds)
+    cpSync(`${windowsBuild}/Release/${name}`, `${forWindows}/${name}`);
+  addWindowsNotices(forWindows);
+  for (const folder of [prebuilds, forWindows])
+    cpSync('node_modules/node-addon-api/LICENSE.md', `${folder}/LICENSE-node-addon-api.md`);
   // With no script there is nothing for a package manager to block, or to warn of.
   const released = {
     ...manifest,
@@ -84,10 +115,13 @@ function packPackage() {
 }
 
 compile();
+console.error('Building for Windows');
+buildForWindows();
 for (const folder of [stage, output]) {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
 }
 packLibrary();
+packWindowsLibrary();
 packPackage();
 for (const name of readdirSync(output)) console.log(`release/${name}`);

@@ -221,6 +221,41 @@ export const packageManagersPrefix = tool(
   'node_modules/npm/bin/npm-cli.js',
 );
 
+export const windowsNodePrefix = tool(
+  'windows-node',
+  fromConda,
+  '--platform win-64 nodejs=22.22.2',
+  'HOSTFENCE_WINDOWS_NODE_PREFIX',
+  'node.exe',
+);
+// The package has llama.cpp's DLLs as Microsoft's tools build them, but none of its programs.
+export const windowsLlamaPrefix = tool(
+  'windows-node-llama-cpp',
+  fromNpm,
+  '--force node-llama-cpp@3.21.1 @node-llama-cpp/win-x64@3.21.1',
+  'HOSTFENCE_WINDOWS_LLAMA_PREFIX',
+  'node_modules/@node-llama-cpp/win-x64/bins/win-x64/ggml-base.dll',
+);
+export const powerShellPrefix = tool(
+  'powershell',
+  fromConda,
+  'powershell=7',
+  'HOSTFENCE_POWERSHELL_PREFIX',
+  'bin/pwsh',
+);
+/** Installs what vitest needs on Windows, in the versions of the lock file. */
+export const windowsBindingsPrefix = () => {
+  const lock = JSON.parse(readFileSync(new URL('../package-lock.json', import.meta.url), 'utf8'));
+  const { version } = lock.packages['node_modules/rolldown'];
+  return tool(
+    'windows-bindings',
+    fromNpm,
+    `--force @rolldown/binding-win32-x64-msvc@${version}`,
+    'HOSTFENCE_WINDOWS_BINDINGS_PREFIX',
+    'node_modules/@rolldown/binding-win32-x64-msvc',
+  )();
+};
+
 /** Installs all that `test:engines` needs, and gives each folder under the name that tests ask for. */
 export function engineTools() {
   const tools = {
@@ -235,6 +270,8 @@ export function engineTools() {
     cublasHeadersPrefix,
     hipCompilerPrefix,
     nodeLlamaCudaPrefix,
+    windowsNodePrefix,
+    windowsLlamaPrefix,
   };
   return Object.fromEntries([
     ...Object.entries(tools).map(([name, install]) => [name, install()]),

@@ -34,9 +34,6 @@ interface Addon {
   release(handle: Handle<string>): void;
   resolveOptions(overrides: OptionOverrides): string;
   describeOptions(): string;
-  dropCache(descriptor: number, position: number, size: number): void;
-  watchSenders(signal: number): void;
-  wasSentByProcess(signal: number): boolean;
 
   /** Only the shared sanitizer writes the file of the option `report`. */
   createSanitizer(overrides: OptionOverrides, isShared: boolean): Session;
@@ -171,8 +168,11 @@ function load(): Addon {
 
 let loaded: Addon | undefined;
 
-/** The addon is loaded on first use, so that importing the package works before it is built. */
-export function addon(): Addon {
+/**
+ * The addon is loaded on first use, so that importing the package works before it is built.
+ * `OfSystem` has the functions that only one operating system's addon exports.
+ */
+export function addon<OfSystem = unknown>(): Addon & OfSystem {
   loaded ??= load();
-  return loaded;
+  return loaded as Addon & OfSystem;
 }

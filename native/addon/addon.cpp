@@ -3,8 +3,6 @@
 
 #include "addon/glue.h"
 #include "device/device.h"
-#include "platform/file.h"
-#include "platform/process.h"
 
 namespace hostfence::addon {
 namespace {
@@ -40,13 +38,7 @@ namespace {
 Napi::Object initialize(Napi::Env /*env*/, Napi::Object exports) {
   define(exports, "release",
          [](const Info& info) { info[0].As<Napi::External<Handle>>().Data()->object.reset(); });
-  // Node has none of these three.
-  define(exports, "dropCache", [](const Info& info) {
-    File::dropFromCache(static_cast<int>(toCount(info[0])), toCount(info[1]), toCount(info[2]));
-  });
-  define(exports, "watchSenders", [](const Info& info) { watchSenders(toCount(info[0])); });
-  define(exports, "wasSentByProcess",
-         [](const Info& info) { return wasSentByProcess(toCount(info[0])); });
+  exportSystem(exports);
   exportOptions(exports);
   exportSanitizer(exports);
   exportReplay(exports);

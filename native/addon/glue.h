@@ -14,6 +14,8 @@ namespace hostfence::addon {
 
 using Info = Napi::CallbackInfo;
 
+// Each operating system has its own, in its folder of native/platform.
+void exportSystem(Napi::Object exports);
 void exportOptions(Napi::Object exports);
 void exportSanitizer(Napi::Object exports);
 void exportReplay(Napi::Object exports);

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "base/text.h"
+#include "platform/process.h"
 
 namespace hostfence {
 namespace {
@@ -204,6 +205,9 @@ Text takeValue(Text key, Text& rest) {
   if (key == "timing" && end != Text::npos && lowered(rest.substr(0, end)) == "random") {
     end = rest.find(':', end + 1);
   }
+  // No key starts with a slash, so the colon of a drive belongs to its path.
+  while (end != Text::npos && rest.find_first_of("/\\", end) == end + 1)
+    end = rest.find(':', end + 1);
   const Text value = rest.substr(0, end);
   rest.remove_prefix(value.size());
   return trimmed(value);
@@ -219,17 +223,13 @@ void applySwitch(Options& options, Text name, const std::optional<std::string>& 
   }
 }
 
-std::optional<std::string> variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? std::optional<std::string>(value) : std::nullopt;
-}
-
 }  // namespace
 
 std::span<const OptionSpec> optionTable() { return kTable; }
 
 Environment Environment::ofProcess() {
-  return {variable("SANITIZE"), variable("GGML_SCHED_SANITIZE"), variable("HOSTFENCE_OPTIONS")};
+  return {environmentVariable("SANITIZE"), environmentVariable("GGML_SCHED_SANITIZE"),
+          environmentVariable("HOSTFENCE_OPTIONS")};
 }
 
 void setOption(Options& options, Text key, Text value) {

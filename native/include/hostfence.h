@@ -27,7 +27,13 @@
 #include <stdint.h>
 
 #define HOSTFENCE_API_VERSION 1
+#if !defined(_WIN32)
 #define HOSTFENCE_API __attribute__((visibility("default")))
+#elif defined(HOSTFENCE_EXPORTS)
+#define HOSTFENCE_API __declspec(dllexport)
+#else
+#define HOSTFENCE_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {

@@ -27,6 +27,10 @@ class Stack {
   // those are known. In Python, its frames take the place of the interpreter's and PyTorch's.
   std::vector<std::string> describe(Detail detail = Detail::Lines) const;
 
+  // A Windows program has no names for the functions that it does not export. One that logs its own
+  // name can still be told by that, because its code takes the address of the text.
+  bool hasUnnamedFunctionThatMentions(std::string_view text) const;
+
   const std::vector<uintptr_t>& addresses() const { return addresses_; }
 
  private:

@@ -11,7 +11,7 @@ void unrouteFaults(const Mapping& mapping);
 // The trappable mapping that has this host address, or null. It takes no lock.
 Mapping* mappingAt(uintptr_t address);
 
-// Installs the signal handler, or puts it back in front if the program has since set its own.
+// Installs the system's handler, or puts it back in front if the program has since set its own.
 void ensureFaultHandler();
 
 }  // namespace hostfence

@@ -8,7 +8,8 @@
 namespace hostfence {
 
 // Owns a descriptor, which may be that of a failed `open`. It uses no stdio, because a thread that
-// races may hold stdio's locks. Every failure leaves its cause in errno.
+// races may hold stdio's locks. Every failure leaves its cause in errno. Paths are UTF-8, and on
+// Windows a descriptor is a handle.
 class File {
  public:
   enum class Use : uint8_t { Read, Replace, CreateNew, AppendToExisting };
@@ -41,8 +42,8 @@ class File {
 
   // The file's first bytes as memory that processes share, for good. Null on a failure.
   static void* mapShared(const std::string& path, size_t bytes);
-  // This is only advice to the system, so it cannot fail.
-  static void dropFromCache(int descriptor, uint64_t offset, uint64_t bytes);
+  // Replaces `to` in one step.
+  static bool rename(const std::string& from, const std::string& to);
 
  private:
   int descriptor_;

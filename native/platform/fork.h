@@ -6,6 +6,10 @@
 #include <mutex>
 #include <shared_mutex>
 
+#ifdef _WIN32
+#include "platform/windows/slim_lock.h"
+#endif
+
 // A forked child has only the thread that forked. A lock that another thread held would stay locked
 // in it for good, and the state behind that lock would be half changed. So a fork waits until no
 // other thread is inside one of hostfence's locks.
@@ -50,8 +54,13 @@ class ForkSafe {
   Standard mutex_;
 };
 
+#ifdef _WIN32
+using Mutex = SlimLock;
+using SharedMutex = SlimLock;
+#else
 using Mutex = ForkSafe<std::mutex>;
 using SharedMutex = ForkSafe<std::shared_mutex>;
+#endif
 using RecursiveMutex = ForkSafe<std::recursive_mutex>;
 
 // While one lives, its functions run at each fork, when no other thread has a ForkHold. Any of them

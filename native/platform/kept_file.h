@@ -28,7 +28,9 @@ class KeptFile {
   const File& file();
 
  private:
+  static std::string absolutePathOf(const std::string& path);
   bool isStillOurs() const;
+  // Returns false if another checker has the file.
   bool openAndLock(const std::string& path);
 
   std::string path_;

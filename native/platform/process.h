@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,7 @@ uint64_t processId() noexcept;
 const char* programName() noexcept;
 // The first argument of the command line that has this ending, or nothing.
 std::string argumentEndingIn(std::string_view ending);
+std::optional<std::string> environmentVariable(const char* name);
 // Puts a folder first in an environment variable that lists folders.
 void prependToPathList(const char* variable, const std::string& folder);
 
@@ -20,18 +22,19 @@ bool isStandardErrorATerminal() noexcept;
 
 struct ExitSteps {
   void (*whileExiting)();
-  // Runs after every destructor, with the program's own exit code.
-  void (*lastOfAll)(int code);
+  // Runs after every destructor, and gives the exit code in place of the program's own. It may be
+  // called more than once, and takes no lock.
+  int (*lastOfAll)(int code);
 };
 // Only the latest call counts. The library that calls this is never unloaded afterwards.
 void runAtExit(ExitSteps steps);
+// Runs `step` at exit, while other threads still run, and before the libraries that are loaded by
+// now tear themselves down. Call it once.
+void runBeforeLibrariesEnd(void (*step)());
 // Writes what the C library has buffered. A closed pipe does not end the process.
 void flushOutput() noexcept;
-
-// The terminal sends a key such as Ctrl-C to a whole group of processes, and a harness sends its
-// signal to one. After `watchSenders`, which wraps the signal's handler, `wasSentByProcess` tells
-// them apart, once for each time that the signal arrives.
-void watchSenders(uint64_t signal);
-bool wasSentByProcess(uint64_t signal);
+// Neither of these runs a destructor or an exit step. The second leaves a dump for a debugger.
+[[noreturn]] void exitAtOnce(int code) noexcept;
+[[noreturn]] void abortAtOnce() noexcept;
 
 }  // namespace hostfence

@@ -85,7 +85,7 @@ void RunReportFile::replaceWith(json::Object report) const {
   // The report is renamed into place, so that a kill cannot leave half of one.
   const File file(path_, File::Use::Replace);
   if (!file && errno == ENOENT) return;
-  if (!file || !file.writeAll(text) || std::rename(path_.c_str(), (path_ + ".json").c_str()) != 0)
+  if (!file || !file.writeAll(text) || !File::rename(path_, path_ + ".json"))
     throw std::invalid_argument(cannotWrite(path_));
 }
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cerrno>
-#include <cstdlib>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -40,10 +39,10 @@ Reporter* startProcess() {
     return new Reporter(options, {});
   } catch (const std::invalid_argument& error) {
     tell(printable(error.what()));
-    std::_Exit(kExitUsage);
+    exitAtOnce(kExitUsage);
   } catch (...) {
     tell("there is no memory to start with, so nothing can be checked");
-    std::_Exit(kExitNothingChecked);
+    exitAtOnce(kExitNothingChecked);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 
 #include "platform/file.h"
 #include "platform/fork.h"
@@ -31,12 +30,10 @@ void lookIfOwner() {
   if (owner == processId()) takeLastLook();
 }
 
-void overrule(int code) {
-  if (owner != processId()) return;
-  const bool found = countOf(ownCounts, Charge::Finding) > 0;
-  if (!found && (code != 0 || countOf(ownCounts, Charge::Dropped) == 0)) return;
-  flushOutput();
-  std::_Exit(found ? kExitFinding : kExitNothingChecked);
+int overrule(int code) {
+  if (owner != processId()) return code;
+  if (countOf(ownCounts, Charge::Finding) > 0) return kExitFinding;
+  return code == 0 && countOf(ownCounts, Charge::Dropped) != 0 ? kExitNothingChecked : code;
 }
 
 }  // namespace
@@ -58,8 +55,8 @@ void decideAtExit(void (*lastLook)()) {
 void count(Charge charge, int64_t change) noexcept { countOf(ownCounts, charge) += change; }
 
 void stop(bool aborts) noexcept {
-  if (aborts) std::abort();
-  std::_Exit(kExitFinding);
+  if (aborts) abortAtOnce();
+  exitAtOnce(kExitFinding);
 }
 
 bool joinRun(const std::string& folder) {

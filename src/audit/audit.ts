@@ -6,6 +6,7 @@ import { type Architecture, architectureNames, architectures } from '../demo/arc
 import { longText } from '../demo/sample-text.js';
 import { entryOf } from '../maps.js';
 import { sumOf } from '../numbers.js';
+import { programFileOf } from '../platform/index.js';
 import { mergeReports, type RunReport } from '../run/reports.js';
 import type { Report } from '../sanitize/report.js';
 import { encodeGguf } from '../weights/gguf-writer.js';
@@ -109,7 +110,7 @@ export async function audit(settings: AuditSettings): Promise<AuditReport> {
   const checked: { direct: Trial; racy?: RacyCase }[] = [];
   let models = architectureNames;
   for (const mode of modes) {
-    if (!existsSync(join(programs, mode.program))) {
+    if (!existsSync(join(programs, programFileOf(mode.program)))) {
       for (const model of models) skipped.add(mode.name, model, `it has no ${mode.program}`);
       continue;
     }

@@ -1,6 +1,7 @@
 // Turns the trials of an audit into one row for each race.
 import { join } from 'node:path';
 import { entryOf } from '../maps.js';
+import { commandLineOf, programFileOf } from '../platform/index.js';
 import { callerOf, partingOf, shortFrame } from '../sanitize/groups.js';
 import type { Finding } from '../sanitize/report.js';
 import { argumentsOf, type Case, modelFileOf, profiles, textFile } from './cases.js';
@@ -60,9 +61,6 @@ function sightingsIn(trial: Trial, sync: Trial): Map<string, Sighting> {
   return sightings;
 }
 
-const quoted = (word: string): string =>
-  /^[\w./,=+@:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-
 function commandOf({ trial, isAlone }: Sighting, programs: string): string {
   const { profile, mode, architecture } = trial.case;
   const write = [
@@ -86,10 +84,10 @@ function commandOf({ trial, isAlone }: Sighting, programs: string): string {
     'run',
     ...flags,
     '--',
-    join(programs, mode.program),
+    join(programs, programFileOf(mode.program)),
     ...argumentsOf(trial.case),
   ];
-  return [write, run].map((command) => command.map(quoted).join(' ')).join(' && ');
+  return commandLineOf([write, run]);
 }
 
 function rowOf(

@@ -2,14 +2,15 @@
 import { createHash } from 'node:crypto';
 import {
   closeSync,
+  copyFileSync,
   existsSync,
   mkdtempSync,
   openSync,
   readFileSync,
   rmSync,
-  symlinkSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { programFileOf } from '../platform/index.js';
 import { runAttached } from '../run/attach.js';
 import { inRunFolder } from '../run/folder.js';
 import type { ProcessReport } from '../run/reports.js';
@@ -50,7 +51,7 @@ function complaintIn(log: string): string | undefined {
   const line = log.split('\n').find((each) => /\berror\b|GGML_ASSERT|^[\d.]+ E /.test(each));
   return line
     ?.replace(/^[\d.]+ [EW] +/, '')
-    .replace(/^\S*\//, '')
+    .replace(/^\S*[\\/]/, '')
     .trim()
     .slice(0, 200);
 }
@@ -66,12 +67,12 @@ export function runTrial(
     // Each trial has a folder of its own, because the programs write files under fixed names.
     const cwd = mkdtempSync(join(workshop.files, 'trial-'));
     for (const name of [textFile, modelFileOf(architecture)])
-      symlinkSync(join('..', name), join(cwd, name));
+      copyFileSync(join(workshop.files, name), join(cwd, name));
     const outputs = ['output', 'log'].map((name) => openSync(join(cwd, name), 'w'));
     try {
       const { code, signal, wasInterrupted, reports, unsaved } = await runAttached(
         folder,
-        [join(workshop.programs, mode.program), ...argumentsOf(given)],
+        [join(workshop.programs, programFileOf(mode.program)), ...argumentsOf(given)],
         {
           settings: {
             profile,
@@ -112,7 +113,7 @@ export function runTrial(
       };
     } finally {
       outputs.forEach(closeSync);
-      rmSync(cwd, { recursive: true, force: true });
+      rmSync(cwd, { recursive: true, force: true, maxRetries: 3 });
     }
   });
 }

@@ -7,7 +7,7 @@ import { Interruption } from '../audit/trial.js';
 import { DeviceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
-import { endAs } from '../platform/index.js';
+import { endAs, programFileOf } from '../platform/index.js';
 import { inRunFolder } from '../run/folder.js';
 import { mergeReports } from '../run/reports.js';
 import { comparedWith, hasNewFindings, readBaseline } from '../sanitize/baseline.js';
@@ -26,12 +26,12 @@ import {
   writeReports,
 } from './report-flags.js';
 
-const essential = 'llama-perplexity';
+const essential = programFileOf('llama-perplexity');
 
 /** People name a build's folder, or an install's, as often as the one with the programs. */
 function programsIn(folder: string): string {
   onFile('read', folder, () => readdirSync(folder));
-  const found = ['.', 'bin', 'build/bin']
+  const found = ['.', 'bin', 'build/bin', 'bin/Release', 'build/bin/Release']
     .map((part) => resolve(folder, part))
     .find((path) => existsSync(join(path, essential)));
   if (found) return found;

@@ -7,7 +7,6 @@ import { FileError, UsageError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { fileError, onFile } from '../files.js';
 import { entryOf } from '../maps.js';
-import { standardInputPath } from '../platform/index.js';
 import { comparedWith, hasNewFindings, readBaseline } from '../sanitize/baseline.js';
 import { describeGroup, goneLines, groupsOf } from '../sanitize/groups.js';
 import { resolveOptions } from '../sanitize/options.js';
@@ -25,6 +24,7 @@ import {
   writeReports,
 } from './report-flags.js';
 
+const standardInputDescriptor = 0;
 const standardInput: TraceSource = { name: 'stdin', open: () => process.stdin };
 
 /** The page reads a trace a second time, which a pipe does not allow. */
@@ -101,7 +101,7 @@ async function check(
   const paths = given.length > 0 ? given : ['-'];
   const { suppressions } = resolveOptions({ suppressions: flags.suppressions });
   const { report: reportFile, sarif, html } = flags;
-  const inputs = paths.map((path) => (path === '-' ? standardInputPath : path));
+  const inputs = paths.map((path) => (path === '-' ? standardInputDescriptor : path));
   requireDistinct({ report: reportFile, sarif, html }, [
     ...inputs,
     suppressions,

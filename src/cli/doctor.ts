@@ -74,7 +74,9 @@ async function search(
   const device = openDevice(flags.device, { waitTimeoutMs: timeLimitMs });
   tellChoice(device);
   const own = devices.find(({ pci }) => pci === device.info.pci.toLowerCase());
-  const carveOutBytes = own?.pool === 'carve-out' ? (own.largestAllocationBytes ?? 0) : 0;
+  // Windows does not tell how much of its carve-out is in use.
+  const inShared = own?.pool === 'shared' ? own.carveOutBytes : 0;
+  const carveOutBytes = (own?.pool === 'carve-out' ? own.largestAllocationBytes : inShared) ?? 0;
   try {
     return {
       device: describeDevice(device),

@@ -1,14 +1,17 @@
 import { resolve } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
-import { checkedPreloadPath, preloadName } from '../platform/index.js';
+import {
+  checkedPreloadPath,
+  deploymentAdvice,
+  preloadName,
+  settingWriters,
+} from '../platform/index.js';
 import { attachingVariables } from '../run/environment.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
+import { tell } from './output.js';
 
-/** What a shell, systemd and Docker all read as itself. */
-const plain = /^[\p{L}\p{N}_./+@:=,-]*$/u;
-
-function printSettings(flags: AttachFlags & { library?: string }): void {
+function printSettings(flags: AttachFlags & { library?: string; shell: string }): void {
   const { settings, options } = readAttachFlags(flags);
   const { inputs = 'ring', sanitize = false } = options;
   if (inputs === 'direct' && !sanitize) {
@@ -27,18 +30,17 @@ function printSettings(flags: AttachFlags & { library?: string }): void {
     },
     options,
   );
-  const lines = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
-  const needsQuotes = lines.find((line) => !plain.test(line));
-  if (needsQuotes) {
-    throw new UsageError(
-      `${needsQuotes} would need quotes, which a shell, systemd and Docker each read differently; ` +
-        'use paths of letters, digits and ./_-',
-    );
-  }
-  console.log(lines.join('\n'));
+  const write = settingWriters[flags.shell] as (typeof settingWriters)[string];
+  console.log(
+    Object.entries(variables)
+      .map(([name, value]) => write(name, value))
+      .join('\n'),
+  );
+  for (const line of deploymentAdvice) tell(line);
 }
 
 export function addCommand(program: Command): void {
+  const shells = Object.keys(settingWriters);
   const command = program
     .command('env')
     .description(
@@ -46,5 +48,11 @@ export function addCommand(program: Command): void {
     );
   addAttachFlags(command, 'ring (default), sync or copy', 'Checking is off unless SANITIZE=1.')
     .option('--library <path>', `where the server will find ${preloadName}, if not here`)
+    .addOption(
+      new Option('--shell <shell>', 'the shell to write them for')
+        .choices(shells)
+        .default(shells[0])
+        .hideHelp(shells.length === 1),
+    )
     .action(printSettings);
 }

@@ -1,4 +1,4 @@
-import { statSync, writeFileSync } from 'node:fs';
+import { fstatSync, statSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { UsageError } from '../errors.js';
@@ -42,21 +42,25 @@ export function addRendererFlags(command: Command, json: string): Command {
 }
 
 /** A device or a pipe has no identity here, because it loses nothing by being written. */
-function identityOf(path: string): string | undefined {
+function identityOf(file: string | number): string | undefined {
   try {
-    const status = statSync(path);
+    // The ids of NTFS are too large for a number.
+    const exact = { bigint: true } as const;
+    const status = typeof file === 'number' ? fstatSync(file, exact) : statSync(file, exact);
     return status.isFile() ? `${status.dev}:${status.ino}` : undefined;
   } catch {
-    return resolve(path);
+    return resolve(String(file));
   }
 }
 
-/** Refuses to write over an input, or one output over another. */
+/** Refuses to write over an input, which may be a descriptor, or one output over another. */
 export function requireDistinct(
   outputs: Record<string, string | undefined>,
-  inputs: readonly string[],
+  inputs: readonly (string | number)[],
 ): void {
-  const taken = new Map(inputs.filter(Boolean).map((path) => [identityOf(path), 'an input']));
+  const taken = new Map(
+    inputs.filter((file) => file !== '').map((file) => [identityOf(file), 'an input']),
+  );
   for (const [flag, path] of Object.entries(outputs)) {
     const identity = path && identityOf(path);
     if (!identity) continue;

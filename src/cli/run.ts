@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { exitCodes } from '../exit-codes.js';
 import { onFile } from '../files.js';
@@ -75,7 +76,7 @@ async function run(
   if (trace) onFile('write', trace, () => writeFileSync(trace, ''));
 
   const verdict = await inRunFolder(async (folder) => {
-    const traceFile = settings.trace ?? (flags.html && `${folder.path}/trace.jsonl`);
+    const traceFile = settings.trace ?? (flags.html && join(folder.path, 'trace.jsonl'));
     const outcome = await runAttached(folder, [program, ...args], {
       settings: { ...settings, sanitize: checking, trace: traceFile },
       runtimes: options,

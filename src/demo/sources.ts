@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onFile } from '../files.js';
+import { removeOpenFolder } from '../platform/index.js';
 import { encodeGguf } from '../weights/gguf-writer.js';
 import { ModelFile } from './model-file.js';
 import { seededModel } from './seeded-model.js';
@@ -14,6 +15,6 @@ export function openSeededModel(): ModelFile {
     onFile('write', path, () => writeFileSync(path, encodeGguf(seededModel())));
     return new ModelFile(path);
   } finally {
-    rmSync(folder, { recursive: true });
+    removeOpenFolder(folder);
   }
 }

@@ -75,8 +75,15 @@ function addViews(
   isSet: (gpu: GpuReading) => boolean,
 ): void {
   const areAlone = devices.length === 1 && views.length === 1;
+  const unjoined = new Set(devices);
   for (const view of views) {
-    const gpu = devices.find(({ pci }) => (pci && view.pci ? pci === view.pci : areAlone));
+    // Windows gives no PCI address. GPUs that have one name there have the same sizes too.
+    const gpu =
+      devices.find(({ pci }) => (pci && view.pci ? pci === view.pci : areAlone)) ??
+      devices.find(
+        (each) => !(each.pci && view.pci) && each.name === view.name && unjoined.has(each),
+      );
+    if (gpu) unjoined.delete(gpu);
     const known = Object.fromEntries(Object.entries(view).filter(([, value]) => value !== null));
     if (!gpu) devices.push(gpuReading(view));
     else if (!isSet(gpu)) Object.assign(gpu, known);

@@ -6,6 +6,8 @@ import { inBytes } from '../text.js';
 import { requireCount, requireInstance, requireString, show } from '../validate.js';
 import { hostRoomFor, type Pool } from './host-room.js';
 
+/** HIP and CUDA both have this code for a call that the system does not support. */
+const notSupported = 801;
 const makeRoom = 'Free some memory or use a smaller model';
 
 /** One live allocation, and where it went. */
@@ -116,6 +118,9 @@ export class Allocator {
       if (failure?.call || failure?.cause)
         pools.push(`${pool} memory was refused (${failure.message})`);
     }
+
+    if (failures.managed?.code === notSupported)
+      pools.push('this runtime has no managed memory, so nothing can overflow');
 
     const couldOverflow =
       policy === 'device' && device.info.kind !== 'custom' && size <= (hostRoom ?? -1);

@@ -23,13 +23,16 @@ const accounts = new WeakMap<Device, Account>();
  * program needs some, and the price of being wrong is the OOM killer.
  */
 export function roomOn(host: HostMemory): number | null {
-  const { ramBytes, availableBytes, cgroupLimitBytes, cgroupFreeBytes } = host;
+  const { ramBytes, availableBytes, cgroupLimitBytes, cgroupFreeBytes, commitFreeBytes } = host;
   if (availableBytes === null) return null;
   const reserve = Math.min(
     2 ** 30,
     Math.ceil((leastOf(ramBytes, cgroupLimitBytes) ?? availableBytes) / 20),
   );
-  return Math.max(0, Math.min(availableBytes, cgroupFreeBytes ?? Infinity) - reserve);
+  return Math.max(
+    0,
+    Math.min(availableBytes, cgroupFreeBytes ?? Infinity, commitFreeBytes ?? Infinity) - reserve,
+  );
 }
 
 function allocatesFromRam(device: Device): boolean {

@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import type { DeviceBuffer } from '../device/buffer.js';
 import { Device } from '../device/device.js';
 import { ifRoom } from '../device/pools.js';
-import { readHost } from '../platform/index.js';
+import { readHost, searchMarginBytes } from '../platform/index.js';
 import { requireCount, requireInstance, requireOptions } from '../validate.js';
 import { roomOn } from './host-room.js';
 
@@ -45,6 +45,13 @@ class Pattern {
       this.#words[i] = offset / 4096 + i / 1024 + 1;
     return Buffer.from(this.#words.buffer, 0, size);
   }
+}
+
+/** A driver may take its pages only as they are written, and other programs take some meanwhile. */
+function isHostNearlyFull(): boolean {
+  const { availableBytes, commitFreeBytes } = readHost();
+  const left = Math.min(availableBytes ?? 0, commitFreeBytes ?? Infinity);
+  return left < 16 * chunkBytes + searchMarginBytes / 2;
 }
 
 class Search {
@@ -93,7 +100,8 @@ class Search {
     const { kind, integrated } = this.#device.info;
     const hasOwnRam = !integrated && (kind === 'hip' || kind === 'cuda');
     if (hasOwnRam) return this.#device.memory()?.totalBytes ?? 0;
-    return (roomOn(readHost()) ?? 0) + (kind === 'virtual' ? 0 : this.#carveOutBytes);
+    const onHost = Math.max(0, (roomOn(readHost()) ?? 0) - searchMarginBytes);
+    return onHost + (kind === 'virtual' ? 0 : this.#carveOutBytes);
   }
 
   #isLate(): boolean {
@@ -151,8 +159,7 @@ class Search {
       for (const isWriting of [true, false]) {
         for (let offset = 0; offset < buffer.size; offset += staging.size) {
           if (this.#isLate()) return false;
-          if (isWriting && (readHost().availableBytes ?? 0) < 16 * chunkBytes)
-            return this.#fail('memory');
+          if (isWriting && isHostNearlyFull()) return this.#fail('memory');
           const size = Math.min(staging.size, buffer.size - offset);
           const expected = pattern.at(offset, size);
           if (isWriting) staging.write((bytes) => bytes.set(expected));

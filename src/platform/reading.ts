@@ -80,7 +80,8 @@ export interface Reading extends v.InferOutput<typeof readingSchema> {}
 export type HostMemory = Pick<
   Reading,
   'ramBytes' | 'availableBytes' | `cgroup${'Limit' | 'Free'}Bytes`
->;
+> &
+  Partial<Pick<Reading, 'commitFreeBytes'>>;
 
 /** A reading in which what is unknown may be left out. */
 export type SavedReading = Pick<Reading, 'version' | 'platform'> &

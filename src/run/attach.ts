@@ -72,6 +72,7 @@ async function supervise(
     };
   } finally {
     stopForwarding();
+    await descendants.release();
   }
 }
 

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { addon } from '../addon.js';
 import { entryOf } from '../maps.js';
 import { mostOf, sumOf } from '../numbers.js';
+import { whyNeverAttached } from '../platform/index.js';
 import { groupsOf, withGroup } from '../sanitize/groups.js';
 import type { Options } from '../sanitize/options.js';
 import type { Finding, GuardKind, Report } from '../sanitize/report.js';
@@ -251,12 +252,7 @@ export function whyNothingWasChecked(
       ? 'the program made no call to a shared CUDA or HIP runtime; build a CUDA program with `nvcc -cudart shared`'
       : `the program did not use ${virtualCuda ? 'CUDA 12 or 13' : 'HIP 6 or 7'}`;
   }
-  if (reports.length === 0) {
-    return (
-      'the program never called a shared ggml; it has no ggml, or links it statically ' +
-      '(link hostfence::ggml into it, or build it with -DBUILD_SHARED_LIBS=ON). For another CUDA or HIP program, add --virtual-cuda, --virtual-hip or --check-runtime'
-    );
-  }
+  if (reports.length === 0) return whyNeverAttached;
   if (!checking) return undefined;
   if (reports.every(({ backends }) => !backends)) return 'the program declared no work on a stream';
   const advice = virtualIgpu ? 'is any of its work offloaded?' : 'with no GPU, add --virtual-igpu';

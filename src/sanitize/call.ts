@@ -1,13 +1,15 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { join, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { addon, type Handle, packageRoot } from '../addon.js';
 
 const framesKept = 16;
 const ownFolders = ['src', 'dist']
   .flatMap((tree) =>
-    ['device', 'sanitize', 'sched'].map((part) => `${packageRoot}${tree}/${part}/`),
+    ['device', 'sanitize', 'sched'].map((part) => join(packageRoot, tree, part, sep)),
   )
-  .flatMap((folder) => [folder, pathToFileURL(folder).href]);
+  // A test runner may write a path of Windows with forward slashes.
+  .flatMap((folder) => [folder, folder.replaceAll(sep, '/'), pathToFileURL(folder).href]);
 
 export function isUsersFrame(frame: string): boolean {
   return !/(^|\(|async )node:/.test(frame) && !ownFolders.some((folder) => frame.includes(folder));

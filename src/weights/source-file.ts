@@ -1,9 +1,9 @@
 import { closeSync, fstatSync, readSync } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
-import { addon } from '../addon.js';
+import { resolve } from 'node:path';
 import { FileError } from '../errors.js';
 import { fileError, onFile } from '../files.js';
-import { openAtOnce, refusesDirectIo, reopen } from '../platform/index.js';
+import { dropFromCache, openAtOnce, refusesDirectIo, reopen } from '../platform/index.js';
 
 /** Direct reads start at a multiple of this, in the file and in memory, and ask for one too. */
 export const blockBytes = 4096;
@@ -14,9 +14,12 @@ const readAheadBytes = 64 * 2 ** 20;
 export class SourceFile {
   readonly size: number;
   #descriptor: number | undefined;
+  /** The program may change its folder before the file is read. */
+  readonly #absolutePath: string;
 
   constructor(readonly path: string) {
     this.#descriptor = onFile('read', path, () => openAtOnce(path));
+    this.#absolutePath = resolve(path);
     const stats = fstatSync(this.#descriptor);
     this.size = stats.size;
     if (!stats.isFile()) {
@@ -38,11 +41,11 @@ export class SourceFile {
 
   /** With hundreds of shards, what was read ahead of their headers would add up. */
   dropHeaderFromCache(headerBytes: number): void {
-    addon().dropCache(this.#open(), 0, headerBytes + readAheadBytes);
+    dropFromCache(this.#open(), 0, headerBytes + readAheadBytes);
   }
 
   reopen(isDirect: boolean): Promise<FileHandle> {
-    return reopen(this.#open(), isDirect);
+    return reopen({ descriptor: this.#open(), path: this.#absolutePath }, isDirect);
   }
 
   endsEarly(position: number): FileError {
@@ -90,7 +93,7 @@ export class BulkReader {
       await this.#fill(handle, target, position, size);
       // The range starts well before, since a large page of the cache goes only if all of it is inside.
       const from = Math.max(0, position - readAheadBytes);
-      addon().dropCache(handle.fd, from, position + target.length - from);
+      dropFromCache(handle.fd, from, position + target.length - from);
     } catch (error) {
       throw fileError('read', this.#file.path, error);
     }
@@ -100,7 +103,7 @@ export class BulkReader {
     const [direct, buffered] = await Promise.all(
       [this.#direct, this.#buffered].map((handle) => handle?.catch(() => undefined)),
     );
-    if (buffered) addon().dropCache(buffered.fd, 0, this.#file.size);
+    if (buffered) dropFromCache(buffered.fd, 0, this.#file.size);
     await Promise.all([direct?.close(), buffered?.close()]);
   }
 

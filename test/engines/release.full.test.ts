@@ -2,6 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import which from 'which';
+import { mingw, windowsPrebuilds } from '../../scripts/build-windows.mjs';
 import { program as calls, inputOf } from '../runtime/calls.js';
 import { start } from '../runtime/rules.js';
 import { blocksOf, newProject, succeeds } from '../support/consumer.js';
@@ -43,6 +44,42 @@ test('every binary needs only glibc 2.28, and has no path of this machine', () =
   const needs = succeeds(execute('readelf', ['-dV', ...binaries], {}, { maxBuffer: Infinity }));
   expect(needs).not.toMatch(/R(UN)?PATH|libstdc\+\+|libgcc_s/);
   expect(Math.max(...needs.match(/(?<=GLIBC_2\.)\d+/g).map(Number))).toBeLessThanOrEqual(28);
+});
+
+test('the files for Windows need only its own DLLs, and have the notices of what they contain', () => {
+  const archive = `hostfence-${version}-win32-x64`;
+  succeeds(
+    execute('cmake', ['-E', 'tar', 'xf', `${root}release/${archive}.zip`], {}, { cwd: file('.') }),
+  );
+  const prebuilds = file('package/prebuilds/win32-x64');
+  const binaries = [
+    ...windowsPrebuilds.map((name) => `${prebuilds}/${name}`),
+    file(`${archive}/bin/hostfence.dll`),
+  ];
+  const headers = succeeds(
+    execute(mingw('objdump'), ['-p', ...binaries], {}, { maxBuffer: Infinity }),
+  );
+  expect(new Set(headers.match(/(?<=DLL Name: ).*/g))).toEqual(
+    new Set(['ADVAPI32.dll', 'KERNEL32.dll', 'msvcrt.dll']),
+  );
+  for (const folder of [prebuilds, file(archive)])
+    expect(readFileSync(`${folder}/LICENSE-mingw-w64`, 'utf8')).toContain('winpthreads');
+
+  const example = [
+    '-S',
+    'examples/c-backend',
+    '-B',
+    file('example-windows'),
+    `-DCMAKE_PREFIX_PATH=${file(archive)}`,
+  ];
+  succeeds(
+    execute('cmake', [
+      ...example,
+      '-DCMAKE_SYSTEM_NAME=Windows',
+      `-DCMAKE_C_COMPILER=${mingw('gcc-posix')}`,
+    ]),
+  );
+  succeeds(execute('cmake', ['--build', file('example-windows')]));
 });
 
 test('installed by npm 12 with scripts off, it runs every command', () => {

@@ -26,6 +26,10 @@ test.each([
 test.each([
   ['timing=random:42:ring_depth=3', { timing: 'random:42', ringDepth: 3 }],
   ['report="a:b.json":keep_going=on', { report: 'a:b.json', keepGoing: true }],
+  [
+    'report=C:\\a b\\r.json:trace=\\\\?\\D:/t:ring_depth=3',
+    { report: 'C:\\a b\\r.json', trace: '\\\\?\\D:/t', ringDepth: 3 },
+  ],
   [' Inputs = SYNC ::ring_cap=2k:\r\n', { inputs: 'sync', ringCap: 2048 }],
   ['guard=none:guard=compare', { guard: 'compare' }],
   ['', { guard: 'trap', timing: 'late', ringDepth: 2, ringCap: 2 ** 28, keepGoing: false }],

@@ -2,7 +2,11 @@
 add_library(stand_in_runtime STATIC runtime.cpp)
 target_link_libraries(stand_in_runtime PUBLIC hostfence_device)
 
-add_library(stand_in_hip MODULE hip.cpp hiprtc.cpp)
+add_library(stand_in_hip MODULE hip.cpp)
+# No compiler runs under Wine, so there they run no kernels.
+if(NOT WIN32)
+  target_sources(stand_in_hip PRIVATE hiprtc.cpp)
+endif()
 add_library(stand_in_cuda MODULE cuda.cpp)
 target_link_libraries(stand_in_hip PRIVATE stand_in_runtime)
 target_link_libraries(stand_in_cuda PRIVATE stand_in_runtime)

@@ -17,7 +17,7 @@ int properties(char* block) {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] const char* hipGetErrorName(int code) {
+extern "C" HOSTFENCE_API const char* hipGetErrorName(int code) {
   switch (code) {
     case kOutOfMemory: return "hipErrorOutOfMemory";
     case kNoDevice: return "hipErrorNoDevice";

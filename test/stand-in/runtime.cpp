@@ -1,14 +1,11 @@
 #include "runtime.h"
 
-#include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -18,6 +15,9 @@
 
 #include "base/address_map.h"
 #include "device/engine/stream.h"
+#include "platform/file.h"
+#include "platform/libraries.h"
+#include "platform/process.h"
 
 namespace stand_in {
 namespace {
@@ -71,6 +71,8 @@ State& state() {
   static auto* const instance = new State;
   return *instance;
 }
+
+constexpr int kSigKill = 9;  // Windows has no name for it.
 
 thread_local int current = -1;
 
@@ -137,9 +139,12 @@ int enqueue(void* handle, Work work) {
 
 int call(const char* name, const std::function<int()>& body) {
   static std::FILE* const log =
-      std::getenv("STAND_IN_LOG") ? std::fopen(std::getenv("STAND_IN_LOG"), "ae") : nullptr;
+      std::getenv("STAND_IN_LOG") ? std::fopen(std::getenv("STAND_IN_LOG"), "a") : nullptr;
   const std::lock_guard lock(state().mutex);
-  if (log) dprintf(fileno(log), "%s\n", name);
+  if (log) {
+    std::fprintf(log, "%s\n", name);
+    std::fflush(log);
+  }
   return body();
 }
 
@@ -194,7 +199,7 @@ int allocate(void** memory, size_t size, bool onHost) {
   if (size > room) return kOutOfMemory;
   // In GTT mode an APU's driver checks only its own budget, and takes the pages from the host.
   const auto hostsRoom = static_cast<size_t>(setting("STAND_IN_HOST_ROOM", LONG_MAX));
-  if (current == kIntegrated && total - room + size > hostsRoom) std::raise(SIGKILL);
+  if (current == kIntegrated && total - room + size > hostsRoom) std::raise(kSigKill);
   auto pages = std::make_shared<hostfence::Mapping>(size, false);
   *memory = std::memset(pages->host(), 0xcd, size);  // No runtime promises zeros.
   state().memory.add({hostfence::addressOf(*memory), size, {std::move(pages), onHost, current}});
@@ -268,10 +273,14 @@ int loadModule(void** module, const void* image) {
   start = std::strchr(start, '\n');
   void*& library = state().libraries[std::string(start + 1, size)];
   if (!library) {
-    // The file stays open, so that the next library does not get its path and with it its handle.
-    const int file = memfd_create("kernels", MFD_CLOEXEC);
-    require(write(file, start + 1, size) == static_cast<ssize_t>(size), "a module can be stored");
-    library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
+    // A library that had an earlier one's path would get that one's handle.
+    const std::string name = "hostfence-kernels-" + std::to_string(hostfence::processId()) + "-" +
+                             std::to_string(reinterpret_cast<uintptr_t>(&library));
+    const std::string path = (std::filesystem::temp_directory_path() / name).string();
+    require(hostfence::File(path, hostfence::File::Use::Replace).writeAll({start + 1, size}),
+            "a module can be stored");
+    library = hostfence::loadLibrary(path).handle;
+    std::filesystem::remove(path);
     require(library != nullptr, "a module comes from the stand-in compiler");
   }
   return create(module, Module{library});
@@ -279,7 +288,8 @@ int loadModule(void** module, const void* image) {
 
 int findFunction(void** function, void* module, const char* name) {
   void* library = find<Module>(module).library;
-  const auto entry = reinterpret_cast<decltype(Function::entry)>(dlsym(library, name));
+  const auto entry =
+      reinterpret_cast<decltype(Function::entry)>(hostfence::symbolIn(library, name));
   return entry ? create(function, Function{library, entry}) : kNotFound;
 }
 
@@ -288,7 +298,7 @@ int launch(void* function, unsigned blocks, unsigned threads, void* stream, void
   const auto dispatch = *static_cast<hostfence::kernels::Dispatch*>(parameters[0]);
   return enqueue(stream, [=, kernel = find<Function>(function)] {
     const auto variable = [&](const char* name) -> unsigned& {
-      return *static_cast<unsigned*>(dlsym(kernel.library, name));
+      return *static_cast<unsigned*>(hostfence::symbolIn(kernel.library, name));
     };
     variable("gridDim") = blocks;
     variable("blockDim") = threads;

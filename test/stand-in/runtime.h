@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <functional>
 
+#include "hostfence.h"
+
 // A GPU runtime in software, behind both stand-in libraries. Work runs on the virtual device's
 // engine, with the timing that HOSTFENCE_OPTIONS gives at the first call.
 //
@@ -79,6 +81,6 @@ int destroyGraph(void* graph);
 
 // Defines an exported function of a stand-in as one expression.
 #define STAND_IN(name, parameters, result)                         \
-  extern "C" [[gnu::visibility("default")]] int name parameters {  \
+  extern "C" HOSTFENCE_API int name parameters {                   \
     return stand_in::call(#name, [&]() -> int { return result; }); \
   }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { closeSync, fsyncSync, mkdirSync, mkdtempSync, openSync, rmSync, writeSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
-import { addon } from '../../src/addon.js';
+import { dropFromCache } from '../../src/platform/index.js';
 import { succeeds } from '../support/consumer.js';
 import { execute, root } from '../support/processes.js';
 import { noise, rawSafetensors, sha256 } from '../support/weights.js';
@@ -28,7 +28,7 @@ for (let i = 0; i < blocks; i++) {
 }
 writeSync(descriptor, tail);
 fsyncSync(descriptor);
-addon().dropCache(descriptor, 0, 0);
+dropFromCache(descriptor, 0, 0);
 closeSync(descriptor);
 const sums = { large: hash.digest('hex'), tail: sha256(tail) };
 

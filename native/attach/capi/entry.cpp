@@ -5,7 +5,6 @@
 #include <cstdio>
 #include <new>
 
-#include <cstdlib>
 #include "base/text.h"
 #include "platform/libraries.h"
 #include "platform/process.h"
@@ -32,7 +31,7 @@ void* preloadedFunction(const char* name) noexcept {
   if (void* function = symbolIn(library, name)) return function;
   tell(std::string("the preloaded hostfence has no ") + name +
        "; use one at least as new as the one that the program links");
-  std::_Exit(kExitNothingChecked);
+  exitAtOnce(kExitNothingChecked);
 }
 
 hostfence_status statusOfException(const char* function) noexcept {

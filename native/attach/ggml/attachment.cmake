@@ -5,9 +5,13 @@ hostfence_add_folders(hostfence_ggml_objects ${folders})
 # ggml's tables are read as arrays of words.
 target_compile_options(hostfence_ggml_objects PRIVATE -fno-strict-aliasing)
 
+target_sources(hostfence_preload PRIVATE $<TARGET_OBJECTS:hostfence_ggml_objects>)
+if(NOT interposes)
+  return()
+endif()
+
 set(entry ${CMAKE_CURRENT_LIST_DIR}/entry)
-target_sources(hostfence_preload PRIVATE
-  ${entry}/preloaded_main.cpp $<TARGET_OBJECTS:hostfence_ggml_objects>)
+target_sources(hostfence_preload PRIVATE ${entry}/preloaded_main.cpp)
 list(APPEND preloadExports ggml_backend_*)
 
 # hostfence::ggml, for a program that links ggml statically.

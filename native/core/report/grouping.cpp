@@ -19,6 +19,9 @@ constexpr auto kWrappers = std::to_array<std::string_view>(
      "ggml_backend_sched_free", "ggml_backend_sched_deleter", "ggml_gallocr_free",
      "ggml_vbuffer_free", "ggml_set_", "ggml_get_"});
 
+// A trace may have been written on either system.
+constexpr std::string_view kSlashes = "/\\";
+
 struct NamedFrame {
   std::string text;
   std::string name;  // It has no line, offset or parameters. Code with no symbol has none.
@@ -52,7 +55,7 @@ NamedFrame namedFrameOf(const std::string& text) {
   // Python's traceback has `File "FILE", line LINE, in FUNCTION: SOURCE`.
   const size_t line = text.find("\", line ");
   if (const size_t in = text.find(", in ", line); in != std::string::npos) {
-    const size_t folder = text.rfind('/', line) + 1;
+    const size_t folder = text.find_last_of(kSlashes, line) + 1;
     return {text, text.substr(folder, line - folder) + text.substr(in, text.find(':', in) - in),
             text.substr(0, in)};
   }
@@ -60,7 +63,8 @@ NamedFrame namedFrameOf(const std::string& text) {
   const std::string_view place = parts.place.empty() ? parts.origin : parts.place;
   const std::string_view file = fileOf(place);
   const std::string function(parts.function == text ? "" : parts.function);
-  return {text, function + " " + std::string(file.substr(file.rfind('/') + 1)), std::string(place)};
+  return {text, function + " " + std::string(file.substr(file.find_last_of(kSlashes) + 1)),
+          std::string(place)};
 }
 
 std::vector<NamedFrame> namedFramesOf(const Side& side) {

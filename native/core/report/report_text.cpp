@@ -123,10 +123,7 @@ std::string coloured(std::string_view text) {
 }  // namespace
 
 Style styleOfStandardError() {
-  const auto variable = [](const char* name) -> std::string_view {
-    const char* value = std::getenv(name);
-    return value ? value : "";
-  };
+  const auto variable = [](const char* name) { return environmentVariable(name).value_or(""); };
   const bool isRefused = !variable("NO_COLOR").empty() || variable("TERM") == "dumb";
   return isStandardErrorATerminal() && !isRefused ? Style::Colour : Style::Plain;
 }

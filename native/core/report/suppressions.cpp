@@ -83,6 +83,14 @@ bool matchesCall(Text pattern, const CallRef& call, Stack::Detail detail = Stack
                      [&](Text frame) { return matchesFrame(pattern, frame); });
 }
 
+// `pattern` is a function's name between `^` and `$`.
+bool isInWarmUp(Text pattern, const CallRef& call) {
+  // Names are enough, and source lines could cost every start of a server some seconds.
+  return matchesCall(pattern, call, Stack::Detail::Names) ||
+         (call &&
+          call->stack.hasUnnamedFunctionThatMentions(pattern.substr(1, pattern.size() - 2)));
+}
+
 bool matchesSide(Text pattern, const Side& side) {
   return matches(pattern, side.label) || (!side.op.empty() && matches(pattern, side.op)) ||
          matchesCall(pattern, side.call);
@@ -126,10 +134,9 @@ std::vector<Suppression> suppressionsFor(const Options& options) {
 
 bool suppresses(const Suppression& rule, const Finding& finding) {
   if (rule.isBuiltIn()) {
-    // Names are enough, and source lines could cost every start of a server some seconds.
     return finding.later.call && finding.later.call->name == kGgmlClear &&
-           matchesCall(rule.pattern, finding.later.call, Stack::Detail::Names) &&
-           matchesCall(rule.pattern, finding.earlier.call, Stack::Detail::Names);
+           isInWarmUp(rule.pattern, finding.later.call) &&
+           isInWarmUp(rule.pattern, finding.earlier.call);
   }
   return (!rule.kind || rule.kind == finding.kind) &&
          (matchesSide(rule.pattern, finding.earlier) || matchesSide(rule.pattern, finding.later) ||

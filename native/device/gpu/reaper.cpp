@@ -1,9 +1,10 @@
 #include "device/gpu/reaper.h"
 
 #include <atomic>
-#include <cstdlib>
 #include <thread>
 #include <utility>
+
+#include "platform/process.h"
 
 namespace hostfence::gpu {
 namespace {
@@ -19,8 +20,7 @@ std::shared_mutex& inRuntime() {
   return *mutex;
 }
 
-// A runtime tears itself down at exit, and must not find one of our threads inside it. This is
-// registered after the runtime's own handlers, and so runs before them.
+// A runtime tears itself down at exit, and must not find one of our threads inside it.
 void stopAtExit() {
   exiting = true;
   // A free behind a stream that never finishes does not return, so the patience has a limit.
@@ -41,7 +41,7 @@ bool attempt(Reaper::Task& task) {
 }  // namespace
 
 void Reaper::defer(Task task) {
-  static const int registered [[maybe_unused]] = std::atexit(stopAtExit);
+  static const bool isRegistered [[maybe_unused]] = (runBeforeLibrariesEnd(stopAtExit), true);
   const std::lock_guard lock(mutex_);
   tasks_.push_back(std::move(task));
   if (!std::exchange(running_, true))

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstdio>
 
 #include "platform/linux/signal_mask.h"
 
@@ -86,9 +87,8 @@ void* File::mapShared(const std::string& path, size_t bytes) {
   return memory == MAP_FAILED ? nullptr : memory;
 }
 
-void File::dropFromCache(int descriptor, uint64_t offset, uint64_t bytes) {
-  posix_fadvise(descriptor, static_cast<off_t>(offset), static_cast<off_t>(bytes),
-                POSIX_FADV_DONTNEED);
+bool File::rename(const std::string& from, const std::string& to) {
+  return std::rename(from.c_str(), to.c_str()) == 0;
 }
 
 bool File::resize(uint64_t bytes) const {

@@ -6,30 +6,15 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 #include <cstdlib>
-#include <cstring>
-#include <stdexcept>
 
 namespace hostfence {
 
-KeptFile::KeptFile(const std::string& wanted,
-                   const std::function<bool(const std::string& path, const File& old)>& mayTake) {
-  const std::string id = std::to_string(getpid());
-  // A process may have several checkers, and its id can recur.
-  for (int nth = 0;; ++nth) {
-    path_ = nth == 0 ? wanted : withTag(wanted, nth == 1 ? id : id + "-" + std::to_string(nth));
-    const bool isFree = openAndLock(path_);
-    if (!file_) throw std::invalid_argument(cannotWrite(path_));
-    if (!isFree) continue;
-    if (!isRegular() || file_.size() == 0) break;
-    if (nth > 0 || !mayTake(path_, file_)) continue;
-    if (!file_.resize(0)) throw std::invalid_argument(cannotWrite(path_));
-    file_.rewind();
-    break;
-  }
+std::string KeptFile::absolutePathOf(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
-  absolutePath_ = realpath(path_.c_str(), resolved.data()) ? resolved.data() : path_;
+  return realpath(path.c_str(), resolved.data()) ? resolved.data() : path;
 }
 
 KeptFile::~KeptFile() {
@@ -62,18 +47,6 @@ const File& KeptFile::file() {
   openAndLock(absolutePath_);
   if (file_) lseek(file_.descriptor(), 0, SEEK_END);
   return file_;
-}
-
-std::string withTag(const std::string& path, const std::string& tag) {
-  const size_t name = path.rfind('/') + 1;
-  const size_t dot = path.rfind('.');
-  const size_t stemEnd = dot != std::string::npos && dot > name ? dot : path.size();
-  return path.substr(0, stemEnd) + "." + tag + path.substr(stemEnd);
-}
-
-std::string cannotWrite(const std::string& path) {
-  const int failure = errno;
-  return "cannot write " + path + ": " + std::strerror(failure);
 }
 
 }  // namespace hostfence

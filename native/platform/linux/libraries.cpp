@@ -1,11 +1,8 @@
 #include "platform/libraries.h"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <span>
 
 #include "platform/linux/loaded_files.h"
@@ -63,14 +60,6 @@ bool isSystemLibrary(std::string_view name) {
 
 bool areInOneFile(const void* address, const void* otherAddress) {
   return fileAt(address).dli_fbase == fileAt(otherAddress).dli_fbase;
-}
-
-std::string demangled(const std::string& symbol) {
-  // Anything else would be read as a type: a C function named `f` would become `float`.
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return name ? name.get() : symbol;
 }
 
 bool executableHas(std::string_view text) {

@@ -1,3 +1,9 @@
+file(GLOB attachments CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/native/attach
+  native/attach/*/attachment.cmake)
+list(TRANSFORM attachments REPLACE "/.*" "")
+# The loader and the linker can put a function of ours in place of a program's.
+set(interposes ON)
+
 # Exports from `target` only the symbols that match the other arguments.
 function(hostfence_export_only target)
   set(script ${PROJECT_BINARY_DIR}/${target}.map)

@@ -9,8 +9,9 @@
 #include <new>
 #include <utility>
 
+#include "platform/fault_routes.h"
 #include "platform/file.h"
-#include "platform/linux/faults.h"
+#include "platform/linux/system_calls.h"
 
 namespace hostfence {
 namespace {
@@ -66,6 +67,9 @@ bool Mapping::mapTwice() {
     forkWatch_.reset();
     return false;
   }
+  static constinit std::atomic<bool> isOffered{false};
+  if (!isOffered) offerToSystemCalls();
+  isOffered = true;
   routeFaults(*this);
   ++trappableCount;
   return true;
@@ -130,19 +134,6 @@ void Mapping::restorePage(uint64_t offset) {
   const uint64_t page = offset / pageSize();
   const std::lock_guard lock(mutex_);
   mprotect(host_ + page * pageSize(), pageSize(), flagsFor(protections_[page]));
-}
-
-void Mapping::setListener(Listener listener) {
-  auto shared = std::make_shared<const Listener>(std::move(listener));
-  const std::lock_guard lock(mutex_);
-  listener_ = std::move(shared);
-}
-
-Mapping::Passage Mapping::notify(const Hit& hit) {
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Listener> listener = listener_;
-  lock.unlock();
-  return listener ? (*listener)(hit) : Passage::Force;
 }
 
 }  // namespace hostfence

@@ -3,8 +3,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <array>
-#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -18,25 +16,18 @@ namespace {
 
 constinit ExitSteps exitSteps{};
 
+void takeLastStep(int code, void* /*unused*/) {
+  const int decided = exitSteps.lastOfAll(code);
+  if (decided == code) return;
+  flushOutput();
+  exitAtOnce(decided);
+}
+
 [[gnu::destructor]] void takeExitSteps() {
   if (!exitSteps.whileExiting) return;
   exitSteps.whileExiting();
   // A handler that is registered this late runs after every other destructor.
-  if (on_exit([](int code, void*) { exitSteps.lastOfAll(code); }, nullptr) != 0)
-    exitSteps.lastOfAll(0);
-}
-
-struct WatchedSignal {
-  std::atomic<void (*)(int)> handler{nullptr};
-  std::atomic<int> sentByProcesses{0};
-};
-
-constinit std::array<WatchedSignal, NSIG> watchedSignals{};
-
-void noteSender(int signal, siginfo_t* info, void* /*context*/) {
-  WatchedSignal& watched = watchedSignals[static_cast<size_t>(signal)];
-  if (info->si_code != SI_KERNEL) ++watched.sentByProcesses;
-  watched.handler.load()(signal);
+  if (on_exit(takeLastStep, nullptr) != 0) takeLastStep(0, nullptr);
 }
 
 }  // namespace
@@ -51,6 +42,11 @@ std::string argumentEndingIn(std::string_view ending) {
   const size_t found = all.find(std::string(ending) + '\0');
   if (found == std::string::npos) return {};
   return all.data() + (all.rfind('\0', found) + 1);
+}
+
+std::optional<std::string> environmentVariable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? std::optional<std::string>(value) : std::nullopt;
 }
 
 void prependToPathList(const char* variable, const std::string& folder) {
@@ -79,26 +75,15 @@ void runAtExit(ExitSteps steps) {
   exitSteps = steps;
 }
 
+// Handlers run in the reverse of the order in which they were registered.
+void runBeforeLibrariesEnd(void (*step)()) { std::atexit(step); }
+
+void exitAtOnce(int code) noexcept { std::_Exit(code); }
+void abortAtOnce() noexcept { std::abort(); }
+
 void flushOutput() noexcept {
   std::signal(SIGPIPE, SIG_IGN);
   std::fflush(nullptr);
-}
-
-void watchSenders(uint64_t signal) {
-  struct sigaction action{};
-  sigaction(static_cast<int>(signal), nullptr, &action);
-  if ((action.sa_flags & SA_SIGINFO) != 0) return;
-  watchedSignals.at(signal).handler = action.sa_handler;
-  action.sa_sigaction = noteSender;
-  action.sa_flags |= SA_SIGINFO;
-  sigaction(static_cast<int>(signal), &action, nullptr);
-}
-
-bool wasSentByProcess(uint64_t signal) {
-  std::atomic<int>& sent = watchedSignals.at(signal).sentByProcesses;
-  if (sent == 0) return false;
-  --sent;
-  return true;
 }
 
 }  // namespace hostfence

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "platform/call.h"
 #include "platform/fork.h"
-#include "platform/large_stack.h"
+#include "platform/frames.h"
 #include "platform/libraries.h"
 #include "platform/linux/python_frames.h"
 #include "platform/linux/symbols.h"
@@ -65,58 +65,6 @@ std::vector<std::string> framesOf(const std::string& symbol, const std::vector<S
   return frames;
 }
 
-// The frames at each address that has been asked for, since a lookup takes milliseconds or more.
-class FrameCache {
- public:
-  explicit FrameCache(Stack::Detail detail) : detail_(detail) {}
-
-  std::vector<std::string> describe(std::span<const uintptr_t> addresses) {
-    std::vector<Site> sites;
-    for (const uintptr_t address : addresses) {
-      CodeFile file = codeFileAt(address);
-      sites.emplace_back(std::move(file.path), address - file.bias);
-    }
-
-    const std::lock_guard lock(mutex_);
-    std::map<std::string, std::vector<uintptr_t>> unknown;
-    for (const Site& site : sites) {
-      if (!frames_.contains(site)) unknown[site.first].push_back(site.second);
-    }
-    // Demangling needs more stack than the caller's thread may have.
-    for (const auto& file : unknown) onLargeStack([&] { lookUp(file.first, file.second); });
-
-    std::vector<std::string> result;
-    for (const Site& site : sites) {
-      const std::vector<std::string>& frames = frames_.at(site);
-      result.insert(result.end(), frames.begin(), frames.end());
-    }
-    return result;
-  }
-
- private:
-  // A file and an offset. An address may be another library's after a dlclose.
-  using Site = std::pair<std::string, uintptr_t>;
-
-  void lookUp(const std::string& path, std::span<const uintptr_t> offsets) {
-    const std::string name = path.substr(path.rfind('/') + 1);
-    if (isOwnLibrary(path, name)) {
-      for (const uintptr_t offset : offsets) frames_.try_emplace({path, offset});
-      return;
-    }
-    const std::vector<std::string> symbols = symbolsAt(path, offsets);
-    std::map<uintptr_t, std::vector<SourceLine>> lines;
-    if (detail_ == Stack::Detail::Lines && !path.empty()) lines = sourceLinesAt(path, offsets);
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      const std::string site = (name.empty() ? "" : name + "+") + hex(offsets[i]);
-      frames_[{path, offsets[i]}] = framesOf(symbols[i], lines[offsets[i]], site);
-    }
-  }
-
-  const Stack::Detail detail_;
-  Mutex mutex_;
-  std::map<Site, std::vector<std::string>> frames_;
-};
-
 // Gives the frames of the program's own native code that Python has called.
 std::vector<uintptr_t> belowPython(std::span<const uintptr_t> addresses) {
   std::vector<uintptr_t> kept;
@@ -130,17 +78,31 @@ std::vector<uintptr_t> belowPython(std::span<const uintptr_t> addresses) {
 
 }  // namespace
 
+std::vector<Frames> framesIn(const std::string& path, std::span<const uintptr_t> offsets,
+                             Stack::Detail detail) {
+  std::vector<Frames> frames(offsets.size());
+  const std::string name = path.substr(path.rfind('/') + 1);
+  if (isOwnLibrary(path, name)) return frames;
+  const std::vector<std::string> symbols = symbolsAt(path, offsets);
+  std::map<uintptr_t, std::vector<SourceLine>> lines;
+  if (detail == Stack::Detail::Lines && !path.empty()) lines = sourceLinesAt(path, offsets);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const std::string site = (name.empty() ? "" : name + "+") + hex(offsets[i]);
+    frames[i] = framesOf(symbols[i], lines[offsets[i]], site);
+  }
+  return frames;
+}
+
 std::vector<std::string> Stack::describe(Detail detail) const {
   if (addresses_.empty()) return frames_;
-  const ForkHold hold;  // The loader has locks of its own, and so has a static variable.
-  // Never destroyed, because the last report is written at exit.
-  static auto* const names = new FrameCache(Detail::Names);
-  static auto* const lines = new FrameCache(Detail::Lines);
-  FrameCache& cache = *(detail == Detail::Names ? names : lines);
-  if (frames_.empty()) return cache.describe(addresses_);
-  std::vector<std::string> all = cache.describe(belowPython(addresses_));
+  if (frames_.empty()) return framesAt(addresses_, detail);
+  const ForkHold hold;  // The loader has locks of its own.
+  Frames all = framesAt(belowPython(addresses_), detail);
   all.insert(all.end(), frames_.begin(), frames_.end());
   return all;
 }
+
+// A file that has lost a function's symbol does not say where that function ends.
+bool Stack::hasUnnamedFunctionThatMentions(std::string_view /*text*/) const { return false; }
 
 }  // namespace hostfence

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/frames.h"
+
 // Names a running program's code addresses from its files.
 //
 // libbacktrace and cpptrace do the same, and neither fits. A user's build would have to download
@@ -14,14 +16,6 @@
 // megabytes and a parser's crash ends it. So names come from the symbol tables, which are simple,
 // and lines from addr2line in a process of its own.
 namespace hostfence {
-
-// The executable or a shared library.
-struct CodeFile {
-  std::string path;    // An address that is in no file has an empty path.
-  uintptr_t bias = 0;  // An address less this is the one that the file itself gives.
-};
-
-CodeFile codeFileAt(uintptr_t address);
 
 // The linker's names of the functions at `offsets`. One that the file has no name for is empty.
 std::vector<std::string> symbolsAt(const std::string& path, std::span<const uintptr_t> offsets);

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "platform/linux/faults.h"
+#include "platform/fault_routes.h"
 
 namespace hostfence {
 namespace {

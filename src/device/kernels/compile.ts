@@ -13,7 +13,7 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { CompileError } from '../../errors.js';
 import { onFile } from '../../files.js';
-import { killedAfter, usersCacheFolder } from '../../platform/index.js';
+import { killedAfter, toolchain, usersCacheFolder } from '../../platform/index.js';
 import { resolveOptions } from '../../sanitize/options.js';
 import { type Compiler, compilerFor, type Target } from './compilers.js';
 import { type CustomKernel, moduleSource } from './source.js';
@@ -53,7 +53,8 @@ export async function compileModule(
   const compiler = compilerFor(target);
   const source = moduleSource(custom, target.kind !== 'virtual');
   const folder = cacheFolder();
-  const cached = join(folder, cacheKey(compiler, source));
+  const suffix = target.kind === 'virtual' ? toolchain.moduleSuffix : '';
+  const cached = join(folder, cacheKey(compiler, source) + suffix);
   if (existsSync(cached)) return cached;
 
   const scratch = onFile('write', `${folder} (see cache_dir)`, () => {
@@ -61,7 +62,7 @@ export async function compileModule(
     return mkdtempSync(`${cached}-`);
   });
   try {
-    const [input, output] = [join(scratch, 'source'), join(scratch, 'output')];
+    const [input, output] = [join(scratch, 'source'), join(scratch, `output${suffix}`)];
     onFile('write', input, () => writeFileSync(input, source));
     const limits = { ...killedAfter(mostMinutes * 60_000), maxBuffer: Infinity };
     await promisify(execFile)(compiler.program, compiler.arguments(input, output), limits).catch(

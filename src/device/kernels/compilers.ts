@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import which from 'which';
 import { builtFile } from '../../addon.js';
 import { CompileError } from '../../errors.js';
-import { hiprtcBeside, toolchain } from '../../platform/index.js';
+import { hiprtcBeside, programFileOf, toolchain } from '../../platform/index.js';
 import type { DeviceInfo } from '../info.js';
 import { nvccTargetFlags } from './nvcc.js';
 
@@ -34,7 +34,7 @@ export function compilerFor({ kind, architecture, library }: Target): Compiler {
   if (kind === 'hip') {
     const identity = hiprtcBeside(library);
     const flags = [...clangFlags, `--offload-arch=${architecture}`];
-    const program = builtFile('hostfence_hiprtc');
+    const program = builtFile(programFileOf('hostfence_hiprtc'));
     return {
       name: 'hiprtc',
       program,

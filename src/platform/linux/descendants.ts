@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { orNull } from './system-files.js';
+import { orNull } from '../looking.js';
 
 /** How long a process may take to shut down before it is killed. */
 const graceMs = 10_000;
@@ -66,6 +66,9 @@ export class Descendants {
     // A process may have forked between the look and the signal.
     for (let round = 0; round < 3; round++) await this.outlasting(this.#signal('SIGKILL'), 1000);
   }
+
+  /** Call once the run's reports have been read. A daemon outlives its run, as it would without hostfence. */
+  async release(): Promise<void> {}
 
   #signal(signal: NodeJS.Signals): number[] {
     // A kill fails if the process has just gone, or has become another user's.

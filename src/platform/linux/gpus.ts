@@ -3,9 +3,10 @@ import { basename } from 'node:path';
 import type { GpuKind } from '../../addon.js';
 import { FileError } from '../../errors.js';
 import { pciOf } from '../../text.js';
+import { orNull } from '../looking.js';
 import type { GpuReading, SavedReading } from '../reading.js';
 import { bytesKeptByDriver, readHost } from './host-memory.js';
-import { numberIn, orNull, SystemFiles } from './system-files.js';
+import { numberIn, SystemFiles } from './system-files.js';
 
 const drm = 'sys/class/drm';
 const topology = 'sys/class/kfd/kfd/topology/nodes';

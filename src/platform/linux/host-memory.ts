@@ -60,3 +60,6 @@ export function bytesKeptByDriver(files = new SystemFiles()): number | null {
   )?.[1];
   return numberIn(files.fields('proc/meminfo').get('GPUReclaim'), 1024) ?? numberIn(pages, 4096);
 }
+
+/** What a search for the largest allocation keeps back, beyond what any allocation does. */
+export const searchMarginBytes: number = 0;

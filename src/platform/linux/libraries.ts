@@ -3,25 +3,20 @@ import { existsSync, readdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import which from 'which';
-import { namesIn } from './system-files.js';
+import { setAmong, versionsIn } from '../looking.js';
 
-export const cudaLibraryName = 'libcuda.so.1';
+export const cudaLibraryName: string = 'libcuda.so.1';
 
 /** Where the compilers are looked for, and what makes the host's build a module that can be loaded. */
 export const toolchain = {
   nvcc: ['nvcc', '/usr/local/cuda/bin/nvcc'],
   cxx: ['c++'],
   moduleFlags: ['-shared', '-fPIC', '-Wl,-z,defs'],
+  moduleSuffix: '',
 };
 
 const hipNames = ['libamdhip64.so.7', 'libamdhip64.so.6'];
 const libraryFolders = ['lib', 'lib64', 'lib/x86_64-linux-gnu', 'lib/aarch64-linux-gnu'];
-
-/** The entries of a folder that match, newest version first. A folder that cannot be read has none. */
-function versionsIn(folder: string, pattern: RegExp): string[] {
-  const names = (namesIn(folder) ?? []).filter((name) => pattern.test(name));
-  return names.reverse().map((name) => join(folder, name));
-}
 
 /** Recent releases keep their libraries one level down, as in `/opt/rocm/core-7.14/lib`. */
 const withCores = (prefix: string): string[] => [prefix, ...versionsIn(prefix, /^core(-|$)/)];
@@ -40,9 +35,6 @@ function hipLibrariesIn(prefixes: string[]): string[] {
     .flatMap((folder) => hipNames.map((name) => join(folder, name)))
     .filter((path) => existsSync(path));
 }
-
-const setAmong = (...variables: string[]): string[] =>
-  variables.flatMap((variable) => process.env[variable] || []);
 
 /**
  * HIP's libraries, best first. A bare name leaves the search to the loader. `root` stands for `/` in

@@ -5,7 +5,7 @@ import { builtFile, notBuilt } from '../../addon.js';
 import { UsageError } from '../../errors.js';
 import { show } from '../../validate.js';
 
-export const preloadName = 'libhostfence_preload.so';
+export const preloadName: string = 'libhostfence_preload.so';
 /** The libraries that stand for a vendor's are in this folder, beside the preloaded one. */
 const frontsFolder = 'hostfence-runtime';
 /** The loader splits LD_PRELOAD at these, and has no quoting. */
@@ -67,3 +67,11 @@ export function preloadVariables(library: string, runtimes: RuntimeChoice): Reco
   const fronts = frontsFor(runtimes).map((name) => join(dirname(library), frontsFolder, name));
   return { LD_PRELOAD: [...others, library, ...fronts].join(':') };
 }
+
+/** Why a run may have had no process with hostfence attached. */
+export const whyNeverAttached: string =
+  'the program never called a shared ggml; it has no ggml, or links it statically ' +
+  '(link hostfence::ggml into it, or build it with -DBUILD_SHARED_LIBS=ON). For another CUDA or HIP program, add --virtual-cuda, --virtual-hip or --check-runtime';
+
+/** What `hostfence env` tells its user beside the settings. */
+export const deploymentAdvice: string[] = [];

@@ -1,10 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import { addon } from '../../addon.js';
 import { sharesOurGroup } from './descendants.js';
-
-/** Options for a child process that even a hung one cannot outlast. */
-export const killedAfter = (timeout: number) => ({ timeout, killSignal: 'SIGKILL' }) as const;
+import { native } from './native.js';
 
 /** Passes signals on to the program, and returns the function that stops that. */
 export function forwardSignals(child: ChildProcess, onSignal: () => void): () => void {
@@ -14,11 +11,11 @@ export function forwardSignals(child: ChildProcess, onSignal: () => void): () =>
     onSignal();
     // The terminal sends a key to the whole group, and servers take a second Ctrl-C as an order to
     // quit at once.
-    const isKey = keys.includes(signal) && !addon().wasSentByProcess(constants.signals[signal]);
+    const isKey = keys.includes(signal) && !native().wasSentByProcess(constants.signals[signal]);
     if (!isKey || !sharesOurGroup(child.pid)) child.kill(signal);
   };
   for (const signal of signals) process.on(signal, forward);
-  for (const signal of keys) addon().watchSenders(constants.signals[signal]);
+  for (const signal of keys) native().watchSenders(constants.signals[signal]);
   return () => {
     for (const signal of signals) process.off(signal, forward);
   };
@@ -48,3 +45,5 @@ export function startWatchdog(command: string[]): { watch(pid?: number): void; d
     dismiss: () => shell.stdin.end('\n\n'),
   };
 }
+
+export const programFileOf = (name: string): string => name;

@@ -1,5 +1,6 @@
-import { closeSync, readdirSync, readSync, realpathSync } from 'node:fs';
+import { closeSync, readSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import { namesIn, orNull } from '../looking.js';
 import { openAtOnce } from './files.js';
 
 const longestFile = 2 ** 20;
@@ -9,20 +10,6 @@ let scratch: Buffer | undefined;
 export function numberIn(text: string | null | undefined, unit = 1): number | null {
   const value = /^\d+$/.test(text ?? '') ? Number(text) * unit : Number.NaN;
   return Number.isSafeInteger(value) ? value : null;
-}
-
-export function orNull<T>(read: () => T): T | null {
-  try {
-    return read();
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).errno === undefined) throw error;
-    return null;
-  }
-}
-
-/** Gives a folder's entries with their numbers in order, or null if it cannot be read. */
-export function namesIn(folder: string): string[] | null {
-  return orNull(() => readdirSync(folder).sort(new Intl.Collator('en', { numeric: true }).compare));
 }
 
 /** `sys/` and `proc/` under some folder. What cannot be read is null, and never zero. */

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { relative, resolve } from 'node:path';
+import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { isSystemLibrary } from '../../platform/index.js';
 import { printable } from '../../text.js';
@@ -33,8 +33,9 @@ function messageOf(text: string): { text: string } {
 }
 
 function pathWithin(root: string, file: string): string | undefined {
-  const path = relative(root, resolve(root, file));
-  return /^(\.\.(\/|$)|$)/.test(path) ? undefined : path;
+  const path = relative(root, resolve(root, file)).replaceAll(sep, '/');
+  // A file on another drive has no relative path.
+  return isAbsolute(path) || /^(\.\.(\/|$)|$)/.test(path) ? undefined : path;
 }
 
 function placeOf(root: string, file: string, line: number | undefined): object {
@@ -60,7 +61,7 @@ function siteOf(root: string, side: FindingSide, trace: string | undefined): obj
   const own = frames.find(({ file, library = '' }) => {
     // A distribution's libraries give relative paths too.
     const isForeign =
-      isSystemLibrary(library) || /(^|\/)(node_modules|site-packages)\//.test(file ?? '');
+      isSystemLibrary(library) || /(^|[\\/])(node_modules|site-packages)[\\/]/.test(file ?? '');
     return file && !isForeign && pathWithin(root, file);
   });
   if (own) return locationOf(root, own);

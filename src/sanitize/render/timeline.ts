@@ -29,7 +29,7 @@ type Row = Box | Source | number;
 
 function sourceOf(side: FindingSide): string | undefined {
   const { name, file, line } = parseFrame(callerOf(side) ?? '');
-  return file ? `${file.replace(/.*\//, '')}:${line}` : name?.replace(/\(.*/, '');
+  return file ? `${file.replace(/.*[\\/]/, '')}:${line}` : name?.replace(/\(.*/, '');
 }
 
 function rowsOf({ entries, total }: Excerpt, finding: Finding | undefined): Row[] {

@@ -2,9 +2,11 @@
 #define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier)
 #include <pthread.h>
 #include <stdbool.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 #include "driver.h"
 
@@ -166,9 +168,11 @@ static void repeatedStore(void) {
 static void storeInChild(void) {
   OK(hostfence_read(context, first, plain, sizeof(int), "source"));
   if (clean) OK(hostfence_sync(context, first));
+#ifndef _WIN32
   if (fork() == 0) _exit(hostfence_write(context, HOSTFENCE_HOST, plain, sizeof(int), "next"));
   wait(NULL);
   puts("0");
+#endif
 }
 
 // These two have frames of one size, so only a return address tells their stacks apart.

@@ -2,8 +2,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#endif
 
 #include "rig.h"
 
@@ -180,9 +182,11 @@ static void ownHandler(Rig rig) {
   ggml_backend_graph_compute(rig.backend, rig.graph);
   signal(SIGSEGV, exitOnFault);
   accumulate(&rig, 0);
+  fflush(stdout);
   crash(rig);
 }
 
+#ifndef _WIN32
 // Submits, races if it is to, says so, and then serves until it is killed.
 static void server(Rig rig) {
   submit(&rig);
@@ -200,6 +204,7 @@ static void forking(Rig rig) {
   if (fork() == 0) exit(0);
   wait(NULL);
 }
+#endif
 
 static void manyBackends(Rig rig) {
   store(rig.input, 0, 1);
@@ -213,12 +218,27 @@ static void manyBackends(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario all[] = {SCENARIO(rawStore),     SCENARIO(pageable),   SCENARIO(view),
-                          SCENARIO(besideView),   SCENARIO(hostResult), SCENARIO(downloadedInput),
-                          SCENARIO(upload),       SCENARIO(earlyFree),  SCENARIO(staleEvent),
-                          SCENARIO(twoStreams),   SCENARIO(threads),    SCENARIO(reusedGraph),
-                          SCENARIO(movedInput),   SCENARIO(crash),      SCENARIO(ownHandler),
-                          SCENARIO(server),       SCENARIO(forking),    SCENARIO(manyBackends),
-                          SCENARIO(outputThread), {NULL, NULL}};
+  const Scenario all[] = {SCENARIO(rawStore),
+                          SCENARIO(pageable),
+                          SCENARIO(view),
+                          SCENARIO(besideView),
+                          SCENARIO(hostResult),
+                          SCENARIO(downloadedInput),
+                          SCENARIO(upload),
+                          SCENARIO(earlyFree),
+                          SCENARIO(staleEvent),
+                          SCENARIO(twoStreams),
+                          SCENARIO(threads),
+                          SCENARIO(reusedGraph),
+                          SCENARIO(movedInput),
+                          SCENARIO(crash),
+                          SCENARIO(ownHandler),
+                          SCENARIO(manyBackends),
+                          SCENARIO(outputThread),
+#ifndef _WIN32
+                          SCENARIO(server),
+                          SCENARIO(forking),
+#endif
+                          {NULL, NULL}};
   return runScenario(all, argc, argv);
 }

@@ -85,7 +85,7 @@ struct BufferTypeFields {
 };
 
 struct BufferTable {
-  void (*free)(Buffer*);  // Backends recognize their own buffers by it: never replace it.
+  void (*free)(Buffer*);  // Most backends recognize their own buffers by it.
   std::byte* (*base)(Buffer*);
   Status (*initTensor)(Buffer*, Tensor*);
   void (*fill)(Buffer*, Tensor*, uint8_t value, size_t offset, size_t size);

@@ -61,7 +61,7 @@ Word forward(const Definition& real, Sight sight, const Arguments& arguments);
   ENTRY(ggml_backend_alloc_buffer, NewBuffer)                                                     \
   ENTRY(ggml_backend_tensor_set, Tensor)                                                          \
   ENTRY(ggml_backend_tensor_get, Tensor)                                                          \
-  /* A buffer's own `free` slot cannot be hooked. */                                              \
+  /* Most buffers' own `free` slot cannot be hooked. */                                           \
   ENTRY(ggml_backend_buffer_free, FreedBuffer)
 
 class Attachment;

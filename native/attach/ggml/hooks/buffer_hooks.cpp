@@ -1,5 +1,8 @@
 #include "attach/ggml/hooks/hooks.h"
 
+#include <string_view>
+#include <utility>
+
 #include "attach/ggml/abi/api.h"
 #include "attach/ggml/graph/tensors.h"
 #include "attach/ggml/hooks/side_table.h"
@@ -17,6 +20,7 @@ struct HookedBuffer : KnownBuffer {
 
   Attachment& attachment;
   BufferTable original{};
+  void (*ownFree)(Buffer*) = nullptr;  // It is set only while the slot `free` is hooked.
 };
 
 using Buffers = SideTable<Buffer, HookedBuffer>;
@@ -91,6 +95,18 @@ void clear(Buffer* buffer, uint8_t value) {
   hooked->original.clear(buffer, value);
 }
 
+void freeThroughSlot(Buffer* buffer) {
+  hookedOf(buffer)->attachment.onFree(buffer);  // This gives the slot back.
+  tableOf(buffer).free(buffer);
+}
+
+// Most backends know their own buffers by the slot `free`. These go by the buffer's type instead.
+bool mayHookFree(Buffer* buffer) {
+  if (virtualAllocationOf(buffer)) return false;
+  const std::string_view type = api().typeName(fieldsOf(buffer).type);
+  return type == "CPU" || type.ends_with("_Host") || type.starts_with("Vulkan");
+}
+
 // The slots of `table` that are not hooked yet are newer than those in `original`: a buffer type
 // that builds on another replaces some after that one has allocated.
 void hookTable(BufferTable& table, BufferTable& original, bool isChecking) {
@@ -124,6 +140,11 @@ std::shared_ptr<KnownBuffer> hookBuffer(Attachment& attachment, Buffer* buffer) 
   if (before && table.clear == clear) hooked->original = before->original;
   if (before) tracker.buffers().forget(*before);
   hookTable(table, hooked->original, attachment.sanitizer() != nullptr);
+  if (before && table.free == freeThroughSlot) {
+    hooked->ownFree = before->ownFree;
+  } else if (attachment.missesInnerCalls() && table.free && mayHookFree(buffer)) {
+    hooked->ownFree = std::exchange(table.free, freeThroughSlot);
+  }
   hooked->buffer = buffer;
   hooked->size = fieldsOf(buffer).size;
   if (const Range addresses = hostAddressesOf(buffer); !addresses.empty())
@@ -148,6 +169,10 @@ void onBufferFree(Attachment& attachment, Buffer* buffer) {
     attachment.attempt(call, [&] { waitAsFreeWould(attachment, buffer); });
   const auto hooked = Buffers::get().take(buffer);
   if (!hooked) return;
+  if (BufferTable table = tableOf(buffer); table.free == freeThroughSlot) {
+    table.free = hooked->ownFree;
+    setTable(buffer, table);
+  }
   const std::lock_guard lock(attachment.tracker().mutex());
   if (hooked->isChecked)
     attachment.attempt(call,

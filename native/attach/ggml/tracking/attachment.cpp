@@ -1,7 +1,5 @@
 #include "attach/ggml/tracking/attachment.h"
 
-#include <cstdlib>
-
 #include "base/text.h"
 #include "platform/process.h"
 
@@ -82,7 +80,7 @@ void Attachment::stopUnprotected(std::string_view problem) noexcept {
   } catch (const std::bad_alloc&) {
     tell(problem);
   }
-  std::_Exit(kExitNothingChecked);
+  exitAtOnce(kExitNothingChecked);
 }
 
 }  // namespace hostfence::ggml

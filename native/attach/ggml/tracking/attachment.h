@@ -61,6 +61,11 @@ class Attachment {
   void noteEvalCallback() { hasEvalCallback_ = true; }
   bool hasEvalCallback() const { return hasEvalCallback_; }
 
+  // On Windows, the calls that ggml's own library makes to itself pass no entry point of ours. Its
+  // allocator frees buffers in that way.
+  void noteMissedInnerCalls() { missesInnerCalls_ = true; }
+  bool missesInnerCalls() const { return missesInnerCalls_; }
+
   // The one for a device's backends, which lasts as long as the process.
   BackendSummary& summaryOf(const BackendSummary::Facts& device);
   // Prints a line in a server's log. Under `hostfence run`, the closing lines say the same.
@@ -97,6 +102,7 @@ class Attachment {
   Tracker tracker_{reporter_};
   std::shared_ptr<TrackedBuffer> programMemory_;
   std::atomic<bool> hasEvalCallback_{false};
+  std::atomic<bool> missesInnerCalls_{false};
   Mutex mutex_;
   std::string whyNotAttached_;
   std::list<BackendSummary> summaries_;

@@ -1,7 +1,6 @@
 #include "attach/runtime/model/model.h"
 
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -93,7 +92,7 @@ Model::Model(Reporter& reporter, bool isHip, bool isVirtual)
     if (isVirtual && !options.kernelLog.empty()) kernelLog_.emplace(options.kernelLog, false);
   } catch (const std::invalid_argument& error) {
     tell(printable(error.what()));
-    std::_Exit(kExitUsage);
+    exitAtOnce(kExitUsage);
   }
   if (options.protect) {
     tell(std::string("the ") + nameOf(options.inputs.value_or(Inputs::Ring)) +
@@ -226,7 +225,7 @@ void Model::stop(const std::string& reason) noexcept {
   // A forked child that had nothing to say so far saves nothing when it finishes.
   process.save();
   flushOutput();
-  std::_Exit(process.report().findings.empty() ? kExitNothingChecked : kExitFinding);
+  exitAtOnce(process.report().findings.empty() ? kExitNothingChecked : kExitFinding);
 }
 
 }  // namespace hostfence::runtime
