@@ -9,7 +9,7 @@ import {
   ops,
   Scheduler,
 } from '../../src/index.js';
-import * as host from '../../src/platform/linux/host-memory.js';
+import * as host from '../../src/platform/index.js';
 import { checkedDevice } from '../support/devices.js';
 import { scratchFolder } from '../support/processes.js';
 import { noise, safetensors, sumsOf, writeTree } from '../support/weights.js';

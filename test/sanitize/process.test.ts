@@ -28,8 +28,8 @@ test.each(['SANITIZE', 'GGML_SCHED_SANITIZE'])(
   (name) => {
     const { status, stdout, stderr } = runModule(racy, { [name]: '1' });
     expect([status, stdout, reportsIn(stderr)]).toEqual([66, '', 1]);
-    expect(stderr).toMatch(/raw write on the host, after Scheduler.compute:\n +#0 .*eval/);
-    expect(stderr).toMatch(/Earlier: read of 'x' by scale on Virtual0.*\n +#0 .*eval/);
+    expect(stderr).toMatch(/raw write on the host, after Scheduler.compute:\r?\n +#0 .*eval/);
+    expect(stderr).toMatch(/Earlier: read of 'x' by scale on Virtual0.*\r?\n +#0 .*eval/);
   },
 );
 

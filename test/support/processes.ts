@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, fstatSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,11 +11,29 @@ export const cliPath = join(root, 'dist/cli/main.js');
 /** A folder for one test file. Returns a function that names a file in it, and can write it. */
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'hostfence-test-'));
-  afterAll(() => rmSync(folder, { recursive: true }));
+  afterAll(() => {
+    try {
+      rmSync(folder, { recursive: true });
+    } catch (error) {
+      // Windows keeps a folder for as long as a test has a file of it open.
+      if (process.platform !== 'win32') throw error;
+    }
+  });
   return (name, content) => {
     if (content !== undefined) writeFileSync(join(folder, name), content);
     return join(folder, name);
   };
+}
+
+export function countOpenFiles() {
+  const isOpen = (descriptor) => {
+    try {
+      return fstatSync(descriptor).isFile();
+    } catch {
+      return false;
+    }
+  };
+  return [...Array(256).keys()].filter(isOpen).length;
 }
 
 export function execute(program, args, env = {}, options = {}) {

@@ -1,10 +1,10 @@
-import { readdirSync, truncateSync } from 'node:fs';
+import { truncateSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Graph, loadModel, openModel, ops, Scheduler, UsageError } from '../../src/index.js';
 import { SourceFile } from '../../src/weights/source-file.js';
 import { checkedDevice } from '../support/devices.js';
-import { scratchFolder } from '../support/processes.js';
+import { countOpenFiles, scratchFolder } from '../support/processes.js';
 import { checkProperty, timings } from '../support/property.js';
 import { noise, safetensors, sumsOf } from '../support/weights.js';
 
@@ -77,10 +77,10 @@ test.each(['EINVAL', 'EFAULT'])(
 
 async function expectNothingLeft(failure, options, prepare = () => path) {
   const device = checkedDevice();
-  const descriptors = readdirSync('/proc/self/fd').length;
+  const descriptors = countOpenFiles();
   await expect(loadModel(prepare(), device, options)).rejects.toThrow(failure);
   expect([usedOn(device), device.sanitizer.claimFindings()]).toEqual([0, []]);
-  return readdirSync('/proc/self/fd').length - descriptors;
+  return countOpenFiles() - descriptors;
 }
 
 test('a load that is cancelled, or whose callback throws, leaves nothing', async () => {

@@ -1,10 +1,10 @@
 // Opening models: safetensors, shards and folders. gguf.test.ts has GGUF's own header.
-import { readdirSync, symlinkSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { FileError, openModel } from '../../src/index.js';
 import { encodeGguf } from '../../src/weights/gguf-writer.js';
-import { scratchFolder } from '../support/processes.js';
+import { countOpenFiles, scratchFolder } from '../support/processes.js';
 import { checkProperty } from '../support/property.js';
 import { noise, rawSafetensors, safetensors, writeTree } from '../support/weights.js';
 
@@ -21,11 +21,10 @@ function opened(path) {
 const namesIn = (path) => opened(path).tensors.map(({ name }) => name);
 
 function expectRefused(path, cause) {
-  const descriptors = () => readdirSync('/proc/self/fd').length;
-  const before = descriptors();
+  const before = countOpenFiles();
   expect(() => openModel(path)).toThrow(FileError);
   expect(() => openModel(path)).toThrow(cause);
-  expect(descriptors()).toBeLessThanOrEqual(before);
+  expect(countOpenFiles()).toBeLessThanOrEqual(before);
 }
 
 describe('a safetensors file', () => {

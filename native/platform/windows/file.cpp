@@ -27,7 +27,10 @@ File openFile(const std::string& path, DWORD access, DWORD disposition) {
   constexpr DWORD kSharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
   const std::wstring name = toSystemPath(path);
   File file = owning(CreateFileW(name.c_str(), access, kSharing, nullptr, disposition, 0, nullptr));
-  noteErrno(static_cast<bool>(file));
+  if (noteErrno(static_cast<bool>(file)) || errno != EACCES) return file;
+  const DWORD attributes = GetFileAttributesW(name.c_str());
+  if (attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) != 0)
+    errno = EISDIR;
   return file;
 }
 
