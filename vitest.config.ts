@@ -65,6 +65,15 @@ export default defineConfig({
         ...slow,
         fileParallelism: false,
       }),
+      project(
+        'full:engine-rows',
+        ['test/windows/{scenarios,memory}.test.ts', 'test/engines/policies.test.ts'],
+        {
+          env: { EVERY_ROW: '1' },
+          ...installWine,
+          ...slow,
+        },
+      ),
       project('full:core', ['test/property/**/*.test.ts'], { env: scaled(15), ...slow }),
       project('full:engines', ['test/engines/*.full.test.ts'], {
         globalSetup: ['test/engines/install-full.ts'],

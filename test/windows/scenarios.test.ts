@@ -58,7 +58,7 @@ describe.each(scenarios)('%s', (name, { linux, windows }) => {
   test.each([
     ['racy', 'direct'],
     ['clean', 'direct'],
-    ['racy', 'ring'],
+    ...(process.env.EVERY_ROW ? [['racy', 'ring']] : []),
   ])('%s under %s', (twin, inputs) => {
     const options = `sanitize=1:virtual_count=2:virtual_copies=${copies}:inputs=${inputs}`;
     const result = essenceOf(underWine([windows, name, twin], options));

@@ -6,7 +6,7 @@
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
-#include <bit>
+#include <cstdint>
 #include <string>
 
 // The border to Windows. hostfence's text is UTF-8, which only the wide functions can take whole.
@@ -49,7 +49,7 @@ class KeptErrors {
 template <typename Function>
 Function* functionIn(HMODULE module, const char* name) {
   if (!module) return nullptr;
-  return std::bit_cast<Function*>(GetProcAddress(module, name));
+  return reinterpret_cast<Function*>(reinterpret_cast<uintptr_t>(GetProcAddress(module, name)));
 }
 
 // Looks only in the system's folder, so that no file beside the program can pass for the library.

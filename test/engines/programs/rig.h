@@ -38,9 +38,19 @@ static inline struct ggml_cgraph* adding(const Rig* rig, Tensor* total, Tensor* 
   return graph;
 }
 
+// A build without OpenMP would start four threads for each graph, and they spin on a small machine.
+static inline ggml_backend_t withOneThread(ggml_backend_dev_t device) {
+  ggml_backend_t backend = ggml_backend_dev_init(device, NULL);
+  ggml_backend_set_n_threads_t setThreads =
+      (ggml_backend_set_n_threads_t)ggml_backend_reg_get_proc_address(
+          ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
+  if (setThreads) setThreads(backend, 1);
+  return backend;
+}
+
 static inline Rig rigOn(const char* device, bool pinned) {
   Rig rig = {.device = ggml_backend_dev_by_name(device)};
-  rig.backend = ggml_backend_dev_init(rig.device, NULL);
+  rig.backend = withOneThread(rig.device);
   rig.context = ggml_init((struct ggml_init_params){.mem_size = 1 << 20, .no_alloc = true});
   rig.input = zeros(
       &rig, pinned ? ggml_backend_dev_host_buffer_type(rig.device) : ggml_backend_cpu_buffer_type(),

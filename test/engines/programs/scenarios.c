@@ -210,7 +210,7 @@ static void manyBackends(Rig rig) {
   store(rig.input, 0, 1);
   for (int i = 0; i < 5000; ++i) {
     ggml_backend_free(rig.backend);
-    rig.backend = ggml_backend_dev_init(rig.device, NULL);
+    rig.backend = withOneThread(rig.device);
     submit(&rig);
     if (clean || i != 4000) ggml_backend_synchronize(rig.backend);
   }
