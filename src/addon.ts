@@ -62,7 +62,7 @@ interface Addon {
   recordClock(session: Session, stream: number): Handle<'clock'>;
   waitClock(session: Session, on: number, clock: Handle<'clock'>, call: Call): void;
   addRingBytes(session: Session, change: number): void;
-  takeHits(session: Session): string;
+  takeHits(session: Session): string | undefined;
   report(session: Session): string;
   pendingRanges(session: Session): number;
   /** `claim` and `markShown` take a finding's position in the report. */

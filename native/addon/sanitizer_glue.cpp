@@ -148,8 +148,9 @@ Finding toFinding(Napi::Value value, const CallRef& call) {
   return finding;
 }
 
-std::string takeHits(const Info& info) {
+Napi::Value takeHits(const Info& info) {
   const auto session = unwrap<Session>(info[0]);
+  if (session->hits.empty()) return info.Env().Undefined();
   std::vector<std::string> hits;
   for (const size_t position : std::exchange(session->hits, {})) {
     const Finding finding = session->reporter.sanitizer()->findingAt(position);
@@ -159,7 +160,7 @@ std::string takeHits(const Info& info) {
                        .text("text", toText(finding))
                        .str());
   }
-  return json::array(hits);
+  return Napi::String::New(info.Env(), json::array(hits));
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "base/range_set.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace hostfence {
 
 RangeSet::RangeSet(Range range) {
-  if (!range.empty()) ranges_.push_back(range);
+  if (!range.empty()) push(range);
 }
 
 RangeSet::RangeSet(std::vector<Range> ranges) {
@@ -14,13 +13,21 @@ RangeSet::RangeSet(std::vector<Range> ranges) {
   for (const Range range : ranges) append(range);
 }
 
+void RangeSet::push(Range range) {
+  if (many_.empty() && fewCount_ < few_.size()) {
+    few_[fewCount_++] = range;
+    return;
+  }
+  if (many_.empty()) many_.assign(few_.begin(), few_.end());
+  fewCount_ = 0;
+  many_.push_back(range);
+}
+
 void RangeSet::append(Range range) {
   if (range.empty()) return;
-  if (!ranges_.empty() && range.begin <= ranges_.back().end) {
-    ranges_.back().end = std::max(ranges_.back().end, range.end);
-  } else {
-    ranges_.push_back(range);
-  }
+  if (empty() || range.begin > (end() - 1)->end) return push(range);
+  Range& last = many_.empty() ? few_[fewCount_ - 1] : many_.back();
+  last.end = std::max(last.end, range.end);
 }
 
 bool RangeSet::contains(uint64_t offset) const {
@@ -31,22 +38,21 @@ bool RangeSet::contains(uint64_t offset) const {
 
 uint64_t RangeSet::bytes() const {
   uint64_t total = 0;
-  for (const Range range : ranges_) total += range.size();
+  for (const Range range : *this) total += range.size();
   return total;
 }
 
-Range RangeSet::span() const {
-  return empty() ? Range{} : Range{ranges_.front().begin, ranges_.back().end};
-}
+Range RangeSet::span() const { return empty() ? Range{} : Range{begin()->begin, (end() - 1)->end}; }
 
 RangeSet RangeSet::roundedOut(uint64_t unit) const {
   RangeSet rounded;
-  for (const Range range : ranges_)
+  for (const Range range : *this)
     rounded.append({range.begin / unit * unit, roundUp(range.end, unit)});
   return rounded;
 }
 
 RangeSet RangeSet::operator|(const RangeSet& other) const {
+  if (other.empty()) return *this;
   RangeSet result;
   for (auto a = begin(), b = other.begin(); a != end() || b != other.end();) {
     const bool takesOwn = b == other.end() || (a != end() && a->begin < b->begin);
@@ -59,7 +65,7 @@ RangeSet RangeSet::operator&(const RangeSet& other) const {
   RangeSet result;
   for (auto a = begin(), b = other.begin(); a != end() && b != other.end();) {
     const Range common{std::max(a->begin, b->begin), std::min(a->end, b->end)};
-    if (!common.empty()) result.ranges_.push_back(common);
+    if (!common.empty()) result.push(common);
     ++(a->end < b->end ? a : b);
   }
   return result;
@@ -67,14 +73,17 @@ RangeSet RangeSet::operator&(const RangeSet& other) const {
 
 RangeSet RangeSet::operator-(const RangeSet& other) const {
   if (empty() || other.empty()) return *this;
-  RangeSet gaps;
-  uint64_t from = 0;
-  for (const Range range : other) {
-    if (from < range.begin) gaps.ranges_.push_back({from, range.begin});
-    from = range.end;
+  RangeSet result;
+  const Range* removed = other.begin();
+  for (Range rest : *this) {
+    for (; removed != other.end() && removed->begin < rest.end; ++removed) {
+      if (rest.begin < removed->begin) result.push({rest.begin, removed->begin});
+      rest.begin = std::max(rest.begin, removed->end);
+      if (rest.empty()) break;  // What is removed may reach into the next range too.
+    }
+    if (!rest.empty()) result.push(rest);
   }
-  gaps.ranges_.push_back({from, std::numeric_limits<uint64_t>::max()});
-  return *this & gaps;
+  return result;
 }
 
 }  // namespace hostfence

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -30,9 +31,9 @@ class RangeSet {
   explicit RangeSet(Range range);
   explicit RangeSet(std::vector<Range> ranges);
 
-  auto begin() const { return ranges_.begin(); }
-  auto end() const { return ranges_.end(); }
-  bool empty() const { return ranges_.empty(); }
+  const Range* begin() const { return many_.empty() ? few_.data() : many_.data(); }
+  const Range* end() const { return begin() + size(); }
+  bool empty() const { return size() == 0; }
   bool contains(uint64_t offset) const;
   uint64_t bytes() const;
   // The smallest range that encloses the set.
@@ -45,10 +46,16 @@ class RangeSet {
   RangeSet operator|(const RangeSet& other) const;
   RangeSet operator&(const RangeSet& other) const;
   RangeSet operator-(const RangeSet& other) const;
-  bool operator==(const RangeSet&) const = default;
+  bool operator==(const RangeSet& other) const { return std::ranges::equal(*this, other); }
 
  private:
-  std::vector<Range> ranges_;
+  size_t size() const { return many_.empty() ? fewCount_ : many_.size(); }
+  void push(Range range);
+
+  // A guard makes dozens of sets for each submit, and nearly all are small. Those allocate nothing.
+  std::array<Range, 3> few_;
+  size_t fewCount_ = 0;
+  std::vector<Range> many_;  // Once it has any range, it has them all.
 };
 
 inline uint64_t roundUp(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }

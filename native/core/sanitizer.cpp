@@ -1,6 +1,7 @@
 #include "core/sanitizer.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -163,13 +164,21 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
 }
 
 void Sanitizer::guardSubmit(StreamId stream, Tick tick, std::span<const Access> accesses) {
+  if (guards_.empty()) return;
   struct Pieces {
     std::vector<Range> reads;
     std::vector<Range> writes;
   };
   std::map<BufferId, Pieces> guarded;
+  // Most of a graph's accesses are in the two or three buffers of its device, which have no guard.
+  std::array<BufferId, 4> unguarded{};
+  size_t next = 0;
   for (const Access& access : accesses) {
-    if (!guards_.contains(access.buffer)) continue;
+    if (std::ranges::find(unguarded, access.buffer) != unguarded.end()) continue;
+    if (!guards_.contains(access.buffer)) {
+      unguarded[next++ % unguarded.size()] = access.buffer;
+      continue;
+    }
     if (access.mode == Mode::Free) guards_.at(access.buffer).markFreed();
     Pieces& pieces = guarded[access.buffer];
     access.footprint.appendPieces(access.mode == Mode::Read ? pieces.reads : pieces.writes);

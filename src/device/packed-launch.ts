@@ -11,7 +11,8 @@ export function putLaunch<Memory>(
   packet.item(kernel).put(items).put(params.length);
   for (const param of params) packet.put(param);
   packet.put(inputs.length);
-  for (const { type, shape, strides, memory, offset } of [output, ...inputs]) {
+  for (let i = -1; i < inputs.length; i++) {
+    const { type, shape, strides, memory, offset } = i < 0 ? output : (inputs[i] as typeof output);
     packet.put(elementTypes.indexOf(type));
     for (let axis = 0; axis < 4; axis++)
       packet.put(strides[axis] as number).put(shape[axis] as number);

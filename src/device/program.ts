@@ -44,14 +44,18 @@ export class Program {
     const buffers = new Set<DeviceBuffer>();
     const located = (operand: Operand): OperandLayout & Location => {
       const { buffer, offset, type, shape, strides } = operand;
+      const { memory } = buffer.locate(context, offset, 0);
       buffers.add(buffer);
-      return { memory: buffer.locate(context, offset, 0).memory, offset, type, shape, strides };
+      return { memory, offset, type, shape, strides };
     };
     this.prepared = context.adapter.prepare(
-      launches.map((call) => ({
-        ...call,
-        inputs: call.inputs.map(located),
-        output: located(call.output),
+      launches.map(({ kernel, custom, params, items, inputs, output }) => ({
+        kernel,
+        custom,
+        params,
+        items,
+        inputs: inputs.map(located),
+        output: located(output),
       })),
     );
     this.buffers = [...buffers];

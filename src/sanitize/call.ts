@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { join, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { addon, type Handle, packageRoot } from '../addon.js';
+import { entryOf } from '../maps.js';
 
 const framesKept = 16;
 const ownFolders = ['src', 'dist']
@@ -24,12 +25,17 @@ export function usersFramesOf(stack: unknown): string[] {
     .slice(0, framesKept);
 }
 
-function captureFrames(): string[] {
+/** A program comes by the same few paths again and again, and a native call can be shared. */
+const knownCalls = new Map<string, Handle<'call'>>();
+const mostKnownCalls = 256;
+
+function captureCall(name: string): Handle<'call'> {
   const limit = Error.stackTraceLimit;
   Error.stackTraceLimit = 2 * framesKept;
   const { stack } = new Error();
   Error.stackTraceLimit = limit;
-  return usersFramesOf(stack);
+  if (knownCalls.size === mostKnownCalls) knownCalls.clear();
+  return entryOf(knownCalls, name + stack, () => addon().createCall(name, usersFramesOf(stack)));
 }
 
 // One call by the user may wait, and then make several checked steps. By then its stack is gone,
@@ -40,7 +46,7 @@ const current = new AsyncLocalStorage<Handle<'call'> | undefined>();
 export function asCall<T>(name: string, body: (call: Handle<'call'>) => T): T {
   const outer = current.getStore();
   if (outer) return body(outer);
-  const call = addon().createCall(name, captureFrames());
+  const call = captureCall(name);
   return current.run(call, body, call);
 }
 

@@ -48,8 +48,9 @@ export class Session {
 
   #collect(name: string, operation: (call: Handle<'call'>) => void): Hit | undefined {
     asCall(name, operation);
-    const hits = parseHits(addon().takeHits(this.handle));
-    if (hits.length === 0) return undefined;
+    const taken = addon().takeHits(this.handle);
+    if (taken === undefined) return undefined;
+    const hits = parseHits(taken);
     for (const hit of hits) this.unclaimed.add(hit);
     if (this.options.abortOnError && !this.options.keepGoing) {
       this.finish();

@@ -4,24 +4,37 @@ import { type BackendChoice, isOpResult, type OpResult, Tensor } from './tensor.
 
 /** Dependencies first. Iterative, because a graph can be deeper than the call stack. */
 function inOrder(outputs: readonly Tensor[]): Tensor[] {
-  const done = new Set<Tensor>();
-  const onPath = new Set<Tensor>();
-  const path = [{ tensor: undefined as Tensor | undefined, rest: outputs.values() }];
-  for (let step = path.at(-1); step; step = path.at(-1)) {
-    const next: Tensor | undefined = step.rest.next().value;
-    if (!next) {
-      path.pop();
-      if (step.tensor && onPath.delete(step.tensor)) done.add(step.tensor);
-    } else if (onPath.has(next)) {
-      const chain = [...onPath];
-      const names = [...chain.slice(chain.indexOf(next)), next].map(({ name }) => `'${name}'`);
+  const ordered: Tensor[] = [];
+  const isDone = new Map<Tensor, boolean>();
+  // For each tensor on the path, `looked` has how many of its dependencies have been visited.
+  const [path, looked]: [Tensor[], number[]] = [[], []];
+  const visit = (tensor: Tensor): void => {
+    const state = isDone.get(tensor);
+    if (state === false) {
+      const names = [...path.slice(path.indexOf(tensor)), tensor].map(({ name }) => `'${name}'`);
       throw new CyclicGraphError(`the graph has a cycle: ${names.join(' needs ')}`);
-    } else if (!done.has(next)) {
-      onPath.add(next);
-      path.push({ tensor: next, rest: next.dependencies.values() });
+    }
+    if (state) return;
+    isDone.set(tensor, false);
+    path.push(tensor);
+    looked.push(0);
+  };
+  for (const output of outputs) {
+    for (visit(output); path.length > 0; ) {
+      const top = path.length - 1;
+      const tensor = path[top] as Tensor;
+      const next = tensor.dependencies[(looked[top] as number)++];
+      if (next) {
+        visit(next);
+      } else {
+        path.pop();
+        looked.pop();
+        isDone.set(tensor, true);
+        ordered.push(tensor);
+      }
     }
   }
-  return [...done];
+  return ordered;
 }
 
 /** @internal A tensor that owns memory. Its number lets the planner use arrays and not maps. */
@@ -63,19 +76,20 @@ export class Graph {
     if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
     for (const output of this.outputs) requireInstance('an output', output, Tensor);
     this.#outputs = new Set(this.outputs);
-    this.tensors = Object.freeze(inOrder(this.outputs));
+    const tensors = inOrder(this.outputs);
     const roots = new Map<Tensor, Root>();
     const ops: Op[] = [];
     const rootOf = ({ root }: Tensor): Root => roots.get(root) as Root;
-    for (const tensor of this.tensors) {
+    for (const tensor of tensors) {
       if (tensor.root === tensor) roots.set(tensor, { tensor, number: roots.size });
       if (!isOpResult(tensor)) continue;
-      const operands = [...tensor.operation.inputs].map((input) => ({
-        tensor: input,
-        root: rootOf(input),
-      }));
+      const { inputs } = tensor.operation;
+      const operands: Operand[] = [];
+      for (let i = 0; i < inputs.length; i++)
+        operands.push({ tensor: inputs[i] as Tensor, root: rootOf(inputs[i] as Tensor) });
       ops.push({ result: tensor, root: rootOf(tensor), operands, override: tensor.override });
     }
+    this.tensors = Object.freeze(tensors);
     this.roots = roots;
     this.ops = ops;
     Object.freeze(this);

@@ -1,6 +1,5 @@
 import type { KernelCall, OperandLayout } from '../device/adapter.js';
 import { elementSize } from '../device/elements.js';
-import { product } from '../numbers.js';
 import type { Layout } from './layout.js';
 import type { OpResult, Tensor } from './tensor.js';
 
@@ -13,7 +12,7 @@ export function layoutInBytes(
   return {
     type,
     shape: extents,
-    strides: strides.map((stride) => stride * size),
+    strides: [strides[0] * size, strides[1] * size, strides[2] * size, strides[3] * size],
     offset: offset * size,
   };
 }
@@ -24,12 +23,19 @@ export function kernelCallOf<Operand>(
   locate: (tensor: Tensor, layout: ReturnType<typeof layoutInBytes>) => Operand,
 ): KernelCall<Operand> {
   const { kernel, custom, inputs, params = [], items } = result.operation;
+  const { extents } = result.layout;
+  // The arrays of a tensor are frozen, and V8's own methods take a slow path on those.
+  const located: Operand[] = [];
+  for (let i = 0; i < inputs.length; i++) {
+    const input = inputs[i] as Tensor;
+    located.push(locate(input, layoutInBytes(input)));
+  }
   return {
     kernel,
     custom,
     params,
-    items: items ?? product(result.shape.slice(1)),
-    inputs: inputs.map((input) => locate(input, layoutInBytes(input))),
+    items: items ?? extents[1] * extents[2] * extents[3],
+    inputs: located,
     output: locate(result, layoutInBytes(result)),
   };
 }

@@ -81,9 +81,11 @@ export class Tensor<Type extends ElementType = ElementType> {
     const begin = this.layout.offset * elementSize(type);
     this.span = { begin, end: begin + spanOf(this.layout) * elementSize(type) };
     this.isDense = !view || isDense(view.layout);
+    // The copy is made before the inputs are frozen, which would make it slow.
+    this.#dependencies = operation ? operation.inputs.slice() : [];
+    if (view) this.#dependencies.push(view.of);
     this.operation = operation && frozen(operation);
     this.computed = operation !== undefined || (view?.of.computed ?? false);
-    this.#dependencies = [...(operation?.inputs ?? []), ...(view ? [view.of] : [])];
     this.#name = name;
     // Kernels trust the shapes that were checked when the op was made.
     Object.freeze(this);

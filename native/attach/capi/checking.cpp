@@ -202,7 +202,7 @@ hostfence_status hostfence_access(hostfence_context* context, const void* on,
   return ifChecking(__func__, std::tuple(context, on, ranges, count, op),
                     [=](Context& self, const CallRef& call) {
                       require(ranges || count == 0, "the ranges are NULL");
-                      self.access(on, {ranges, count}, textOf(op), call);
+                      self.access(on, {ranges, count}, op ? op : "", call);
                     });
 }
 

@@ -31,6 +31,7 @@ std::unique_ptr<Reporter> Context::makeReporter(Options options) {
   const auto keep = [this](const Finding& finding, size_t /*position*/) {
     const std::lock_guard lock(findingsMutex_);
     findings_.push_back(finding);
+    hasFindings_ = true;
   };
   return std::make_unique<Reporter>(std::move(options),
                                     Reporter::Settings{Reporter::Role::Taken, keep});
@@ -106,21 +107,24 @@ void Context::closeStream(const void* stream) {
   tracker_.forgetStream(stream);
 }
 
-void Context::access(const void* on, std::span<const hostfence_range> ranges, const std::string& op,
+void Context::access(const void* on, std::span<const hostfence_range> ranges, std::string_view op,
                      const CallRef& call) {
   const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
-  std::vector<Access> accesses;
-  accesses.reserve(ranges.size());
+  if (accesses_.size() < ranges.size()) accesses_.resize(ranges.size());
+  size_t count = 0;
   std::string firstRefusal;
   for (const hostfence_range& range : ranges) {
     try {
       // An empty tensor may have any address.
-      if (range.size != 0) accesses.push_back(toAccess(range, op));
+      if (range.size == 0) continue;
+      readRange(range, op, accesses_[count]);
+      ++count;
     } catch (const std::invalid_argument& refusal) {
       // One operand that is unknown must not hide a race on another.
       if (firstRefusal.empty()) firstRefusal = refusal.what();
     }
   }
+  const std::span accesses(accesses_.data(), count);
   if (accesses.empty() && !firstRefusal.empty()) throw std::invalid_argument(firstRefusal);
   if (stream) {
     stream->submit(accesses, call);
@@ -131,7 +135,7 @@ void Context::access(const void* on, std::span<const hostfence_range> ranges, co
     throw std::invalid_argument(firstRefusal + "; only its other ranges were checked");
 }
 
-Access Context::toAccess(const hostfence_range& range, const std::string& op) {
+void Context::readRange(const hostfence_range& range, std::string_view op, Access& access) {
   require(range.flags <= (HOSTFENCE_WRITE | HOSTFENCE_APPROXIMATE), "a range has an unknown flag");
   require(range.rank <= Footprint::kMaxStrides, "a range has at most 4 strides");
   const auto [buffer, start] = placeOf(range.address);
@@ -144,9 +148,9 @@ Access Context::toAccess(const hostfence_range& range, const std::string& op) {
                                 std::to_string(footprint.span().end) + " are outside buffer '" +
                                 buffer->name + "' of " + std::to_string(buffer->size) + " bytes");
   }
-  return {buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
-          (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
-          textOf(range.label), op};
+  access.set(buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
+             (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
+             range.label ? range.label : "", op);
 }
 
 void Context::wait(const void* on, const void* event, const CallRef& call) {
@@ -175,7 +179,9 @@ std::shared_ptr<TrackedStream> Context::streamAt(const void* stream) const {
 }
 
 std::vector<Finding> Context::takeFindings() {
+  if (!hasFindings_.load(std::memory_order_acquire)) return {};
   const std::lock_guard lock(findingsMutex_);
+  hasFindings_ = false;
   return std::exchange(findings_, {});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <memory>
 #include <span>
@@ -54,7 +55,7 @@ class Context {
 
   void declareStream(const void* stream, const std::string& name);
   void closeStream(const void* stream);
-  void access(const void* on, std::span<const hostfence_range> ranges, const std::string& op,
+  void access(const void* on, std::span<const hostfence_range> ranges, std::string_view op,
               const CallRef& call);
   void record(const void* event, const void* stream) { tracker_.setEvent(event, record(stream)); }
   TrackedEvent record(const void* stream) { return streamAt(stream)->record(); }
@@ -67,7 +68,7 @@ class Context {
   AddressBook::Place placeOf(const void* address);
   TrackedBuffer& bufferStartingAt(const void* base);
   std::shared_ptr<TrackedStream> streamAt(const void* stream) const;
-  Access toAccess(const hostfence_range& range, const std::string& op);
+  void readRange(const hostfence_range& range, std::string_view op, Access& access);
   std::vector<Finding> takeFindings();
   hostfence_status deliver(const std::vector<Finding>& findings) const;
 
@@ -76,6 +77,8 @@ class Context {
   // A trap adds to these from a signal handler, outside the tracker's mutex.
   Mutex findingsMutex_;
   std::vector<Finding> findings_;
+  std::atomic<bool> hasFindings_{false};
+  std::vector<Access> accesses_;  // Each call reuses these, under the tracker's mutex.
 
   const std::unique_ptr<Reporter> owned_;
   Reporter& reporter_;

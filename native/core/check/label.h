@@ -39,7 +39,11 @@ class Label {
   }
 
   Label& operator=(std::string_view text) {
-    own_ = text;
+    if (own_.size() == text.size() && !text.empty()) {
+      std::memmove(own_.data(), text.data(), text.size());
+    } else {
+      own_ = text;
+    }
     shared_.reset();
     return *this;
   }

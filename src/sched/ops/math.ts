@@ -30,7 +30,10 @@ function unary(op: string, kernel: string, x: Tensor, params: number[] = []): Te
 function binary(op: string, a: Tensor, b: Tensor): Tensor<'f32'> {
   requireTensor(op, a, floats);
   requireTensor(op, b, floats);
-  const repeats = a.layout.extents.every((extent, axis) => divides(b.shape[axis] ?? 1, extent));
+  const [whole, part] = [a.layout.extents, b.layout.extents];
+  let repeats = true;
+  for (let axis = 0; axis < 4; axis++)
+    repeats &&= divides(part[axis] as number, whole[axis] as number);
   requireShapes(op, repeats, 'a second operand that repeats to fill the first', a, b);
   return result(op, a.shape, [a, b]);
 }

@@ -2,9 +2,13 @@ import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
 import { product } from '../../numbers.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { checkedShape, denseLayout, isEmpty, spanOf, toAxes } from '../layout.js';
+import { type Axes, checkedShape, denseLayout, isEmpty, spanOf, toAxes } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
+
+/** V8's own `slice` is slow on a frozen array. */
+const firstOf = (axes: Axes, count: number): number[] =>
+  [axes[0], axes[1], axes[2], axes[3]].slice(0, count);
 
 /**
  * Part of the memory of `x`, read as `shape`. `offset` and `strides` count elements from the first
@@ -19,7 +23,7 @@ export function view<Type extends ElementType>(
   const extents = checkedShape(shape);
   const dense = denseLayout(extents);
   requireOptions(options, ['offset', 'strides']);
-  const { offset = 0, strides = dense.strides.slice(0, extents.length) } = options;
+  const { offset = 0, strides = firstOf(dense.strides, extents.length) } = options;
   requireInstance('the strides', strides, Array);
   if (strides.length !== extents.length) {
     throw new ShapeError(`view needs one stride for each axis of ${show(extents)}`);
@@ -30,7 +34,7 @@ export function view<Type extends ElementType>(
   const layout = {
     extents: dense.extents,
     strides: toAxes(
-      Array.from(strides, (stride) => requireCount('a stride', stride)),
+      [...strides].map((stride) => requireCount('a stride', stride)),
       0,
     ),
     offset: isNowhere ? 0 : x.layout.offset + offset,
@@ -68,7 +72,7 @@ export function slice<Type extends ElementType>(
   const extent = x.shape[requireCount('an axis', axis)] ?? -1;
   const inside = requireCount('start', start) <= requireCount('end', end) && end <= extent;
   requireShapes('slice', inside, `positions [${start}, ${end}) on axis ${axis}`, x);
-  const strides = x.layout.strides.slice(0, x.shape.length);
+  const strides = firstOf(x.layout.strides, x.shape.length);
   return view(x, x.shape.with(axis, end - start), {
     strides,
     offset: start * (strides[axis] ?? 0),

@@ -67,10 +67,16 @@ function launchOf({ result, inputs, output }: Node): Launch {
     };
   };
   const call = kernelCallOf(result, operand);
-  return Object.assign(call, {
+  return {
+    kernel: call.kernel,
+    custom: call.custom,
+    params: call.params,
+    items: call.items,
+    inputs: call.inputs,
+    output: call.output,
     reads: reads?.map((part) => operand(part)) ?? call.inputs,
     writes: writes?.map((part) => operand(result, layoutInBytes(result, part))) ?? [call.output],
-  });
+  };
 }
 
 /** A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */

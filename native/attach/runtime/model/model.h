@@ -94,6 +94,8 @@ class Model {
   const bool isVirtual_;
   std::atomic<uint64_t> unfinishedHostFunctions_{0};
   std::optional<TraceFile> kernelLog_;
+  // Each submit reuses this list, so that its strings keep their memory.
+  std::vector<Access> accesses_;
 
  public:
   Tally tally;
