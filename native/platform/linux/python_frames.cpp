@@ -4,6 +4,8 @@
 #include <array>
 #include <climits>
 #include <cstring>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -24,7 +26,8 @@ extern "C" {
 [[gnu::weak]] int PyCode_Addr2Location(const void* code, int offset, int* line, int* column,
                                        int* lastLine, int* lastColumn);
 [[gnu::weak]] intptr_t PyUnicode_GetLength(const void* text);
-[[gnu::weak]] uint32_t PyUnicode_ReadChar(const void* text, intptr_t index);
+[[gnu::weak]] uint32_t* PyUnicode_AsUCS4(const void* text, uint32_t* points, intptr_t room,
+                                         int addsNull);
 }
 #pragma GCC visibility pop
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
@@ -101,9 +104,18 @@ int lineOf(const char* frame, const char* code, const Layout& at) {
 
 // Python's own conversion allocates, and the C library's depends on the locale.
 void appendAsUtf8(std::string& bytes, const void* text) {
-  const intptr_t length = std::min<intptr_t>(PyUnicode_GetLength(text), PATH_MAX);
-  for (intptr_t i = 0; i < length; ++i) {
-    uint32_t point = PyUnicode_ReadChar(text, i);
+  const intptr_t length = PyUnicode_GetLength(text);
+  if (length <= 0) return;
+  std::vector<uint32_t> points(length);
+  PyUnicode_AsUCS4(text, points.data(), length, 0);
+  points.resize(std::min<size_t>(length, PATH_MAX));
+  if (std::reduce(points.begin(), points.end(), 0U, std::bit_or()) < 0x80) {
+    const size_t before = bytes.size();
+    bytes.resize(before + points.size());
+    std::ranges::copy(points, &bytes[before]);
+    return;
+  }
+  for (uint32_t point : points) {
     if (point >= 0xd800 && point < 0xe000) point = 0xfffd;  // A lone surrogate has no UTF-8.
     int following = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
     const uint32_t mark = following == 0 ? 0 : 0xff80 >> following;
@@ -126,6 +138,34 @@ bool isTestRunnersFrame(const std::string& frame) {
   return hasAny(frame, {"-packages/_pytest/", "-packages/pluggy/"});
 }
 
+bool isOurFrame(const std::string& frame) { return hasAny(frame, {"/hostfence-runtime/python/"}); }
+
+// Returns null for a frame that has no code.
+const char* codeOf(const char* frame, const Layout& at) {
+  constexpr char kFirstOwnerWithNoCode = 3;
+  if (fieldOf<char>(frame, at.frame.owner) >= kFirstOwnerWithNoCode) return nullptr;
+  // From 3.14 on, the pointer's low bits say how it is counted.
+  return reinterpret_cast<const char*>(fieldOf<uintptr_t>(frame, at.frame.code) & ~uintptr_t{7});
+}
+
+// Most frames lie above the user's innermost one, and no report shows them. Their files are enough
+// to pass them by, which saves finding their lines. Returns `top` if the user has no frame.
+const char* usersInnermost(const char* top, const Layout& at) {
+  const char* passedFile = nullptr;
+  std::string file;
+  for (const char* frame = top; frame; frame = fieldOf(frame, at.frame.previous)) {
+    const char* code = codeOf(frame, at);
+    if (!code || fieldOf(code, at.code.file) == passedFile) continue;
+    file.clear();
+    appendAsUtf8(file, fieldOf(code, at.code.file));
+    if (isOurFrame(file) || isLibraryFrame(file))
+      passedFile = fieldOf(code, at.code.file);
+    else if (lineOf(frame, code, at) > 0)
+      return frame;
+  }
+  return top;
+}
+
 // The text has frames that end in line breaks. It is never freed, because few threads have one.
 constinit thread_local std::string* lent = nullptr;
 
@@ -134,18 +174,15 @@ std::vector<std::string> framesOf(const void* state, const Layout& at, std::stri
   // Returns whether the next frame is wanted too.
   const auto take = [&](std::string frame) {
     if (isTestRunnersFrame(frame) && !std::ranges::all_of(frames, isLibraryFrame)) return false;
-    if (!hasAny(frame, {"/hostfence-runtime/python/"})) frames.push_back(std::move(frame));
+    if (!isOurFrame(frame)) frames.push_back(std::move(frame));
     return frames.size() < kMostFrames;
   };
 
   const char* frame = state ? fieldOf(state, at.thread.currentFrame) : nullptr;
   if (frame && at.frameInRecord) frame = fieldOf(frame, *at.frameInRecord);
-  for (; frame; frame = fieldOf(frame, at.frame.previous)) {
-    constexpr char kFirstOwnerWithNoCode = 3;
-    if (fieldOf<char>(frame, at.frame.owner) >= kFirstOwnerWithNoCode) continue;
-    // From 3.14 on, the pointer's low bits say how it is counted.
-    const auto* code =
-        reinterpret_cast<const char*>(fieldOf<uintptr_t>(frame, at.frame.code) & ~uintptr_t{7});
+  for (frame = usersInnermost(frame, at); frame; frame = fieldOf(frame, at.frame.previous)) {
+    const char* code = codeOf(frame, at);
+    if (!code) continue;
     const int line = lineOf(frame, code, at);
     if (line <= 0) continue;  // The interpreter puts frames of its own between the program's.
     std::string text;
