@@ -84,7 +84,7 @@ export const againstPytorch: Benchmark = async function* ({ folder, rounds }): A
       linked: cApi(workload, 2_000_000),
     });
     yield compared(`${name}: PyTorch's time over the checker's`, { atLeast: 50 }, peer, alone);
-    yield compared(`${name}: PyTorch's time over the C library's`, undefined, peer, linked);
+    yield compared(`${name}: PyTorch's time over the C library's`, { atLeast: 40 }, peer, linked);
   }
 };
 

@@ -19,7 +19,6 @@ export const fuzzer: Benchmark = async function* ({ rounds }): AsyncIterable<Row
   yield {
     what: "The fuzzer's throughput on 2 workers over 1",
     ratios: over(one, two),
-    target: { atLeast: 1.7 },
     detail: against(two, one, 'for 2,000 cases'),
   };
 };

@@ -4,16 +4,20 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { seededModel } from '../dist/demo/seeded-model.js';
 import { encodeGguf } from '../dist/weights/gguf-writer.js';
 import { llamaPrefix } from '../scripts/tools.mjs';
-import { against, type Benchmark, duration, interleave, over, type Row } from './measure.js';
+import { against, type Benchmark, duration, interleave, less, over, type Row } from './measure.js';
 import { hostfence, outputOf } from './programs.js';
 
 const models = {
   '25M': {
     sizes: { width: 512, layers: 8, heads: 8, keyValueHeads: 8, feedForward: 1376 },
     repeats: { prefill: 3, decode: 4 },
-    atMost: 1.05,
+    atMost: { prefill: 1.05, decode: 1.05 },
   },
-  tiny: { sizes: undefined, repeats: { prefill: 20, decode: 100 }, atMost: 1.3 },
+  tiny: {
+    sizes: undefined,
+    repeats: { prefill: 20, decode: 100 },
+    atMost: { prefill: 1.3, decode: 1.1 },
+  },
 };
 const phases = {
   prefill: { flags: '-p 64 -n 0 -ub 16', graphs: 4 },
@@ -51,11 +55,11 @@ export const checkedLlama: Benchmark = async function* ({ folder, rounds }): Asy
       return seconds;
     };
     const { on, off } = await interleave(rounds(15), { on: timed('1'), off: timed('0') });
-    const added = duration(on.map((seconds, round) => seconds - (off[round] as number)));
+    const added = duration(less(on, off));
     yield {
       what: `llama.cpp, ${name} model, ${phase}: time checked over unchecked`,
       ratios: over(on, off),
-      target: { atMost: models[name].atMost },
+      target: { atMost: models[name].atMost[phase] },
       detail: against(on, off, 'a graph') + (name === 'tiny' ? `; ${added} more a submit` : ''),
     };
   }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { randomFillSync } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
 import { against, type Benchmark, interleave, over, type Row } from './measure.js';
-import { hostfence, outputOf } from './programs.js';
+import { compile, hostfence, outputOf } from './programs.js';
 
 const [tensors, tensorBytes] = [68, 2 ** 26];
 
@@ -37,26 +37,26 @@ export const loader: Benchmark = async function* ({ folder, rounds }): AsyncIter
     const output = outputOf(command);
     return { output, seconds: (performance.now() - start) / 1000 };
   };
-  const { load, dd } = await interleave(rounds(15), {
+  const reader = compile('direct_read.c', folder, []);
+  const { load, plain } = await interleave(rounds(15), {
     load: () => {
       const { output, seconds } = cold([...hostfence, 'load', path, ...flags]);
       const report = JSON.parse(output);
       assert.equal(report.tensors.length, tensors);
       return { whole: seconds, loading: report.seconds as number };
     },
-    dd: () =>
-      cold(['dd', `if=${path}`, 'of=/dev/null', 'iflag=direct,fullblock', 'bs=64M']).seconds,
+    plain: () => cold([reader, path]).seconds,
   });
   const [whole, loading] = [load.map(({ whole }) => whole), load.map(({ loading }) => loading)];
   yield {
-    what: 'A cold file of 4.25 GiB: throughput of `load` over `dd iflag=direct bs=64M`',
-    ratios: over(dd, whole),
-    target: { atLeast: 0.9 },
-    detail: against(whole, dd),
+    what: 'A cold file of 4.25 GiB: throughput of `load` over a plain C program',
+    ratios: over(plain, whole),
+    target: { atLeast: 0.95 },
+    detail: against(whole, plain),
   };
   yield {
     what: "The same for `loadModel` alone, without Node's start-up and exit",
-    ratios: over(dd, loading),
-    detail: against(loading, dd),
+    ratios: over(plain, loading),
+    detail: against(loading, plain),
   };
 };

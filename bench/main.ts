@@ -2,26 +2,35 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
 import { wholeNumber } from '../dist/cli/arguments.js';
+import { audit } from './audit.js';
+import { checkedScheduler } from './checked-scheduler.js';
 import { againstFibers, againstPytorch, scaling } from './checker.js';
 import { fuzzer } from './fuzzer.js';
 import { growth } from './growth.js';
 import { checkedLlama, idleLlama } from './llama.js';
+import { llamaPolicies } from './llama-policies.js';
 import { loader } from './loader.js';
 import { type Benchmark, median, quantile, type Row, rounded } from './measure.js';
 import { root } from './programs.js';
 import { ring } from './ring.js';
+import { pytorchLoop, runtimeCalls } from './runtime.js';
 import { scheduler } from './scheduler.js';
 import { traces } from './traces.js';
 
 const benchmarks: Record<string, Benchmark> = {
   llama: checkedLlama,
   idle: idleLlama,
+  policies: llamaPolicies,
+  loop: pytorchLoop,
+  runtime: runtimeCalls,
   pytorch: againstPytorch,
   fibers: againstFibers,
   scaling,
   growth,
   ring,
   scheduler,
+  checked: checkedScheduler,
+  audit,
   traces,
   fuzzer,
   loader,

@@ -33,6 +33,10 @@ export function over(numerators: Samples, denominators: Samples): Samples {
   return numerators.map((value, round) => value / (denominators[round] as number));
 }
 
+export function less(minuends: Samples, subtrahends: Samples): Samples {
+  return minuends.map((value, round) => value - (subtrahends[round] as number));
+}
+
 type Results<Arms extends Record<string, () => unknown>> = {
   [Name in keyof Arms]: Awaited<ReturnType<Arms[Name]>>[];
 };

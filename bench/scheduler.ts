@@ -75,9 +75,14 @@ interface Planning {
 }
 
 /** The mean takes in the garbage collections that a median leaves out. */
+const meanOf = (samples: Samples): number =>
+  samples.reduce((sum, each) => sum + each) / samples.length;
+
 function summaryOf(samples: readonly Planning[]): Planning {
-  const total = samples.reduce((sum, { whole }) => sum + whole, 0);
-  return { plan: median(samples.map(({ plan }) => plan)), whole: total / samples.length };
+  return {
+    plan: median(samples.map(({ plan }) => plan)),
+    whole: meanOf(samples.map(({ whole }) => whole)),
+  };
 }
 
 export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncIterable<Row> {
@@ -109,11 +114,16 @@ export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncI
     await ours.synchronize();
     return seconds;
   };
+  const submitNew = async (): Promise<number> => {
+    const seconds = await secondsOf(() => ours.compute(build()));
+    await ours.synchronize();
+    return seconds;
+  };
   const results = await interleave(rounds(15), {
     ggml: () => summaryOf(runGgml().samples),
     own: async () => summaryOf(await repeated(repeats, planOnce)),
     again: async () => median(await repeated(repeats, () => submitOnce(planned))),
-    first: async () => median(await repeated(5, () => submitOnce(build()))),
+    first: async () => meanOf(await repeated(repeats / 2, submitNew)),
   });
   const columnsOf = (summaries: readonly Planning[]) => ({
     plan: summaries.map(({ plan }) => plan),
@@ -132,7 +142,7 @@ export const scheduler: Benchmark = async function* ({ folder, rounds }): AsyncI
   const count = nodes.toLocaleString('en');
   yield row(`Planning ${count} nodes: the scheduler's time over ggml's`, own.plan, ggml.plan, 2);
   yield row('The same with building the graph, as means', own.whole, ggml.whole);
-  yield row('Submitting it for the first time: time over planning it', results.first, own.plan);
+  yield row('The same with its first submit too', results.first, ggml.whole, 5);
   yield row('Resubmitting it: time over planning it', results.again, own.plan, 0.05);
   yield {
     what: 'Resubmitting it: native calls over splits',

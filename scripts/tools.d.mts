@@ -2,3 +2,5 @@
 export function llamaPrefix(build?: number): string;
 export function pytorchPrefix(): string;
 export function threadSanitizerPrefix(): string;
+export function cudaPrefix(): string;
+export function pytorchCudaPrefix(): string;
