@@ -25,8 +25,18 @@ export interface AttachFlags {
   suppressions?: string;
 }
 
-function optionsHelp(help: Help): string {
-  const specs = describeOptions();
+/** These keys are for hostfence's own devices, or are set by hostfence itself. */
+const ownKeys = [
+  'hip_library',
+  'cuda_library',
+  'cache_dir',
+  'wait_timeout_ms',
+  'report_dir',
+  'journal',
+];
+
+function optionsHelp(help: Help, applies: (key: string) => boolean): string {
+  const specs = describeOptions().filter(({ key }) => !ownKeys.includes(key) && applies(key));
   const width = Math.max(...specs.map(({ key }) => key.length));
   const items = specs.map(({ key, values, fallback, help: text }) => {
     const description = `${text} (${values}${fallback && `; default ${fallback}`})`;
@@ -35,7 +45,18 @@ function optionsHelp(help: Help): string {
   return `Keys of HOSTFENCE_OPTIONS=key=value:key=value:\n${items.join('\n')}`;
 }
 
-export function addAttachFlags(command: Command, policies: string, checking: string): Command {
+/** What differs between the help of `run` and that of `env`. */
+interface Wording {
+  policies: string;
+  checking: string;
+  /** Whether the help lists this key of HOSTFENCE_OPTIONS. */
+  applies(key: string): boolean;
+}
+
+export function addAttachFlags(
+  command: Command,
+  { policies, checking, applies }: Wording,
+): Command {
   return command
     .option('--virtual-igpu', 'add a virtual integrated GPU that computes on host buffers')
     .addOption(
@@ -69,7 +90,7 @@ export function addAttachFlags(command: Command, policies: string, checking: str
       'write a trace for hostfence check; further processes add their id to the name',
     )
     .option(...suppressionsFlag)
-    .addHelpText('after', () => `\n${checking} ${optionsHelp(command.createHelp())}`);
+    .addHelpText('after', () => `\n${checking} ${optionsHelp(command.createHelp(), applies)}`);
 }
 
 /** Of the profiles, only hip-apu computes on host buffers when it is integrated. */

@@ -11,6 +11,15 @@ import { attachingVariables } from '../run/environment.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
 import { tell } from './output.js';
 
+const protectingKeys = [
+  'inputs',
+  'ring_depth',
+  'ring_cap',
+  'stage_mappings',
+  'allocation',
+  'host_compute',
+];
+
 function printSettings(flags: AttachFlags & { library?: string; shell: string }): void {
   const { settings, options } = readAttachFlags(flags);
   const { inputs = 'ring', sanitize = false } = options;
@@ -46,7 +55,11 @@ export function addCommand(program: Command): void {
     .description(
       'print the variables that load the ring into a ggml, CUDA or HIP program, with no Node in between',
     );
-  addAttachFlags(command, 'ring (default), sync or copy', 'Checking is off unless SANITIZE=1.')
+  addAttachFlags(command, {
+    policies: 'ring (default), sync or copy',
+    checking: "Checking is off unless SANITIZE=1, and then takes the keys of run's help too.",
+    applies: (key) => protectingKeys.includes(key),
+  })
     .option('--library <path>', `where the server will find ${preloadName}, if not here`)
     .addOption(
       new Option('--shell <shell>', 'the shell to write them for')

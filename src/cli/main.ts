@@ -2,23 +2,12 @@ import { Command, CommanderError } from 'commander';
 import { BuildError, CompileError, DeviceError, HostfenceError } from '../errors.js';
 import { exitCodes } from '../exit-codes.js';
 import { fileError } from '../files.js';
+import { examples } from './examples.js';
 import { manifest } from './manifest.js';
 import { tell } from './output.js';
 
 /** Each is a module of this folder that exports `addCommand`. */
-const commands = [
-  'demo',
-  'run',
-  'env',
-  'audit',
-  'check',
-  'fuzz',
-  'selftest',
-  'load',
-  'doctor',
-  'model',
-  'build',
-];
+const commands = Object.keys(examples);
 
 const program = new Command('hostfence')
   .description(manifest.description)
@@ -30,6 +19,8 @@ const program = new Command('hostfence')
 const named = commands.filter((name) => name === process.argv[2]);
 for (const name of named.length > 0 ? named : commands)
   (await import(`./${name}.js`)).addCommand(program);
+for (const command of program.commands)
+  command.addHelpText('after', ['\nExample:', ...(examples[command.name()] ?? [])].join('\n  '));
 
 /** A finding stays the verdict, whatever goes wrong after it. */
 function failWith(code: number): void {

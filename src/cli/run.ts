@@ -140,7 +140,11 @@ export function addCommand(program: Command): void {
     .usage('[options] -- <program> [args...]')
     .argument('<program>')
     .argument('[args...]');
-  addAttachFlags(command, 'direct (default), copy, sync or ring', 'Checks unless SANITIZE=0.');
+  addAttachFlags(command, {
+    policies: 'direct (default), copy, sync or ring',
+    checking: 'Checks unless SANITIZE=0.',
+    applies: (key) => key !== 'protect',
+  });
   addRendererFlags(
     command,
     "print the JSON report on standard output, and the program's on standard error",

@@ -227,7 +227,9 @@ test.each(commands)('%s has help', (command) => {
   ]) {
     expect(hostfence(args)).toMatchObject({
       status: 0,
-      stdout: expect.stringContaining(`Usage: hostfence ${command}`),
+      stdout: expect.stringMatching(
+        `^Usage: hostfence ${command}[^]*\nExample:\n  hostfence ${command}`,
+      ),
     });
   }
 });

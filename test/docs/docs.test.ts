@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { describeOptions } from '../../src/sanitize/options.js';
 import { blocksOf } from '../support/consumer.js';
@@ -63,4 +64,30 @@ test('the table of options is the one that is parsed', () => {
     ({ key, values, fallback, help }) => `| \`${key}\` | ${values} | ${fallback} | ${help} |\n`,
   );
   expect(read('docs/options.md')).toContain(`|---|\n${rows.join('')}\n`);
+});
+
+test.each(pages)('each link in %s leads to a file, and to a heading in it', (page) => {
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
+  const broken = [...read(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].filter(
+    ([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      if (!existsSync(`${root}${target}`)) return true;
+      return (
+        anchor &&
+        !read(target)
+          .match(/(?<=^#+ ).*/gm)
+          .map(anchorOf)
+          .includes(anchor)
+      );
+    },
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test("only the developers' page cites a test file", () => {
+  expect(pages.filter((page) => /\.test\.ts/.test(read(page)))).toEqual(['docs/development.md']);
 });
