@@ -74,6 +74,10 @@ set(systemLibraries pthread ${CMAKE_DL_LIBS})
 set(cxxRuntime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER cxxRuntime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|c\\+\\+abi|m)$")
 list(REMOVE_DUPLICATES cxxRuntime)
+# CMake detects no libraries at all for the release's compiler, which is given its own specs.
+if(NOT cxxRuntime AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(cxxRuntime stdc++ m)
+endif()
 
 add_library(hostfence_static STATIC $<TARGET_OBJECTS:hostfence_objects>)
 target_link_libraries(hostfence_static

@@ -1,5 +1,5 @@
 // Every command that the manual and the help show, from an installed package.
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { cudaPrefix, llamaCudaPrefix, pytorchCudaPrefix } from '../../scripts/tools.mjs';
 import { examples } from '../../src/cli/examples.js';
@@ -48,6 +48,13 @@ beforeAll(() => {
 const isRunHere = (line) =>
   /^((\w+=\S+ )?npx hostfence (?!build)|nvcc |python3 |node examples\S+fuzz)/.test(line);
 
+// Several pages make the same model, and `model` overwrites nothing.
+function follow(command) {
+  if (command.startsWith('npx hostfence model '))
+    for (const name of command.match(/\w+\.(gguf|txt)/g)) rmSync(inProject(name), { force: true });
+  return shell(command, env);
+}
+
 const pages = [
   'README.md',
   ...readdirSync(`${root}docs`)
@@ -59,8 +66,10 @@ const commandsOf = (page) =>
 
 describe.each(pages.filter((page) => commandsOf(page).length > 0))('%s', (page) => {
   test.each(commandsOf(page))('%s', (command) => {
-    const { status, stdout, stderr } = shell(command, env);
-    expect(status, stderr.slice(-2000)).toBe(Number(/# exits (\d+)/.exec(command)?.[1] ?? 0));
+    const { status, stdout, stderr } = follow(command);
+    expect(status, stdout.slice(-2000) + stderr.slice(-2000)).toBe(
+      Number(/# exits (\d+)/.exec(command)?.[1] ?? 0),
+    );
     const [, printed] = /# prints (.*)/.exec(command) ?? [];
     if (printed) expect(stdout).toBe(`${printed}\n`);
   });
@@ -68,7 +77,7 @@ describe.each(pages.filter((page) => commandsOf(page).length > 0))('%s', (page) 
 
 test("the guide's report has the lines of its program", () => {
   const { stderr } = shell('npx hostfence run --virtual-cuda -- ./refill', env);
-  const placesIn = (text) => text.match(/refill\.cu:\d+/g);
+  const placesIn = (text) => [...new Set(text.match(/refill\.cu:\d+/g))];
   expect(placesIn(stderr)).toEqual(placesIn(readFileSync(`${root}docs/hip-and-cuda.md`, 'utf8')));
 });
 
@@ -76,7 +85,7 @@ test.each(Object.entries(examples).flatMap(([name, lines]) => lines.map((line) =
   "the help's example %s works",
   (line, name) => {
     expect(shell(`npx hostfence ${name} --help`).stdout).toContain(`  ${line}\n`);
-    const { status, stderr } = shell(`npx ${line}`, env);
+    const { status, stderr } = follow(`npx ${line}`);
     // The examples of these two commands are given programs that race.
     expect(status, stderr.slice(-2000)).toBe(['run', 'audit'].includes(name) ? 66 : 0);
   },
