@@ -9,8 +9,6 @@
 namespace hostfence::addon {
 namespace {
 
-using Accesses = std::vector<Access>;
-
 // Findings surface only inside calls from JavaScript, so `hits` needs no lock.
 struct Session {
   Session(Options options, bool isShared)
@@ -52,13 +50,13 @@ BufferId toBuffer(Napi::Value value) { return BufferId{toCount(value)}; }
 StreamId toStream(Napi::Value value) { return StreamId{static_cast<uint32_t>(toCount(value))}; }
 
 Napi::Value createAccesses(const Info& info) {
-  auto accesses = std::make_shared<Accesses>();
+  std::vector<Access> accesses;
   for (Packet packet(info[0]); !packet.isDone();) {
-    Access& access = accesses->emplace_back();
+    Access& access = accesses.emplace_back();
     access.buffer = BufferId{packet.count()};
     packet.readRange(access);
   }
-  return wrap(info.Env(), accesses);
+  return wrap(info.Env(), std::make_shared<AccessBatch>(std::move(accesses)));
 }
 
 Napi::Value createSanitizer(const Info& info) {
@@ -207,7 +205,8 @@ void exportSanitizer(Napi::Object exports) {
   define(exports, "lookEverywhere",
          [](const Info& info) { sanitizerOf(info).lookEverywhere(unwrap<Call>(info[1])); });
   define(exports, "access", [](const Info& info) {
-    sanitizerOf(info).access(toStream(info[1]), *unwrap<Accesses>(info[2]), unwrap<Call>(info[3]));
+    const BatchRef batch = unwrap<AccessBatch>(info[2]);
+    sanitizerOf(info).access(toStream(info[1]), batch, unwrap<Call>(info[3]));
   });
   define(exports, "free", [](const Info& info) {
     sanitizerOf(info).free(toBuffer(info[1]), unwrap<Call>(info[2]));

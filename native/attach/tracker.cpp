@@ -9,7 +9,7 @@ TrackedStream::TrackedStream(Reporter& reporter, std::string name)
       name_(std::move(name)),
       id_(reporter.sanitizer() ? reporter.sanitizer()->addStream(name_) : StreamId{}) {}
 
-void TrackedStream::submit(std::span<const Access> accesses, const CallRef& call,
+void TrackedStream::submit(Accesses accesses, const CallRef& call,
                            std::vector<Finding>* heldBack) {
   ++submitted_;
   reporter_.countSubmit();

@@ -28,7 +28,7 @@ class TrackedStream : public std::enable_shared_from_this<TrackedStream> {
   virtual ~TrackedStream() = default;
 
   // Call before the device gets the work.
-  void submit(std::span<const Access> accesses, const CallRef& call,
+  void submit(Accesses accesses, const CallRef& call,
               std::vector<Finding>* heldBack = nullptr);
   TrackedEvent record();
   void wait(const TrackedEvent& event, const CallRef& call) const;

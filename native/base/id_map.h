@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <stdexcept>
 #include <unordered_map>
+#include <utility>
 
 namespace hostfence {
 
@@ -37,7 +38,14 @@ class IdMap {
 
   Value& operator[](Id id) {
     Value* found = find(id);
-    return found ? *found : values_[id];
+    return found ? *found : emplace(id);
+  }
+
+  // The id must have no value yet.
+  template <typename... Arguments>
+  Value& emplace(Id id, Arguments&&... arguments) {
+    recentFor(id) = {};
+    return values_.try_emplace(id, std::forward<Arguments>(arguments)...).first->second;
   }
 
   void erase(Id id) {
@@ -45,11 +53,12 @@ class IdMap {
     values_.erase(id);
   }
 
+  bool empty() const { return values_.empty(); }
   auto begin() { return values_.begin(); }
   auto end() { return values_.end(); }
 
  private:
-  // An unused entry says, rightly, that id 0 has no value.
+  // An entry may say that its id has no value. An unused one says that, rightly, of id 0.
   struct Recent {
     Id id{};
     Value* value = nullptr;
@@ -59,9 +68,8 @@ class IdMap {
 
   Value* search(Id id) {
     const auto found = values_.find(id);
-    if (found == values_.end()) return nullptr;
-    recentFor(id) = {id, &found->second};
-    return &found->second;
+    recentFor(id) = {id, found == values_.end() ? nullptr : &found->second};
+    return recentFor(id).value;
   }
 
   std::unordered_map<Id, Value> values_;

@@ -1,7 +1,6 @@
 #include "core/sanitizer.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <utility>
 
@@ -61,19 +60,13 @@ void Sanitizer::addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappa
   guards_.erase(buffer);
   if (options_.guard == GuardKind::None) source = nullptr;
   const uint64_t size = checker_.freeOf(buffer).footprint.span().end;
-  Guard& guard = guards_.try_emplace(buffer, buffer, size, trappable, std::move(source), ofGuards_)
-                     .first->second;
+  Guard& guard = guards_.emplace(buffer, buffer, size, trappable, std::move(source), ofGuards_);
   checker_.history().forEachRecord(buffer, [&](StreamId stream, const Record& record) {
     ReadsAndWrites bytes;
     (record.access.mode == Mode::Read ? bytes.reads : bytes.writes) =
         record.access.footprint.bytes();
     guard.addWork(stream, record.tick, bytes);
   });
-}
-
-Guard* Sanitizer::guardOf(BufferId buffer) {
-  const auto found = guards_.find(buffer);
-  return found == guards_.end() ? nullptr : &found->second;
 }
 
 void Sanitizer::unguard(BufferId buffer) {
@@ -119,14 +112,14 @@ void Sanitizer::reportTrapped(const CallRef& call) {
     reportRaw(std::move(raw), call, ofGuards_.budget.call());
 }
 
-bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const CallRef& call,
+bool Sanitizer::access(StreamId on, Accesses accesses, const CallRef& call,
                        std::vector<Finding>* heldBack) {
   const Inquiry inquiry(*this);
   const uint64_t emittedBefore = emitted_;
   reportRawAccesses(call);
   // Bytes that are written or freed stop being compared.
-  for (const Access& access : ofGuards_.budget.skippedSweep() ? accesses : accesses.first(0)) {
-    const Guard* guard = access.mode == Mode::Read ? nullptr : guardOf(access.buffer);
+  for (const Access& access : ofGuards_.budget.skippedSweep() ? accesses : Accesses()) {
+    const Guard* guard = access.mode == Mode::Read ? nullptr : guards_.find(access.buffer);
     if (guard && guard->isComparing()) compare(access.buffer, access.footprint.bytes(), call);
   }
   if (emitted_ != emittedBefore && !options_.keepGoing) return false;
@@ -135,7 +128,7 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
   std::vector<Finding> findings = checker_.check(on, accesses, call);
   bool refused = false;
   for (Finding& finding : findings) {
-    if (const Guard* guard = guardOf(finding.bufferId)) finding.guard = guard->kind();
+    if (const Guard* guard = guards_.find(finding.bufferId)) finding.guard = guard->kind();
     refused = refused || (!options_.keepGoing && !log_.isSuppressed(finding));
   }
   // First, because a finding may end the process.
@@ -153,7 +146,7 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
   if (on == kHost) {
     // The caller now makes the access that it declared, which the guards must not report again.
     for (const Finding& finding : findings) {
-      Guard* guard = guardOf(finding.bufferId);
+      Guard* guard = guards_.find(finding.bufferId);
       if (guard && finding.later.mode != Mode::Free) guard->excuse(finding.later.range);
     }
   } else {
@@ -163,25 +156,27 @@ bool Sanitizer::access(StreamId on, std::span<const Access> accesses, const Call
   return true;
 }
 
-void Sanitizer::guardSubmit(StreamId stream, Tick tick, std::span<const Access> accesses) {
+void Sanitizer::guardSubmit(StreamId stream, Tick tick, Accesses accesses) {
   if (guards_.empty()) return;
   struct Pieces {
     std::vector<Range> reads;
     std::vector<Range> writes;
   };
   std::map<BufferId, Pieces> guarded;
-  // Most of a graph's accesses are in the two or three buffers of its device, which have no guard.
-  std::array<BufferId, 4> unguarded{};
-  size_t next = 0;
-  for (const Access& access : accesses) {
-    if (std::ranges::find(unguarded, access.buffer) != unguarded.end()) continue;
-    if (!guards_.contains(access.buffer)) {
-      unguarded[next++ % unguarded.size()] = access.buffer;
-      continue;
-    }
+  const auto take = [&](const Access& access) {
     if (access.mode == Mode::Free) guards_.at(access.buffer).markFreed();
     Pieces& pieces = guarded[access.buffer];
     access.footprint.appendPieces(access.mode == Mode::Read ? pieces.reads : pieces.writes);
+  };
+  if (const BatchRef* batch = accesses.batch()) {
+    for (const AccessBatch::Group& group : (*batch)->groups()) {
+      if (!guards_.find(group.buffer)) continue;
+      for (const size_t member : group.members) take(accesses[member]);
+    }
+  } else {
+    for (const Access& access : accesses) {
+      if (guards_.find(access.buffer)) take(access);
+    }
   }
   for (auto& [buffer, pieces] : guarded) {
     guards_.at(buffer).addWork(
@@ -193,7 +188,7 @@ bool Sanitizer::free(BufferId buffer, const CallRef& call) {
   const std::lock_guard lock(mutex_);
   const Access freeing = checker_.freeOf(buffer);
   if (!access(kHost, {&freeing, 1}, call)) return false;
-  if (Guard* guard = guardOf(buffer)) guard->markFreed();
+  if (Guard* guard = guards_.find(buffer)) guard->markFreed();
   return true;
 }
 
@@ -261,7 +256,7 @@ std::vector<Sanitizer::Due> Sanitizer::guardsDueAt(const Clock& event) {
   if (guards_.empty()) return due;
   event.allOver([&](Clock::Entry entry) {
     checker_.history().forEachDue(entry.stream, entry.tick, [&](BufferId buffer) {
-      if (guards_.contains(buffer)) due.push_back({buffer, entry});
+      if (guards_.find(buffer)) due.push_back({buffer, entry});
     });
     return true;
   });
@@ -307,7 +302,7 @@ void Sanitizer::emit(Finding finding, bool isTraced) {
   } else {
     finding.earlier.line = finding.later.line = 0;
   }
-  advisor_.annotate(finding, guards_.contains(finding.bufferId));
+  advisor_.annotate(finding, guards_.find(finding.bufferId) != nullptr);
   const std::optional<size_t> position = log_.add(std::move(finding));
   if (!position) return;
   ++emitted_;

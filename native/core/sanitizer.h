@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "core/check/checker.h"
@@ -80,7 +79,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   void reportTrapped(const CallRef& call);
   // Both return false, having declared nothing, if there was a finding and `keepGoing` is off.
   // With `heldBack`, the accesses are made whatever they race with, and their findings go there.
-  bool access(StreamId on, std::span<const Access> accesses, const CallRef& call,
+  bool access(StreamId on, Accesses accesses, const CallRef& call,
               std::vector<Finding>* heldBack = nullptr);
   bool free(BufferId buffer, const CallRef& call);
 
@@ -127,8 +126,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   class Inquiry;
 
   void addGuard(BufferId buffer, const std::shared_ptr<Mapping>& trappable, ByteSource source);
-  Guard* guardOf(BufferId buffer);
-  void guardSubmit(StreamId stream, Tick tick, std::span<const Access> accesses);
+  void guardSubmit(StreamId stream, Tick tick, Accesses accesses);
   std::vector<Due> guardsDueAt(const Clock& event);
 
   void reportRawAccesses(const CallRef& call, bool mustSweep = false);
@@ -151,7 +149,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   Checker checker_;
   HostFunctions hostFunctions_;
   Guard::Shared ofGuards_;
-  std::unordered_map<BufferId, Guard> guards_;
+  IdMap<BufferId, Guard> guards_;
   std::vector<RawAccess> deferred_;  // Trapped, and waiting to learn the next call.
   FindingLog log_;
   std::optional<TraceWriter> trace_;

@@ -121,9 +121,9 @@ Mapping::Passage Sanitizer::onHit(BufferId buffer, const Mapping::Hit& hit) noex
   using Passage = Mapping::Passage;
   try {
     const Inquiry inquiry(*this);
-    const auto found = guards_.find(buffer);
-    if (found == guards_.end()) return Passage::Open;
-    Guard& guard = found->second;
+    Guard* const found = guards_.find(buffer);
+    if (!found) return Passage::Open;
+    Guard& guard = *found;
     const uint64_t offset = hit.bytes.begin;
     if (hit.systemCall) {
       checkHit(buffer, guard, hit);

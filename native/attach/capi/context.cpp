@@ -1,9 +1,9 @@
 #include "attach/capi/context.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
-#include <algorithm>
 #include "base/text.h"
 #include "core/report/report.h"
 
@@ -110,21 +110,18 @@ void Context::closeStream(const void* stream) {
 void Context::access(const void* on, std::span<const hostfence_range> ranges, std::string_view op,
                      const CallRef& call) {
   const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
-  if (accesses_.size() < ranges.size()) accesses_.resize(ranges.size());
-  size_t count = 0;
+  accesses_.clear();
   std::string firstRefusal;
   for (const hostfence_range& range : ranges) {
     try {
       // An empty tensor may have any address.
-      if (range.size == 0) continue;
-      readRange(range, op, accesses_[count]);
-      ++count;
+      if (range.size != 0) addAccess(range, op);
     } catch (const std::invalid_argument& refusal) {
       // One operand that is unknown must not hide a race on another.
       if (firstRefusal.empty()) firstRefusal = refusal.what();
     }
   }
-  const std::span accesses(accesses_.data(), count);
+  const std::span accesses = accesses_.all();
   if (accesses.empty() && !firstRefusal.empty()) throw std::invalid_argument(firstRefusal);
   if (stream) {
     stream->submit(accesses, call);
@@ -135,7 +132,7 @@ void Context::access(const void* on, std::span<const hostfence_range> ranges, st
     throw std::invalid_argument(firstRefusal + "; only its other ranges were checked");
 }
 
-void Context::readRange(const hostfence_range& range, std::string_view op, Access& access) {
+void Context::addAccess(const hostfence_range& range, std::string_view op) {
   require(range.flags <= (HOSTFENCE_WRITE | HOSTFENCE_APPROXIMATE), "a range has an unknown flag");
   require(range.rank <= Footprint::kMaxStrides, "a range has at most 4 strides");
   const auto [buffer, start] = placeOf(range.address);
@@ -148,7 +145,7 @@ void Context::readRange(const hostfence_range& range, std::string_view op, Acces
                                 std::to_string(footprint.span().end) + " are outside buffer '" +
                                 buffer->name + "' of " + std::to_string(buffer->size) + " bytes");
   }
-  access.set(buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
+  accesses_.add().set(buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
              (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
              range.label ? range.label : "", op);
 }

@@ -68,7 +68,7 @@ class Context {
   AddressBook::Place placeOf(const void* address);
   TrackedBuffer& bufferStartingAt(const void* base);
   std::shared_ptr<TrackedStream> streamAt(const void* stream) const;
-  void readRange(const hostfence_range& range, std::string_view op, Access& access);
+  void addAccess(const hostfence_range& range, std::string_view op);
   std::vector<Finding> takeFindings();
   hostfence_status deliver(const std::vector<Finding>& findings) const;
 
@@ -78,7 +78,7 @@ class Context {
   Mutex findingsMutex_;
   std::vector<Finding> findings_;
   std::atomic<bool> hasFindings_{false};
-  std::vector<Access> accesses_;  // Each call reuses these, under the tracker's mutex.
+  ReusedAccesses accesses_;  // The tracker's mutex guards this list.
 
   const std::unique_ptr<Reporter> owned_;
   Reporter& reporter_;

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/mode.h"
 #include "core/check/footprint.h"
@@ -32,6 +34,23 @@ struct Access {
     label = data;
     op = work;
   }
+};
+
+// A list that is filled anew for each call. Its accesses outlive `clear`, so that their labels keep
+// their memory.
+class ReusedAccesses {
+ public:
+  // The caller sets every field of the result.
+  Access& add() {
+    if (size_ == room_.size()) room_.emplace_back();
+    return room_[size_++];
+  }
+  void clear() { size_ = 0; }
+  std::span<const Access> all() const { return {room_.data(), size_}; }
+
+ private:
+  std::vector<Access> room_;
+  size_t size_ = 0;
 };
 
 }  // namespace hostfence

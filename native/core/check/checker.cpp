@@ -37,11 +37,18 @@ void Checker::closeStream(StreamId stream) {
 }
 
 template <typename Take>
-void Checker::findRaces(StreamId on, std::span<const Access> accesses, const CallRef& call,
+void Checker::findRaces(StreamId on, Accesses accesses, const CallRef& call,
                         const Take& take) {
   // The history no longer has work that the host has waited for, so the host needs no clock here.
   const Clock none;
   const Clock& ordered = on == kHost ? none : streamAt(on).after;
+
+  const auto isClear = [&](const AccessBatch::Group& group) {
+    const Buffer& buffer = bufferAt(group.buffer);
+    return !buffer.freedBy && group.outline.span.end <= buffer.size &&
+           !history_.mayConflict(group, on, ordered);
+  };
+  if (accesses.batch() && std::ranges::all_of((*accesses.batch())->groups(), isClear)) return;
 
   for (const Access& access : accesses) {
     const Buffer& buffer = bufferAt(access.buffer);
@@ -83,20 +90,25 @@ void Checker::findRaces(StreamId on, std::span<const Access> accesses, const Cal
   }
 }
 
-std::vector<Finding> Checker::check(StreamId on, std::span<const Access> accesses,
+std::vector<Finding> Checker::check(StreamId on, Accesses accesses,
                                     const CallRef& call) {
   std::vector<Finding> findings;
   findRaces(on, accesses, call, [&](Finding finding) { findings.push_back(std::move(finding)); });
   return findings;
 }
 
-void Checker::check(StreamId on, std::span<const Access> accesses, const CallRef& call,
+void Checker::check(StreamId on, Accesses accesses, const CallRef& call,
                     const std::function<void(Finding)>& take) {
   findRaces(on, accesses, call, take);
 }
 
-Tick Checker::commit(StreamId on, std::span<const Access> accesses, const CallRef& call) {
+Tick Checker::commit(StreamId on, Accesses accesses, const CallRef& call) {
   const Tick tick = on == kHost ? 0 : ++streams_.at(on).submitted;
+  if (const BatchRef* batch = accesses.batch()) {
+    const auto isLive = [&](BufferId buffer) { return !buffers_.at(buffer).freedBy; };
+    if (on != kHost) history_.add(on, tick, *batch, call, line_, isLive);
+    return tick;
+  }
   for (const Access& access : accesses) {
     Buffer& buffer = buffers_.at(access.buffer);
     if (buffer.freedBy) continue;

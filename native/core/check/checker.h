@@ -34,16 +34,16 @@ class Checker {
   void closeStream(StreamId stream);
 
   // Returns the races that these accesses would have if `on` made them now.
-  std::vector<Finding> check(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  std::vector<Finding> check(StreamId on, Accesses accesses, const CallRef& call);
   // The same, one finding at a time, for a caller that cannot hold them all.
-  void check(StreamId on, std::span<const Access> accesses, const CallRef& call,
+  void check(StreamId on, Accesses accesses, const CallRef& call,
              const std::function<void(Finding)>& take);
   // `check` calls `hook(state)` as soon as it knows of a finding, before it allocates anything for
   // that finding. It may call it several times. The search itself allocates only to index many
   // pending ranges.
   void setOnConflict(void (*hook)(void*), void* state) { onConflict_ = {hook, state}; }
   // Makes checked accesses happen. On a stream they form one submit, whose tick it returns.
-  Tick commit(StreamId on, std::span<const Access> accesses, const CallRef& call);
+  Tick commit(StreamId on, Accesses accesses, const CallRef& call);
 
   // Returns the clock of an event that is recorded on `stream` now.
   Clock record(StreamId stream) const;
@@ -79,7 +79,7 @@ class Checker {
   };
 
   template <typename Take>
-  void findRaces(StreamId on, std::span<const Access> accesses, const CallRef& call,
+  void findRaces(StreamId on, Accesses accesses, const CallRef& call,
                  const Take& take);
   const Buffer& bufferAt(BufferId id) const;
   const Stream& streamAt(StreamId id) const;

@@ -16,7 +16,7 @@ constexpr size_t kLogRoomALane = 4;
 
 void History::add(StreamId stream, Tick tick, const Access& access, const CallRef& call,
                   uint64_t line) {
-  Lane& lane = laneFor(stream, tick, access);
+  Lane& lane = laneFor(stream, tick, access.buffer, access.mode, Outline::of(access.footprint));
   const size_t roomBefore = lane.logRoom();
   Record& record = lane.append(access.footprint);
   record.access = access;
@@ -33,6 +33,22 @@ void History::add(StreamId stream, Tick tick, const Access& access, const CallRe
   logRoom_ = 0;
 }
 
+void History::add(StreamId stream, Tick tick, const BatchRef& batch, const CallRef& call,
+                  uint64_t line, const std::function<bool(BufferId)>& isLive) {
+  for (const AccessBatch::Group& group : batch->groups()) {
+    if (!isLive(group.buffer)) continue;
+    if (group.members.size() > Lane::kLongestScan) {
+      laneFor(stream, tick, group.buffer, group.mode, group.outline)
+          .append({batch, &group, call, line, tick, sequence_ + 1});
+      sequence_ += batch->accesses().size();
+    } else {
+      // A search can go through so few without allocating, which a signal handler may depend on.
+      for (const size_t member : group.members)
+        add(stream, tick, batch->accesses()[member], call, line);
+    }
+  }
+}
+
 inline History::Places::iterator History::find(Places& places, StreamId stream) {
   // Most buffers have one stream's work.
   if (places.empty() || places.front().stream >= stream) return places.begin();
@@ -40,9 +56,9 @@ inline History::Places::iterator History::find(Places& places, StreamId stream) 
                               [&](const Place& place) { return place.stream < stream; });
 }
 
-Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
-  Places& places = buffers_[access.buffer].of(access.mode);
-  const Outline outline = Outline::of(access.footprint);
+Lane& History::laneFor(StreamId stream, Tick tick, BufferId buffer, Mode mode,
+                       const Outline& outline) {
+  Places& places = buffers_[buffer].of(mode);
   const auto place = find(places, stream);
   if (place != places.end() && place->stream == stream) {
     place->newest = tick;
@@ -61,7 +77,7 @@ Lane& History::laneFor(StreamId stream, Tick tick, const Access& access) {
     spares_.pop_back();
   }
   Owned& owned = added->second;
-  owned.buffer = access.buffer;
+  owned.buffer = buffer;
   owned.places = &places;
   places.emplace(place, Place{stream, tick, outline, added});
   ++lanes_;
@@ -134,6 +150,17 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
            std::pair(b.overlap.record->access.mode, b.overlap.record->sequence);
   });
   return result;
+}
+
+bool History::mayConflict(const AccessBatch::Group& group, StreamId on, const Clock& ordered) const {
+  const Lanes* lanes = buffers_.find(group.buffer);
+  if (!lanes) return false;
+  const auto mayRace = [&](const Place& place) {
+    return place.stream != on && place.outline.span.overlaps(group.outline.span) &&
+           place.newest > ordered.at(place.stream);
+  };
+  return std::ranges::any_of(lanes->writes, mayRace) ||
+         (group.mode != Mode::Read && std::ranges::any_of(lanes->reads, mayRace));
 }
 
 void History::forEachRecord(BufferId buffer,

@@ -31,6 +31,10 @@ class History {
 
   // Ticks of one stream must not decrease.
   void add(StreamId stream, Tick tick, const Access& access, const CallRef& call, uint64_t line);
+  // Adds all of a submit, which must be the stream's only one with this tick. `isLive` is asked of
+  // each buffer, and accesses to the others are left out.
+  void add(StreamId stream, Tick tick, const BatchRef& batch, const CallRef& call, uint64_t line,
+           const std::function<bool(BufferId)>& isLive);
   // Forgets a stream's records up to `tick`.
   void retire(StreamId stream, Tick tick);
   // Calls `visit` with each buffer, perhaps twice, in which that may forget something.
@@ -51,6 +55,8 @@ class History {
   // not within `ordered`. The latest, because the wait that orders it orders the others too.
   std::vector<Conflict> conflicts(const Access& access, StreamId on, const Clock& ordered,
                                   ConflictHook onConflict);
+  // False means that no member of the group has a conflict.
+  bool mayConflict(const AccessBatch::Group& group, StreamId on, const Clock& ordered) const;
   // Each stream's reads come oldest first, and so do its writes.
   void forEachRecord(BufferId buffer, const std::function<void(StreamId, const Record&)>& visit);
   // Unlimited, unless the caller sets it.
@@ -89,7 +95,7 @@ class History {
 
   // Where the stream's place is, or belongs.
   static Places::iterator find(Places& places, StreamId stream);
-  Lane& laneFor(StreamId stream, Tick tick, const Access& access);
+  Lane& laneFor(StreamId stream, Tick tick, BufferId buffer, Mode mode, const Outline& outline);
   void keepSpare(Queue::node_type node);
 
   IdMap<StreamId, Queue> queues_;

@@ -109,8 +109,7 @@ Access& AccessList::addWithin(const TrackedBuffer& buffer, Mode mode, const Foot
 
 Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
                         std::string_view label) {
-  if (size_ == accesses_.size()) accesses_.emplace_back();
-  Access& access = accesses_[size_++];
+  Access& access = accesses_.add();
   access.buffer = buffer;
   access.mode = mode;
   access.footprint = footprint;
@@ -122,7 +121,7 @@ Access& AccessList::add(BufferId buffer, Mode mode, const Footprint& footprint,
 }
 
 AccessList& AccessList::clear() {
-  size_ = 0;
+  accesses_.clear();
   buffers_.clear();
   seen_.clear();
   whyLeftOut_ = nullptr;
@@ -156,7 +155,7 @@ const TrackedBuffer* AccessList::keep(std::shared_ptr<const TrackedBuffer> track
 void AccessList::check(const char* call) const noexcept {
   if (DeclaredWork::depth > 0) return;
   attachment_.attempt(call, [&] {
-    if (size_ > 0) attachment_.sanitizer()->access(kHost, accesses(), attachment_.call(call));
+    if (!accesses().empty()) attachment_.sanitizer()->access(kHost, accesses(), attachment_.call(call));
     requireWhole();
   });
 }

@@ -17,6 +17,9 @@ enum class Actor : uint8_t { Host, Stream };
 // checked.
 class AccessList {
  public:
+  // Each of ggml's buffers, with what `trackedOf` gives for it. A graph has few.
+  using Seen = std::vector<std::pair<Buffer*, const TrackedBuffer*>>;
+
   AccessList(Attachment& attachment, Actor actor) : attachment_(attachment), actor_(actor) {}
 
   AccessList& graph(const Graph& graph) noexcept;
@@ -31,9 +34,12 @@ class AccessList {
   // Keeps its memory: a graph has thousands of accesses, and most have a label to allocate.
   AccessList& clear();
 
-  std::span<const Access> accesses() const { return {accesses_.data(), size_}; }
+  std::span<const Access> accesses() const { return accesses_.all(); }
   // Each buffer that the accesses are in, once.
   const std::vector<std::shared_ptr<const TrackedBuffer>>& buffers() const { return buffers_; }
+  const Seen& seen() const { return seen_; }
+  // Returns null for a buffer whose accesses cannot race.
+  const TrackedBuffer* trackedOf(Buffer* buffer);
   // Throws the reason why the first access was left out, if one was.
   void requireWhole() const;
   // For the host's list: checks the accesses, which the host is about to make.
@@ -44,17 +50,14 @@ class AccessList {
   AccessList& orLeaveOut(Step step) noexcept;
   Access& addWithin(const TrackedBuffer& buffer, Mode mode, const Footprint& footprint,
                     const Tensor& tensor);
-  // Returns null for a buffer whose accesses cannot race.
-  const TrackedBuffer* trackedOf(Buffer* buffer);
   const TrackedBuffer* trackedOf(const std::shared_ptr<KnownBuffer>& known);
   const TrackedBuffer* keep(std::shared_ptr<const TrackedBuffer> tracked);
 
   Attachment& attachment_;
   Actor actor_;
-  std::vector<Access> accesses_;
-  size_t size_ = 0;
+  ReusedAccesses accesses_;
   std::vector<std::shared_ptr<const TrackedBuffer>> buffers_;
-  std::vector<std::pair<Buffer*, const TrackedBuffer*>> seen_;  // A graph has few buffers.
+  Seen seen_;
   std::exception_ptr whyLeftOut_;
 };
 

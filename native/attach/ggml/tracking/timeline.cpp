@@ -29,7 +29,8 @@ Timeline::Timeline(Attachment& attachment, std::string name, Dev* device, Backen
       device_(device),
       summary_(summary),
       wait_(std::move(wait)),
-      graphAccesses_(attachment, Actor::Stream) {
+      graphAccesses_(attachment, Actor::Stream),
+      knownGraphs_(attachment) {
   if (Sanitizer* sanitizer = attachment.sanitizer())
     itself_ = sanitizer->addBuffer("backend " + this->name(), 1);
 }
@@ -41,24 +42,31 @@ Timeline::~Timeline() {
   });
 }
 
-void Timeline::submit(const char* call, AccessList& list) noexcept {
+bool Timeline::submit(const char* call, AccessList& list) noexcept {
   bool isNews = false;
-  attachment_.attempt(call, [&] {
+  const bool isListed = attachment_.attempt(call, [&] {
     for (const auto& buffer : list.buffers()) {
       if (buffer->guard && summary_.noteGuard(buffer->name, *buffer->guard)) isNews = true;
     }
     if (attachment_.sanitizer()) list.add(itself_, Mode::Read, {0, 1}, "the backend");
   });
-  attachment_.attempt(call, [&] {
+  const bool isChecked = attachment_.attempt(call, [&] {
     TrackedStream::submit(list.accesses(), attachment_.call(call));
     list.requireWhole();
   });
   if (isNews) attachment_.reporter().save();
+  return isListed && isChecked;
 }
 
 void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) noexcept {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
-  submit(kGgmlCompute, graphAccesses_.clear().graph(graph));
+  const bool isChecking = attachment_.sanitizer() != nullptr;
+  if (const BatchRef known = isChecking ? knownGraphs_.find(graph) : nullptr) {
+    attachment_.attempt(kGgmlCompute,
+                        [&] { TrackedStream::submit(known, attachment_.call(kGgmlCompute)); });
+  } else if (submit(kGgmlCompute, graphAccesses_.clear().graph(graph)) && isChecking) {
+    knownGraphs_.note(graph, graphAccesses_);
+  }
   lastGraph_ = submitted();
   if (isNews) attachment_.reporter().save();
 }

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "attach/ggml/tracking/access_list.h"
+#include "attach/ggml/tracking/known_graphs.h"
 #include "attach/ggml/tracking/pending_memory.h"
 
 namespace hostfence::ggml {
@@ -20,8 +21,8 @@ class Timeline final : public TrackedStream {
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
 
-  // Call these two before the backend gets the work.
-  void submit(const char* call, AccessList& list) noexcept;
+  // Call these two before the backend gets the work. The first returns whether all was checked.
+  bool submit(const char* call, AccessList& list) noexcept;
   void submitGraph(const Graph& graph, bool usesHostMemory) noexcept;
   // The `noteUse` functions say which memory the last submit uses.
   void noteUse(Buffer* buffer) noexcept;
@@ -49,6 +50,7 @@ class Timeline final : public TrackedStream {
   const std::function<void()> wait_;
   BufferId itself_{};         // This buffer stands for the backend, which all its work uses.
   AccessList graphAccesses_;  // A backend takes one graph at a time, so one list serves them all.
+  KnownGraphs knownGraphs_;
   std::atomic<Tick> lastGraph_{0};
   PendingMemory pending_;
 };

@@ -124,14 +124,13 @@ void Model::submitInOrder(ApiCall& call, RuntimeStream& stream, const Work& work
   if (isKernel) ++tally.kernels;
   if (isKernel && isVirtual_) tally.noteSkipped(work.op);
   if (work.mayHidePointers) ++tally.kernelsThatMayHidePointers;
-  size_t count = 0;
+  accesses_.clear();
   for (const Work::Use& use : work.uses) {
     // A graph may keep a block that has long been freed and forgotten.
     if (!use.block->isChecked) continue;
-    if (count == accesses_.size()) accesses_.emplace_back();
-    accesses_[count++].set(use.block->id, use.mode, use.bytes, use.label, work.op);
+    accesses_.add().set(use.block->id, use.mode, use.bytes, use.label, work.op);
   }
-  stream.submit({accesses_.data(), count}, call.site(), UpperCall::heldBack());
+  stream.submit(accesses_.all(), call.site(), UpperCall::heldBack());
   noteWriters(call, stream, work);
 
   if (isKernel && kernelLog_) logKernel(stream, work);

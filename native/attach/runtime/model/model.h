@@ -94,8 +94,7 @@ class Model {
   const bool isVirtual_;
   std::atomic<uint64_t> unfinishedHostFunctions_{0};
   std::optional<TraceFile> kernelLog_;
-  // Each submit reuses this list, so that its strings keep their memory.
-  std::vector<Access> accesses_;
+  ReusedAccesses accesses_;
 
  public:
   Tally tally;
