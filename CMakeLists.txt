@@ -74,7 +74,7 @@ set(systemLibraries pthread ${CMAKE_DL_LIBS})
 set(cxxRuntime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 list(FILTER cxxRuntime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|c\\+\\+abi|m)$")
 list(REMOVE_DUPLICATES cxxRuntime)
-# CMake detects no libraries at all for the release's compiler, which is given its own specs.
+# CMake detects no libraries at all for a compiler whose path has a space in it.
 if(NOT cxxRuntime AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(cxxRuntime stdc++ m)
 endif()

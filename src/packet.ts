@@ -3,9 +3,13 @@
  * one property of an object from there costs as much as dozens of these numbers.
  */
 export class Packet {
-  #words = new Float64Array(64);
+  #words: Float64Array;
   #length = 0;
   readonly #items = new Map<unknown, number>();
+
+  constructor(expectedWords = 0) {
+    this.#words = new Float64Array(expectedWords + 64);
+  }
 
   put(word: number): this {
     if (this.#length === this.#words.length) {

@@ -55,7 +55,18 @@ void define(Napi::Object exports, const char* name, Function function) {
 struct Handle {
   std::shared_ptr<void> object;
   const std::type_info* type;
+
+  template <typename T>
+  const std::shared_ptr<void>& objectOf() const {
+    if (*type != typeid(T) || !object)
+      throw std::invalid_argument("a released or mistyped native handle");
+    return object;
+  }
 };
+
+inline const Handle& handleIn(Napi::Value value) {
+  return *value.As<Napi::External<Handle>>().Data();
+}
 
 template <typename T>
 Napi::Value wrap(Napi::Env env, std::shared_ptr<T> object) {
@@ -65,11 +76,7 @@ Napi::Value wrap(Napi::Env env, std::shared_ptr<T> object) {
 
 template <typename T>
 std::shared_ptr<T> unwrap(Napi::Value value) {
-  const Handle& handle = *value.As<Napi::External<Handle>>().Data();
-  if (*handle.type != typeid(T) || !handle.object) {
-    throw std::invalid_argument("a released or mistyped native handle");
-  }
-  return std::static_pointer_cast<T>(handle.object);
+  return std::static_pointer_cast<T>(handleIn(value).objectOf<T>());
 }
 
 inline uint64_t toCount(Napi::Value value) {

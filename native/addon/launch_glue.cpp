@@ -1,5 +1,3 @@
-#include <set>
-
 #include "addon/packet.h"
 #include "device/virtual/host_kernels.h"
 
@@ -14,10 +12,10 @@ void requireWithin(uint64_t offset, uint64_t size, uint64_t available) {
   }
 }
 
-// As src/device/packed-launch.ts writes it. `addressOf` is given an operand's memory, its offset
-// and the number of bytes that it spans.
-template <typename AddressOf>
-Launch readLaunch(Packet& packet, Module& module, AddressOf addressOf) {
+// As src/device/packed-launch.ts writes it. `readMemory` reads an operand's memory from the packet,
+// and gives its bytes.
+template <typename ReadMemory>
+Launch readLaunch(Packet& packet, Module& module, ReadMemory readMemory) {
   const auto read = [&](kernels::Operand& operand) {
     operand.type = static_cast<int>(packet.count());
     std::array<Stride, 4> dimensions{};
@@ -27,8 +25,10 @@ Launch readLaunch(Packet& packet, Module& module, AddressOf addressOf) {
       operand.stride[i] = static_cast<kernels::Index>(dimensions[i].step);
     }
     const Footprint footprint(0, kernels::Row::sizeOf(operand.type), dimensions);
-    const Napi::Value memory = packet.item();
-    operand.data = reinterpret_cast<char*>(addressOf(memory, packet.count(), footprint.span().end));
+    const auto memory = readMemory();
+    const uint64_t offset = packet.count();
+    requireWithin(offset, footprint.span().end, memory.size());
+    operand.data = reinterpret_cast<char*>(memory.data() + offset);
   };
   const auto firstOf = [&](auto& array) {
     const uint64_t count = packet.count();
@@ -45,29 +45,27 @@ Launch readLaunch(Packet& packet, Module& module, AddressOf addressOf) {
 }
 
 Napi::Value createProgram(const Info& info) {
-  std::set<std::shared_ptr<Allocation>> memory;
-  const auto addressOf = [&](Napi::Value handle, uint64_t offset, uint64_t size) {
-    const auto& allocation = *memory.insert(unwrap<Allocation>(handle)).first;
-    requireWithin(offset, size, allocation->size());
-    return allocation->deviceAddress() + offset;
+  Packet packet(info[0]);
+  const auto readMemory = [&] {
+    const Allocation& allocation = packet.object<Allocation>();
+    return std::span(allocation.deviceAddress(), allocation.size());
   };
   auto program = std::make_shared<Program>();
-  for (Packet packet(info[0]); !packet.isDone();) {
-    const auto module = unwrap<Module>(packet.item());
-    program->launches.push_back(readLaunch(packet, *module, addressOf));
+  program->launches.reserve(packet.count());
+  while (!packet.isDone()) {
+    auto& module = packet.object<Module>();
+    program->launches.push_back(readLaunch(packet, module, readMemory));
   }
-  program->memory.assign(memory.begin(), memory.end());
+  program->memory = packet.objectsRead<Allocation>();
   return wrap(info.Env(), program);
 }
 
 void runKernel(const Info& info) {
-  const auto addressOf = [](Napi::Value array, uint64_t offset, uint64_t size) {
-    auto bytes = array.As<Napi::Uint8Array>();
-    requireWithin(offset, size, bytes.ElementLength());
-    return bytes.Data() + offset;
-  };
   Packet packet(info[0]);
-  runOnHost(readLaunch(packet, *builtInHostKernels(), addressOf));
+  runOnHost(readLaunch(packet, *builtInHostKernels(), [&] {
+    auto bytes = packet.item().As<Napi::Uint8Array>();
+    return std::span(bytes.Data(), bytes.ElementLength());
+  }));
 }
 
 }  // namespace

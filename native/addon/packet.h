@@ -16,7 +16,8 @@ class Packet {
  public:
   explicit Packet(Napi::Value contents)
       : items_(toVector(contents.As<Napi::Array>().Get(1U), [](Napi::Value item) { return item; })),
-        texts_(items_.size()) {
+        texts_(items_.size()),
+        handles_(items_.size()) {
     const auto words = contents.As<Napi::Array>().Get(0U).As<Napi::Float64Array>();
     rest_ = {words.Data(), words.ElementLength()};
   }
@@ -36,6 +37,26 @@ class Packet {
 
   bool flag() { return real() != 0; }
   Napi::Value item() { return items_.at(count()); }
+
+  // An item that is a handle. Most are named many times, and asking Node for one is slow.
+  template <typename T>
+  T& object() {
+    const uint64_t position = count();
+    const Handle*& known = handles_.at(position);
+    if (!known) known = &handleIn(items_[position]);
+    return *static_cast<T*>(known->objectOf<T>().get());
+  }
+
+  // Each object of this type that `object` has given, once.
+  template <typename T>
+  std::vector<std::weak_ptr<T>> objectsRead() const {
+    std::vector<std::weak_ptr<T>> objects;
+    for (const Handle* handle : handles_) {
+      if (handle && *handle->type == typeid(T))
+        objects.push_back(std::static_pointer_cast<T>(handle->object));
+    }
+    return objects;
+  }
 
   const Label& label() {
     const uint64_t position = count();
@@ -64,6 +85,7 @@ class Packet {
   std::span<const double> rest_;
   std::vector<Napi::Value> items_;
   std::vector<std::optional<Label>> texts_;
+  std::vector<const Handle*> handles_;
   std::vector<Stride> strides_;
 };
 

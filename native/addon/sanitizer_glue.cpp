@@ -212,8 +212,9 @@ void exportSanitizer(Napi::Object exports) {
     sanitizerOf(info).free(toBuffer(info[1]), unwrap<Call>(info[2]));
   });
   define(exports, "recordClock", [](const Info& info) {
-    return wrap(info.Env(),
-                std::make_shared<Recording>(sanitizerOf(info).record(toStream(info[1]))));
+    const auto event = std::make_shared<Recording>();
+    sanitizerOf(info).record(toStream(info[1]), *event);
+    return wrap(info.Env(), event);
   });
   define(exports, "waitClock", [](const Info& info) {
     sanitizerOf(info).wait(toStream(info[1]), *unwrap<Recording>(info[2]), unwrap<Call>(info[3]));

@@ -18,8 +18,15 @@ void TrackedStream::submit(Accesses accesses, const CallRef& call,
 }
 
 TrackedEvent TrackedStream::record() {
-  Sanitizer* sanitizer = reporter_.sanitizer();
-  return {shared_from_this(), submitted_, sanitizer ? sanitizer->record(id_) : Recording()};
+  TrackedEvent event;
+  record(event);
+  return event;
+}
+
+void TrackedStream::record(TrackedEvent& event) {
+  event.tick = submitted_;
+  if (event.stream.get() != this) event.stream = shared_from_this();
+  if (Sanitizer* sanitizer = reporter_.sanitizer()) sanitizer->record(id_, event.recording);
 }
 
 void TrackedStream::wait(const TrackedEvent& event, const CallRef& call) const {

@@ -31,6 +31,8 @@ class TrackedStream : public std::enable_shared_from_this<TrackedStream> {
   void submit(Accesses accesses, const CallRef& call,
               std::vector<Finding>* heldBack = nullptr);
   TrackedEvent record();
+  // The same, in the memory of an event that is recorded again.
+  void record(TrackedEvent& event);
   void wait(const TrackedEvent& event, const CallRef& call) const;
   // Call once the host has really waited.
   static void waitedOnHost(const TrackedEvent& event, const CallRef& call);
@@ -76,8 +78,8 @@ class Tracker {
   // Returns null for a handle that names no stream.
   std::shared_ptr<TrackedStream> streamAt(const void* handle) const {
     const std::lock_guard lock(mutex_);
-    const auto found = streams_.find(handle);
-    return found == streams_.end() ? nullptr : found->second;
+    TrackedStream* stream = borrowStream(handle);
+    return stream ? stream->shared_from_this() : nullptr;
   }
   void forgetStream(const void* handle) {
     const std::lock_guard lock(mutex_);
@@ -98,14 +100,24 @@ class Tracker {
     events_[handle] = std::move(event);
   }
   // Gives the event's latest recording, if it has one.
-  std::optional<TrackedEvent> eventAt(const void* handle) const {
+  std::optional<TrackedEvent> eventAt(const void* handle) {
     const std::lock_guard lock(mutex_);
-    const auto found = events_.find(handle);
-    return found == events_.end() ? std::nullopt : std::optional(found->second);
+    const TrackedEvent* event = borrowEvent(handle);
+    return event ? std::optional(*event) : std::nullopt;
   }
   void forgetEvent(const void* handle) {
     const std::lock_guard lock(mutex_);
     events_.erase(handle);
+  }
+
+  // These two copy nothing. The caller holds the mutex for as long as it uses the result.
+  TrackedStream* borrowStream(const void* handle) const {
+    const auto found = streams_.find(handle);
+    return found == streams_.end() ? nullptr : found->second.get();
+  }
+  TrackedEvent* borrowEvent(const void* handle) {
+    const auto found = events_.find(handle);
+    return found == events_.end() ? nullptr : &found->second;
   }
 
  private:

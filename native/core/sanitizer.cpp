@@ -222,9 +222,10 @@ void Sanitizer::endHostFunction(const HostFunctions::Running& function, const Ca
   hostFunctions_.end(function);
 }
 
-Recording Sanitizer::record(StreamId stream) {
+void Sanitizer::record(StreamId stream, Recording& event) {
   const std::lock_guard lock(mutex_);
-  return {checker_.record(stream), trace_ ? trace_->record(stream) : 0};
+  checker_.record(stream, event.clock);
+  event.event = trace_ ? trace_->record(stream) : 0;
 }
 
 bool Sanitizer::isPending(const Recording& event) const {

@@ -96,7 +96,7 @@ class Sanitizer : public std::enable_shared_from_this<Sanitizer> {
   // Use it under `mutex()`.
   Advisor& advisor() { return advisor_; }
 
-  Recording record(StreamId stream);
+  void record(StreamId stream, Recording& event);
   bool isPending(const Recording& event) const;
   // Returns whether the host had pending work to wait for.
   bool wait(StreamId on, const Recording& event, const CallRef& call);

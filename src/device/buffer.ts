@@ -123,11 +123,17 @@ export class DeviceBuffer {
     return this.#memory;
   }
 
-  /** @internal Checks that `context`'s device can use these bytes now. */
-  locate(context: Context, offset: number, size: number): Location {
+  /** @internal Checks that `context`'s device can use the buffer now. */
+  requireUsableBy(context: Context): Memory {
     const memory = this.requireLive();
     if (!reaches(context, this.#context, isOnHost(this.type)))
       refuseForeign(`buffer '${this.label}'`, context);
+    return memory;
+  }
+
+  /** @internal Checks the same of these bytes. */
+  locate(context: Context, offset: number, size: number): Location {
+    const memory = this.requireUsableBy(context);
     requireWithin(`buffer '${this.label}'`, offset, size, this.size);
     return { memory, offset };
   }

@@ -15,7 +15,7 @@ import { type BufferType, bufferTypes } from './buffer-type.js';
 import type { Target } from './kernels/compilers.js';
 import { Modules } from './kernels/modules.js';
 import type { CustomKernel } from './kernels/source.js';
-import { putLaunch } from './packed-launch.js';
+import { putLaunch, usualLaunchWords } from './packed-launch.js';
 
 export function toNative({ memory, offset }: Location): NativeLocation {
   return { memory: memory.native as Handle<'memory'>, offset };
@@ -95,7 +95,7 @@ export class NativeAdapter implements Adapter<Handle<'program'>> {
   }
 
   prepare(calls: readonly KernelCall<OperandLayout & Location>[]): Handle<'program'> {
-    const packet = new Packet();
+    const packet = new Packet(calls.length * usualLaunchWords).put(calls.length);
     for (const call of calls)
       putLaunch(packet.item(this.#modules.get(call.custom)), call, ({ native }) => native);
     return addon().createProgram(packet.contents);

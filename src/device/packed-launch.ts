@@ -2,6 +2,9 @@ import type { Packet } from '../packet.js';
 import type { KernelCall, Location, OperandLayout } from './adapter.js';
 import { elementTypes } from './elements.js';
 
+/** A launch with two inputs and a parameter takes this many. */
+export const usualLaunchWords = 39;
+
 /** Writes a launch as `readLaunch` in native/addon/launch_glue.cpp reads it. */
 export function putLaunch<Memory>(
   packet: Packet,

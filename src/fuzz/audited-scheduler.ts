@@ -200,7 +200,7 @@ export class AuditedScheduler {
       sumOf(plan.memory, ({ bytes, slots }) => bytes * (slots - 1)),
     );
     this.#reference.compute(graph);
-    for (const root of graph.roots.keys()) this.#unconsumed.delete(root);
+    for (const { tensor } of graph.roots) this.#unconsumed.delete(tensor);
   }
 
   #writeReference(

@@ -48,7 +48,7 @@ export class Executor {
   /** Once any of the graph is submitted, `signal` no longer stops the rest. */
   async compute(graph: Graph, signal?: AbortSignal): Promise<void> {
     const session = this.#machine.cpu.device.sanitizer?.session;
-    if (session) for (const root of graph.roots.keys()) if (root instanceof Leaf) root.noteUse();
+    if (session) for (const { tensor } of graph.roots) if (tensor instanceof Leaf) tensor.noteUse();
     const planned = await this.reserve(graph);
     const { leaves, stages, sizes } = planned;
     signal?.throwIfAborted();

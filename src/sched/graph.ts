@@ -2,20 +2,26 @@ import { CyclicGraphError, GraphError } from '../errors.js';
 import { requireInstance } from '../validate.js';
 import { type BackendChoice, isOpResult, type OpResult, Tensor } from './tensor.js';
 
-/** Dependencies first. Iterative, because a graph can be deeper than the call stack. */
-function inOrder(outputs: readonly Tensor[]): Tensor[] {
+let lastWalk = 0;
+/** This is the place of a tensor whose dependencies are still being visited. */
+const onPath = -1;
+
+/**
+ * Puts dependencies first, and gives each tensor its place. It does not recurse, because a graph can
+ * be deeper than the call stack.
+ */
+function inOrder(outputs: readonly Tensor[], walk: number): Tensor[] {
   const ordered: Tensor[] = [];
-  const isDone = new Map<Tensor, boolean>();
   // For each tensor on the path, `looked` has how many of its dependencies have been visited.
   const [path, looked]: [Tensor[], number[]] = [[], []];
   const visit = (tensor: Tensor): void => {
-    const state = isDone.get(tensor);
-    if (state === false) {
+    const place = tensor.placeIn(walk);
+    if (place === onPath) {
       const names = [...path.slice(path.indexOf(tensor)), tensor].map(({ name }) => `'${name}'`);
       throw new CyclicGraphError(`the graph has a cycle: ${names.join(' needs ')}`);
     }
-    if (state) return;
-    isDone.set(tensor, false);
+    if (place !== undefined) return;
+    tensor.setPlace(walk, onPath);
     path.push(tensor);
     looked.push(0);
   };
@@ -23,13 +29,14 @@ function inOrder(outputs: readonly Tensor[]): Tensor[] {
     for (visit(output); path.length > 0; ) {
       const top = path.length - 1;
       const tensor = path[top] as Tensor;
-      const next = tensor.dependencies[(looked[top] as number)++];
-      if (next) {
-        visit(next);
+      const { dependencies } = tensor;
+      const next = (looked[top] as number)++;
+      if (next < dependencies.length) {
+        visit(dependencies[next] as Tensor);
       } else {
         path.pop();
         looked.pop();
-        isDone.set(tensor, true);
+        tensor.setPlace(walk, ordered.length);
         ordered.push(tensor);
       }
     }
@@ -65,7 +72,9 @@ export class Graph {
   /** @internal Every tensor involved, dependencies first. */
   readonly tensors: readonly Tensor[];
   /** @internal The roots are in the order of their numbers. */
-  readonly roots: ReadonlyMap<Tensor, Root>;
+  readonly roots: readonly Root[];
+  /** @internal */
+  readonly outputOperands: readonly Operand[];
   /** @internal */
   readonly ops: readonly Op[];
   readonly #outputs: ReadonlySet<Tensor>;
@@ -76,20 +85,24 @@ export class Graph {
     if (outputs.length === 0) throw new GraphError('a graph needs at least one output');
     for (const output of this.outputs) requireInstance('an output', output, Tensor);
     this.#outputs = new Set(this.outputs);
-    const tensors = inOrder(this.outputs);
-    const roots = new Map<Tensor, Root>();
+    const walk = ++lastWalk;
+    const tensors = inOrder(this.outputs, walk);
+    const roots: Root[] = [];
     const ops: Op[] = [];
-    const rootOf = ({ root }: Tensor): Root => roots.get(root) as Root;
+    const byPlace: Operand[] = [];
+    const operandOf = (tensor: Tensor): Operand =>
+      byPlace[tensor.placeIn(walk) as number] as Operand;
     for (const tensor of tensors) {
-      if (tensor.root === tensor) roots.set(tensor, { tensor, number: roots.size });
+      const isRoot = tensor.root === tensor;
+      const root = isRoot ? { tensor, number: roots.length } : operandOf(tensor.root).root;
+      if (isRoot) roots.push(root);
+      byPlace.push({ tensor, root });
       if (!isOpResult(tensor)) continue;
-      const { inputs } = tensor.operation;
-      const operands: Operand[] = [];
-      for (let i = 0; i < inputs.length; i++)
-        operands.push({ tensor: inputs[i] as Tensor, root: rootOf(inputs[i] as Tensor) });
-      ops.push({ result: tensor, root: rootOf(tensor), operands, override: tensor.override });
+      const operands = tensor.operation.inputs.map(operandOf);
+      ops.push({ result: tensor, root, operands, override: tensor.override });
     }
-    this.tensors = Object.freeze(tensors);
+    this.outputOperands = this.outputs.map(operandOf);
+    this.tensors = tensors;
     this.roots = roots;
     this.ops = ops;
     Object.freeze(this);

@@ -19,27 +19,36 @@ export interface Layout {
 const mostElements = 2 ** 48;
 
 export function toAxes(values: readonly number[], fallback: number): Axes {
-  const at = (axis: number): number => values[axis] ?? fallback;
-  return Object.freeze([at(0), at(1), at(2), at(3)] as const);
+  const { length } = values;
+  return [
+    length > 0 ? (values[0] as number) : fallback,
+    length > 1 ? (values[1] as number) : fallback,
+    length > 2 ? (values[2] as number) : fallback,
+    length > 3 ? (values[3] as number) : fallback,
+  ];
 }
 
 /** Returns a copy, so that the caller cannot change it after the check. */
 export function checkedShape(shape: readonly number[]): readonly number[] {
   const copy = Array.isArray(shape) && shape.length <= 4 ? [...shape] : [];
-  if (copy.length === 0 || !copy.every((extent) => Number.isInteger(extent) && extent >= 0)) {
-    throw new ShapeError(`a shape is one to four whole numbers, none negative, not ${show(shape)}`);
+  let isValid = copy.length > 0;
+  let elements = 1;
+  for (const extent of copy) {
+    isValid &&= Number.isInteger(extent) && extent >= 0;
+    // An empty axis must not hide the others, of which the strides are made.
+    if (isValid) elements *= extent || 1;
   }
-  // An empty axis must not hide the others, of which the strides are made.
-  if (product(copy.map((extent) => extent || 1)) > mostElements)
-    throw new ShapeError(`${show(copy)} has over 2^48 elements`);
-  return Object.freeze(copy);
+  if (!isValid)
+    throw new ShapeError(`a shape is one to four whole numbers, none negative, not ${show(shape)}`);
+  if (elements > mostElements) throw new ShapeError(`${show(copy)} has over 2^48 elements`);
+  return copy;
 }
 
 export function denseLayout(shape: readonly number[]): Layout {
   const extents = toAxes(shape, 1);
   const row = extents[0];
   const matrix = row * extents[1];
-  return { extents, strides: Object.freeze([1, row, matrix, matrix * extents[2]]), offset: 0 };
+  return { extents, strides: [1, row, matrix, matrix * extents[2]], offset: 0 };
 }
 
 export function isEmpty({ extents }: Pick<Layout, 'extents'>): boolean {

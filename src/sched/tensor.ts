@@ -1,10 +1,11 @@
 import { Device } from '../device/device.js';
-import { type ElementType, elementSize } from '../device/elements.js';
+import type { ElementType } from '../device/elements.js';
 import type { CustomKernel } from '../device/kernels/source.js';
 import { GraphError, UsageError } from '../errors.js';
 import type { Span } from '../numbers.js';
 import { requireInstance, requireString, show } from '../validate.js';
-import { denseLayout, isDense, type Layout, spanOf } from './layout.js';
+import { type Form, formOf } from './form.js';
+import { denseLayout, type Layout } from './layout.js';
 
 /** One of a scheduler's backends: one of its devices, or its CPU. */
 export type BackendChoice = Device | 'cpu';
@@ -45,11 +46,12 @@ export interface Definition<Type extends ElementType> {
 }
 
 /** Every operation gets all keys in one order: the planner is several times faster on one shape. */
-function frozen(operation: Operation): Operation {
-  const { kernel, custom, reads, writes, params, items, inPlace, indexed } = operation;
-  const inputs = Object.freeze(operation.inputs);
-  return Object.freeze({ kernel, custom, inputs, reads, writes, params, items, inPlace, indexed });
+function uniform(operation: Operation): Operation {
+  const { kernel, custom, inputs, reads, writes, params, items, inPlace, indexed } = operation;
+  return { kernel, custom, inputs, reads, writes, params, items, inPlace, indexed };
 }
+
+const none: readonly Tensor[] = [];
 
 /** A node of a graph. It describes a value, and holds no data. */
 export class Tensor<Type extends ElementType = ElementType> {
@@ -57,38 +59,51 @@ export class Tensor<Type extends ElementType = ElementType> {
   /** Innermost axis first, as in ggml: `[columns, rows]`. */
   readonly shape: readonly number[];
   /** @internal */
-  readonly layout: Layout;
-  /** @internal The bytes of the root from the tensor's first element to its last. */
-  readonly span: Span;
-  /** @internal */
-  readonly isDense: boolean;
+  readonly form: Form;
   /** @internal The tensor that owns the memory; itself, unless it is a view. */
   readonly root: Tensor;
   /** @internal */
   readonly operation: Operation | undefined;
   /** @internal Whether it takes a graph to give the tensor its value. */
   readonly computed: boolean;
-  readonly #dependencies: Tensor[];
+  /** The inputs of the operation, and the tensor that this is a view of. */
+  readonly #sources: readonly Tensor[];
+  /** The sources, and then all that `after` has added. Few tensors need this copy. */
+  #dependencies: Tensor[] | undefined;
   #name: string;
   #backend: BackendChoice | undefined;
+  #walk = 0;
+  #place = 0;
 
   /** @internal */
   constructor({ name, type, shape, operation, view }: Definition<Type>) {
+    const form = formOf(type, shape.length, view?.layout ?? denseLayout(shape));
     this.type = type;
-    this.shape = shape;
-    this.layout = Object.freeze(view?.layout ?? denseLayout(shape));
+    this.shape = form.shape;
+    this.form = form;
     this.root = view?.of.root ?? this;
-    const begin = this.layout.offset * elementSize(type);
-    this.span = { begin, end: begin + spanOf(this.layout) * elementSize(type) };
-    this.isDense = !view || isDense(view.layout);
-    // The copy is made before the inputs are frozen, which would make it slow.
-    this.#dependencies = operation ? operation.inputs.slice() : [];
-    if (view) this.#dependencies.push(view.of);
-    this.operation = operation && frozen(operation);
+    const inputs = operation?.inputs ?? none;
+    this.#sources = !view ? inputs : operation ? [...inputs, view.of] : [view.of];
+    this.operation = operation && uniform(operation);
     this.computed = operation !== undefined || (view?.of.computed ?? false);
     this.#name = name;
     // Kernels trust the shapes that were checked when the op was made.
     Object.freeze(this);
+  }
+
+  /** @internal */
+  get layout(): Layout {
+    return this.form.layout;
+  }
+
+  /** @internal */
+  get span(): Span {
+    return this.form.span;
+  }
+
+  /** @internal */
+  get isDense(): boolean {
+    return this.form.isDense;
   }
 
   get name(): string {
@@ -107,6 +122,7 @@ export class Tensor<Type extends ElementType = ElementType> {
    */
   after(...others: Tensor[]): this {
     for (const other of others) requireInstance('a dependency', other, Tensor);
+    this.#dependencies ??= [...this.#sources];
     this.#dependencies.push(...others);
     return this;
   }
@@ -127,7 +143,21 @@ export class Tensor<Type extends ElementType = ElementType> {
 
   /** @internal */
   get dependencies(): readonly Tensor[] {
-    return this.#dependencies;
+    return this.#dependencies ?? this.#sources;
+  }
+
+  /**
+   * @internal The place that walk number `walk` over a graph has given the tensor, unless a later
+   * walk has come by. A map of places would take a third of the time of building a graph.
+   */
+  placeIn(walk: number): number | undefined {
+    return this.#walk === walk ? this.#place : undefined;
+  }
+
+  /** @internal */
+  setPlace(walk: number, place: number): void {
+    this.#walk = walk;
+    this.#place = place;
   }
 
   toString(): string {

@@ -28,7 +28,7 @@ void* deviceAddress(const void* address) noexcept {
 }
 
 // Runs `body(context, call)` as a function that only checks, and so does nothing with checking off.
-// The first of `arguments` is the context.
+// The first of `arguments` is the context. A body may leave out the call.
 template <typename Arguments, typename Body>
 [[gnu::always_inline]] inline hostfence_status ifChecking(Text function, Arguments arguments,
                                                           Body body) {
@@ -37,7 +37,11 @@ template <typename Arguments, typename Body>
     return HOSTFENCE_OK;
   return enter(function, arguments, [=](Text name) {
     const auto context = Contexts::at(handle);
-    return context->run(name, [&](const CallRef& call) { body(*context, call); });
+    if constexpr (std::is_invocable_v<Body, Context&>) {
+      return context->run(name, [&] { body(*context); });
+    } else {
+      return context->run(name, [&](const CallRef& call) { body(*context, call); });
+    }
   });
 }
 
@@ -108,7 +112,7 @@ hostfence_status hostfence_host_alloc(hostfence_context* context, size_t size, c
     const std::shared_ptr<Mapping> mapping = HostMemory::get().allocate(size, trappable);
     try {
       if (self) {
-        self->run(function, [&](const CallRef&) {
+        self->run(function, [&] {
           self->declareBuffer(mapping->host(), size, HOSTFENCE_MEMORY_HOST, textOf(name), mapping);
         });
       }
@@ -144,7 +148,7 @@ hostfence_status hostfence_declare_buffer(hostfence_context* context, const void
                                           hostfence_memory memory, const char* name) {
   const unsigned kind = valueOf(memory);
   return ifChecking(
-      __func__, std::tuple(context, base, size, kind, name), [=](Context& self, const CallRef&) {
+      __func__, std::tuple(context, base, size, kind, name), [=](Context& self) {
         require(kind <= HOSTFENCE_MEMORY_HANDLE, "the kind of memory is unknown");
         self.declareBuffer(base, size, static_cast<hostfence_memory>(kind), textOf(name));
       });
@@ -171,12 +175,12 @@ hostfence_status hostfence_declare_stream(hostfence_context* context, const void
                                           const char* name) {
   return ifChecking(
       __func__, std::tuple(context, stream, name),
-      [=](Context& self, const CallRef&) { self.declareStream(stream, textOf(name)); });
+      [=](Context& self) { self.declareStream(stream, textOf(name)); });
 }
 
 hostfence_status hostfence_close_stream(hostfence_context* context, const void* stream) {
   return ifChecking(__func__, std::tuple(context, stream),
-                    [=](Context& self, const CallRef&) { self.closeStream(stream); });
+                    [=](Context& self) { self.closeStream(stream); });
 }
 
 hostfence_status hostfence_read(hostfence_context* context, const void* on, const void* address,
@@ -209,7 +213,7 @@ hostfence_status hostfence_access(hostfence_context* context, const void* on,
 hostfence_status hostfence_record(hostfence_context* context, const void* event,
                                   const void* stream) {
   return ifChecking(__func__, std::tuple(context, event, stream),
-                    [=](Context& self, const CallRef&) { self.record(event, stream); });
+                    [=](Context& self) { self.record(event, stream); });
 }
 
 hostfence_status hostfence_wait(hostfence_context* context, const void* on, const void* event) {
@@ -219,7 +223,7 @@ hostfence_status hostfence_wait(hostfence_context* context, const void* on, cons
 
 hostfence_status hostfence_forget_event(hostfence_context* context, const void* event) {
   return ifChecking(__func__, std::tuple(context, event),
-                    [=](Context& self, const CallRef&) { self.forgetEvent(event); });
+                    [=](Context& self) { self.forgetEvent(event); });
 }
 
 hostfence_status hostfence_sync(hostfence_context* context, const void* stream) {

@@ -103,13 +103,13 @@ void Context::closeStream(const void* stream) {
   std::erase_if(closedStreams_,
                 [&](const TrackedEvent& end) { return !sanitizer().isPending(end.recording); });
   closedStreams_.push_back(record(stream));
-  streamAt(stream)->close();
+  streamAt(stream).close();
   tracker_.forgetStream(stream);
 }
 
 void Context::access(const void* on, std::span<const hostfence_range> ranges, std::string_view op,
                      const CallRef& call) {
-  const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
+  TrackedStream* const stream = on == HOSTFENCE_HOST ? nullptr : &streamAt(on);
   accesses_.clear();
   std::string firstRefusal;
   for (const hostfence_range& range : ranges) {
@@ -150,9 +150,15 @@ void Context::addAccess(const hostfence_range& range, std::string_view op) {
              range.label ? range.label : "", op);
 }
 
+void Context::record(const void* event, const void* stream) {
+  TrackedEvent* earlier = tracker_.borrowEvent(event);
+  if (earlier) return streamAt(stream).record(*earlier);
+  tracker_.setEvent(event, record(stream));
+}
+
 void Context::wait(const void* on, const void* event, const CallRef& call) {
-  const auto stream = on == HOSTFENCE_HOST ? nullptr : streamAt(on);
-  const std::optional<TrackedEvent> recorded = tracker_.eventAt(event);
+  TrackedStream* const stream = on == HOSTFENCE_HOST ? nullptr : &streamAt(on);
+  const TrackedEvent* recorded = tracker_.borrowEvent(event);
   if (!recorded) return sanitizer().enter(call);
   if (stream) return stream->wait(*recorded, call);
   TrackedStream::waitedOnHost(*recorded, call);
@@ -168,21 +174,21 @@ void Context::syncAll(const CallRef& call) {
   });
 }
 
-std::shared_ptr<TrackedStream> Context::streamAt(const void* stream) const {
-  if (auto found = tracker_.streamAt(stream)) return found;
+TrackedStream& Context::streamAt(const void* stream) const {
+  if (TrackedStream* found = tracker_.borrowStream(stream)) return *found;
   require(stream != HOSTFENCE_HOST, "the host is no stream");
   throw std::invalid_argument("stream " + hex(addressOf(stream)) +
                               " is not declared, or is closed");
 }
 
-std::vector<Finding> Context::takeFindings() {
-  if (!hasFindings_.load(std::memory_order_acquire)) return {};
-  const std::lock_guard lock(findingsMutex_);
-  hasFindings_ = false;
-  return std::exchange(findings_, {});
-}
-
-hostfence_status Context::deliver(const std::vector<Finding>& findings) const {
+hostfence_status Context::deliverFindings(std::unique_lock<RecursiveMutex> lock) {
+  std::vector<Finding> findings;
+  {
+    const std::lock_guard findingsLock(findingsMutex_);
+    hasFindings_ = false;
+    findings.swap(findings_);
+  }
+  lock.unlock();
   for (const Finding& finding : findings) {
     const std::string text = toText(finding);
     const std::string json = toJson(finding).str();

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <exception>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "attach/capi/entry.h"
@@ -22,25 +22,25 @@ class Context {
   Context(Options options, hostfence_on_finding callback, void* user);
 
   // Runs `body(call)` under the lock as the function `name`, and then delivers findings. If
-  // the body throws, the call counts as dropped.
+  // the body throws, the call counts as dropped. A body that takes no call is spared its stack.
   template <typename Body>
   hostfence_status run(const char* name, Body body) {
-    const CallRef call = reporter_.call(name);
-    std::vector<Finding> findings;
-    std::exception_ptr failure;
-    {
-      const std::lock_guard lock(tracker_.mutex());
-      try {
+    constexpr bool kTakesCall = std::is_invocable_v<Body, const CallRef&>;
+    const CallRef call = kTakesCall ? reporter_.call(name) : nullptr;
+    std::unique_lock lock(tracker_.mutex());
+    try {
+      if constexpr (kTakesCall) {
         body(call);
-      } catch (...) {
-        reporter_.onDropped(name, call);
-        failure = std::current_exception();
+      } else {
+        body();
       }
-      findings = takeFindings();
+    } catch (...) {
+      reporter_.onDropped(name, kTakesCall ? call : reporter_.call(name));
+      deliverFindings(std::move(lock));
+      throw;
     }
-    const hostfence_status status = deliver(findings);
-    if (failure) std::rethrow_exception(failure);
-    return status;
+    if (!hasFindings_.load(std::memory_order_acquire)) return HOSTFENCE_OK;
+    return deliverFindings(std::move(lock));
   }
 
   Reporter& reporter() const { return reporter_; }
@@ -57,8 +57,8 @@ class Context {
   void closeStream(const void* stream);
   void access(const void* on, std::span<const hostfence_range> ranges, std::string_view op,
               const CallRef& call);
-  void record(const void* event, const void* stream) { tracker_.setEvent(event, record(stream)); }
-  TrackedEvent record(const void* stream) { return streamAt(stream)->record(); }
+  void record(const void* event, const void* stream);
+  TrackedEvent record(const void* stream) { return streamAt(stream).record(); }
   void wait(const void* on, const void* event, const CallRef& call);
   void forgetEvent(const void* event) { tracker_.forgetEvent(event); }
   void syncAll(const CallRef& call);
@@ -67,10 +67,10 @@ class Context {
   std::unique_ptr<Reporter> makeReporter(Options options);
   AddressBook::Place placeOf(const void* address);
   TrackedBuffer& bufferStartingAt(const void* base);
-  std::shared_ptr<TrackedStream> streamAt(const void* stream) const;
+  TrackedStream& streamAt(const void* stream) const;
   void addAccess(const hostfence_range& range, std::string_view op);
-  std::vector<Finding> takeFindings();
-  hostfence_status deliver(const std::vector<Finding>& findings) const;
+  // Takes the findings under the tracker's lock, and gives that up before it calls the program.
+  hostfence_status deliverFindings(std::unique_lock<RecursiveMutex> lock);
 
   const hostfence_on_finding callback_ = nullptr;
   void* const user_ = nullptr;

@@ -21,8 +21,8 @@ size_t hashOf(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-bool CompareBudget::startCall(CallRef call, bool mustSweep) {
-  call_ = std::move(call);
+bool CompareBudget::startCall(const CallRef& call, bool mustSweep) {
+  call_ = call;
   allowance_ += kAllowanceACall;
   const bool canPay = sweepCost_ <= allowance_;
   if (canPay) allowance_ -= sweepCost_;

@@ -26,7 +26,7 @@ class CompareBudget {
   explicit CompareBudget(uint64_t copyLimit) : copyRoom_(copyLimit) {}
 
   // Returns whether this call is to sweep.
-  bool startCall(CallRef call, bool mustSweep);
+  bool startCall(const CallRef& call, bool mustSweep);
   const CallRef& call() const { return call_; }
   bool skippedSweep() const { return skippedSweep_; }
 

@@ -20,6 +20,11 @@ import { addressOf, CustomStream, type CustomWork, reasonOf } from './stream.js'
 /** A driver that names no types would take any other for one of these. */
 const usualTypes: readonly ElementType[] = ['f32', 'f16', 'i32'];
 
+/** Tensors share their layouts, so a driver gets copies, which it cannot spoil for others. */
+function copyOf<Operand extends OperandLayout>(operand: Operand): Operand {
+  return { ...operand, shape: [...operand.shape], strides: [...operand.strides] };
+}
+
 /** Runs work through a user's driver. */
 export class CustomAdapter implements Adapter<CustomWork> {
   readonly family: unknown = this;
@@ -63,7 +68,8 @@ export class CustomAdapter implements Adapter<CustomWork> {
   supports({ kernel, custom }: Kernel, describeCall: () => OpCall): boolean {
     const driver = this.#driver;
     if (!Object.hasOwn(driver.ops, kernel)) return false;
-    const call = describeCall();
+    const { inputs, output, params, ...rest } = describeCall();
+    const call = { ...rest, inputs: inputs.map(copyOf), output: copyOf(output), params: [...params] };
     const { types = usualTypes } = driver;
     const takesTypes = [...call.inputs, call.output].every(({ type }) => types.includes(type));
     return (takesTypes || custom !== undefined) && (driver.supports?.(kernel, call) ?? true);
@@ -75,10 +81,10 @@ export class CustomAdapter implements Adapter<CustomWork> {
     const loans = new Set<Loan>();
     const operand = (located: OperandLayout & Location): DriverOperand<unknown> => {
       loans.add(Loan.of(located.memory));
-      return Object.freeze({ ...located, ...addressOf(located) });
+      return Object.freeze({ ...copyOf(located), ...addressOf(located) });
     };
     const prepared: CustomWork['calls'] = calls.map(({ kernel, inputs, output, params }) => {
-      const call = Object.freeze({ inputs: inputs.map(operand), output: operand(output), params });
+      const call = Object.freeze({ inputs: inputs.map(operand), output: operand(output), params: [...params] });
       return { name: kernel, queueOn: (stream) => this.#driver.ops[kernel]?.(stream, call) };
     });
     return { loans: [...loans], calls: prepared };

@@ -4,6 +4,7 @@ import type { Graph } from '../graph.js';
 import { Leaf } from '../leaf.js';
 import { hasWork } from '../planning/jobs.js';
 import type { Schedule } from '../planning/schedule.js';
+import type { Node } from '../planning/splits.js';
 import { GraphIndices } from './host-indices.js';
 import type { KnownIndices } from './known-indices.js';
 import { LeafOrder } from './leaf-order.js';
@@ -17,7 +18,8 @@ export class GraphChecks {
   readonly #writtenIndices: KnownIndices[];
 
   constructor(graph: Graph, { stages }: Schedule, session: Session | undefined) {
-    const nodes = stages.flatMap(({ split }) => split.nodes);
+    const nodes: Node[] = [];
+    for (const { split } of stages) for (const node of split.nodes) nodes.push(node);
     const indices = new GraphIndices(graph);
     this.#session = session;
     this.#rowIndices = new RowIndices(nodes, indices);

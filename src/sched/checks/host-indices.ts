@@ -65,11 +65,9 @@ export class HostIndices {
 export class GraphIndices {
   /** The roots that the graph's ops write into. */
   readonly written: ReadonlySet<Tensor>;
-  readonly #graph: Graph;
-  readonly #byLayout = new Map<string, HostIndices>();
+  readonly #byRoot = new Map<Tensor, Map<string, HostIndices>>();
 
   constructor(graph: Graph) {
-    this.#graph = graph;
     const written = new Set<Tensor>();
     for (const { result } of graph.ops) if (result.root !== result) written.add(result.root);
     this.written = written;
@@ -77,7 +75,8 @@ export class GraphIndices {
 
   of(indices: Tensor): HostIndices {
     const { offset, extents, strides } = indices.layout;
-    const key = `${this.#graph.roots.get(indices.root)?.number} ${offset} ${extents[0]} ${strides[0]}`;
-    return entryOf(this.#byLayout, key, () => new HostIndices(indices, this.written));
+    const byLayout = entryOf(this.#byRoot, indices.root, () => new Map());
+    const key = `${offset} ${extents[0]} ${strides[0]}`;
+    return entryOf(byLayout, key, () => new HostIndices(indices, this.written));
   }
 }

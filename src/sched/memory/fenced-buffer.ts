@@ -59,7 +59,8 @@ export class FencedBuffer implements Waitable {
   }
 
   usedUntil(fence: Fence, backend: Backend, touch: Touch): void {
-    const user = this.#users.find((known) => known.backend === backend);
+    let user: User | undefined;
+    for (const known of this.#users) if (known.backend === backend) user = known;
     // Each weight of a graph that is computed again has the same touch, and needs no new entry.
     if (user?.last.touch === touch) user.last.fence = fence;
     else this.#addUse(backend, user, { touch, fence });

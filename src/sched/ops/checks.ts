@@ -1,12 +1,12 @@
 import type { ElementType } from '../../device/elements.js';
 import { ShapeError, TypeMismatchError, UsageError } from '../../errors.js';
-import { requireInstance, show } from '../../validate.js';
+import { mustBe, show } from '../../validate.js';
 import { Tensor } from '../tensor.js';
 
 export const floats: readonly ElementType[] = ['f32', 'f16', 'bf16'];
 
 export function requireTensor(op: string, tensor: Tensor, types?: readonly ElementType[]): void {
-  requireInstance(`an operand of ${op}`, tensor, Tensor);
+  if (!(tensor instanceof Tensor)) throw mustBe(`an operand of ${op}`, 'a Tensor', tensor);
   if (types && !types.includes(tensor.type)) {
     throw new TypeMismatchError(`${op} needs ${types.join(' or ')}, not ${tensor}`);
   }

@@ -15,14 +15,14 @@ function result(
   kernel: string,
   shape: readonly number[],
   inputs: Tensor[],
-  params: number[] = [],
+  params?: number[],
 ): Tensor<'f32'> {
   // Every other kernel here has read an element for the last time when it writes that position.
   const operation = { kernel, inputs, params, inPlace: kernel !== 'mul_mat' };
   return new Tensor({ name: kernel, type: 'f32', shape, operation });
 }
 
-function unary(op: string, kernel: string, x: Tensor, params: number[] = []): Tensor<'f32'> {
+function unary(op: string, kernel: string, x: Tensor, params?: number[]): Tensor<'f32'> {
   requireTensor(op, x, floats);
   return result(kernel, x.shape, [x], params);
 }
@@ -98,11 +98,11 @@ export function mulMat(a: Tensor, b: Tensor): Tensor<'f32'> {
   requireTensor('mulMat', a, floats);
   requireTensor('mulMat', b, floats);
   const [width, rows, a2, a3] = a.layout.extents;
-  const [bWidth, , b2, b3] = b.layout.extents;
+  const [bWidth, columns, b2, b3] = b.layout.extents;
   requireShapes('mulMat', width === bWidth, 'rows of one length', a, b);
   const groups = divides(a2, b2) && divides(a3, b3);
   requireShapes('mulMat', groups, "outer axes that divide the second operand's", a, b);
-  return result('mul_mat', checkedShape([rows, ...b.shape.slice(1)]), [a, b]);
+  return result('mul_mat', checkedShape([rows, columns, b2, b3].slice(0, b.shape.length)), [a, b]);
 }
 
 /**

@@ -2,13 +2,21 @@ import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
 import { product } from '../../numbers.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { type Axes, checkedShape, denseLayout, isEmpty, spanOf, toAxes } from '../layout.js';
+import { type Axes, checkedShape, denseLayout, isEmpty, type Layout, spanOf, toAxes } from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
 
-/** V8's own `slice` is slow on a frozen array. */
-const firstOf = (axes: Axes, count: number): number[] =>
-  [axes[0], axes[1], axes[2], axes[3]].slice(0, count);
+/** `layout` must lie within `x`. */
+function viewOf<Type extends ElementType>(
+  x: Tensor<Type>,
+  shape: readonly number[],
+  { extents, strides, offset }: Layout,
+): Tensor<Type> {
+  // An empty view has no first element, and at 0 it lies within any root.
+  const layout = { extents, strides, offset: isEmpty({ extents }) ? 0 : x.layout.offset + offset };
+  const name = x.root === x ? `${x.name} (view)` : x.name;
+  return new Tensor({ name, type: x.type, shape, view: { of: x, layout } });
+}
 
 /**
  * Part of the memory of `x`, read as `shape`. `offset` and `strides` count elements from the first
@@ -23,29 +31,20 @@ export function view<Type extends ElementType>(
   const extents = checkedShape(shape);
   const dense = denseLayout(extents);
   requireOptions(options, ['offset', 'strides']);
-  const { offset = 0, strides = firstOf(dense.strides, extents.length) } = options;
+  const { offset = 0, strides = dense.strides.slice(0, extents.length) } = options;
   requireInstance('the strides', strides, Array);
   if (strides.length !== extents.length) {
     throw new ShapeError(`view needs one stride for each axis of ${show(extents)}`);
   }
   requireCount('an offset', offset);
-  // An empty view has no first element, and at 0 it lies within any root.
-  const isNowhere = isEmpty(dense);
-  const layout = {
-    extents: dense.extents,
-    strides: toAxes(
-      [...strides].map((stride) => requireCount('a stride', stride)),
-      0,
-    ),
-    offset: isNowhere ? 0 : x.layout.offset + offset,
-  };
-  if (!isNowhere && offset + spanOf(layout) > spanOf(x.layout)) {
+  const checkedStrides = [...strides].map((stride) => requireCount('a stride', stride));
+  const layout = { extents: dense.extents, strides: toAxes(checkedStrides, 0), offset };
+  if (!isEmpty(layout) && offset + spanOf(layout) > spanOf(x.layout)) {
     throw new ShapeError(
       `a view ${show(extents)} at offset ${offset} reaches past the end of ${x}`,
     );
   }
-  const name = x.root === x ? `${x.name} (view)` : x.name;
-  return new Tensor({ name, type: x.type, shape: extents, view: { of: x, layout } });
+  return viewOf(x, extents, layout);
 }
 
 /** The same elements of a contiguous tensor, in another shape. */
@@ -55,10 +54,13 @@ export function reshape<Type extends ElementType>(
 ): Tensor<Type> {
   requireTensor('reshape', x);
   requireShapes('reshape', x.isDense, 'a contiguous tensor', x);
-  const count = product(checkedShape(shape));
-  if (count !== product(x.shape))
+  const extents = checkedShape(shape);
+  const count = product(extents);
+  if (count !== product(x.layout.extents))
     throw new ShapeError(`reshape needs ${count} elements for ${show(shape)}, not ${x}`);
-  return view(x, shape);
+  const dense = denseLayout(extents);
+  const strides = toAxes(dense.strides.slice(0, extents.length), 0);
+  return viewOf(x, extents, { extents: dense.extents, strides, offset: 0 });
 }
 
 /** Positions `start` up to `end` of one axis. */
@@ -72,7 +74,7 @@ export function slice<Type extends ElementType>(
   const extent = x.shape[requireCount('an axis', axis)] ?? -1;
   const inside = requireCount('start', start) <= requireCount('end', end) && end <= extent;
   requireShapes('slice', inside, `positions [${start}, ${end}) on axis ${axis}`, x);
-  const strides = firstOf(x.layout.strides, x.shape.length);
+  const strides = x.layout.strides.slice(0, x.shape.length);
   return view(x, x.shape.with(axis, end - start), {
     strides,
     offset: start * (strides[axis] ?? 0),
@@ -87,12 +89,14 @@ export function permute<Type extends ElementType>(
   requireTensor('permute', x);
   requireInstance('the order', order, Array);
   const coversAxes = order.length >= x.shape.length && order.length <= 4;
-  if (!coversAxes || !order.toSorted().every((axis, i) => axis === i)) {
+  const axes = [...order];
+  if (!coversAxes || !axes.every((_, axis) => axes.includes(axis))) {
     throw new ShapeError(`${show(order)} is not an order of the axes of ${x}`);
   }
-  const { extents, strides } = x.layout;
-  const pick = (values: readonly number[]): number[] => order.map((axis) => values[axis] ?? 0);
-  return view(x, pick(extents), { strides: pick(strides) });
+  const pick = (values: Axes): number[] => axes.map((axis) => values[axis] as number);
+  const shape = pick(x.layout.extents);
+  const strides = toAxes(pick(x.layout.strides), 0);
+  return viewOf(x, shape, { extents: toAxes(shape, 1), strides, offset: 0 });
 }
 
 /** Swaps the two innermost axes. */

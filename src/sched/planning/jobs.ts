@@ -1,9 +1,12 @@
+import { elementSize } from '../../device/elements.js';
 import type { Fence } from '../../device/fence.js';
-import { type Launch, type Operand, Program } from '../../device/program.js';
+import { type LocatedCall, Program } from '../../device/program.js';
 import type { Span } from '../../numbers.js';
+import type { Access, Footprint, TrackedBuffer } from '../../sanitize/tracked.js';
+import type { Backend } from '../backend.js';
+import { type ByteLayout, layoutInBytes } from '../form.js';
 import type { Operand as GraphOperand } from '../graph.js';
-import { kernelCallOf, layoutInBytes } from '../kernel-call.js';
-import { isEmpty } from '../layout.js';
+import { kernelCallOf } from '../kernel-call.js';
 import { copyBetween, type Job } from '../memory/fenced-buffer.js';
 import type { Home } from '../memory/storage.js';
 import { type Touch, withSpan } from '../memory/touch.js';
@@ -47,41 +50,59 @@ export function labelOf({ name, root }: Tensor): string {
   return name.startsWith(root.name) ? name : `${name} (view of ${root.name})`;
 }
 
-function launchOf({ result, inputs, output }: Node): Launch {
+/** The offset in its buffer of a part of the value's root. */
+const offsetOf = ({ offset, begin }: Value, layout: ByteLayout): number =>
+  offset - begin + layout.offset;
+
+function callOf({ result, inputs, output }: Node): LocatedCall {
+  return kernelCallOf(result, (_, layout, position) => {
+    const value = position < 0 ? output : (inputs[position] as Value);
+    const { type, shape, strides } = layout;
+    const memory = value.home.current.buffer.requireLive();
+    return { type, shape, strides, memory, offset: offsetOf(value, layout) };
+  });
+}
+
+/** What the checker is told of an op. */
+function accessOf({ result, inputs, output }: Node): Access {
   const { operation } = result;
-  const { indexed, reads, writes } = operation;
-  const operand = (tensor: Tensor, layout = layoutInBytes(tensor)): Operand => {
+  const { kernel, indexed, reads = operation.inputs, writes } = operation;
+  const footprintOf = (tensor: Tensor, layout = tensor.form.inBytes): Footprint => {
     const value = tensor === result ? output : inputs.find(({ root }) => root === tensor.root);
-    const { home, offset, begin } = value as Value;
     return {
-      type: layout.type,
-      shape: layout.shape,
-      strides: layout.strides,
-      buffer: home.current.buffer,
-      offset: offset - begin + layout.offset,
-      label: labelOf(tensor),
-      indexed:
+      buffer: value?.home.current.buffer.tracked as TrackedBuffer,
+      offset: offsetOf(value as Value, layout),
+      size: elementSize(layout.type),
+      strides: layout.shape.map((count, axis) => ({ count, stride: layout.strides[axis] ?? 0 })),
+      approximate:
         indexed === 'all' ||
         (indexed === 'result' && tensor === result) ||
         (indexed === 'first input' && tensor === operation.inputs[0]),
+      label: labelOf(tensor),
     };
   };
-  const call = kernelCallOf(result, operand);
+  const written = writes?.map((part) => layoutInBytes(result.type, part)) ?? [result.form.inBytes];
   return {
-    kernel: call.kernel,
-    custom: call.custom,
-    params: call.params,
-    items: call.items,
-    inputs: call.inputs,
-    output: call.output,
-    reads: reads?.map((part) => operand(part)) ?? call.inputs,
-    writes: writes?.map((part) => operand(result, layoutInBytes(result, part))) ?? [call.output],
+    op: kernel,
+    reads: reads.map((part) => footprintOf(part)),
+    writes: written.map((part) => footprintOf(result, part)),
   };
+}
+
+function programOf(backend: Backend, nodes: readonly Node[], homes: readonly Home[]): Program {
+  const working = nodes.filter(hasWork);
+  const last = working.at(-1)?.result;
+  return new Program(backend.device, {
+    description: `the graph that ends in '${last ? labelOf(last) : ''}'`,
+    buffers: homes.map(({ current }) => current.buffer),
+    calls: working.map(callOf),
+    listAccesses: () => working.map(accessOf),
+  });
 }
 
 /** A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */
 export function hasWork({ result }: Node): boolean {
-  return !isEmpty(result.layout) && result.operation.items !== 0;
+  return !result.form.isEmpty && result.operation.items !== 0;
 }
 
 export function launchJob({ backend, nodes }: Split): PlannedJob {
@@ -91,7 +112,8 @@ export function launchJob({ backend, nodes }: Split): PlannedJob {
       uses.add('reads', inputs[i] as Value, (operands[i] as GraphOperand).tensor.span);
     uses.add('writes', output, result.span);
   }
-  const moving = uses.list.map(({ home }) => home).filter((home) => home.canMove);
+  const homes = uses.list.map(({ home }) => home);
+  const moving = homes.filter((home) => home.canMove);
   const programs = new Map<string, Program>();
   return {
     backend,
@@ -102,7 +124,7 @@ export function launchJob({ backend, nodes }: Split): PlannedJob {
       let program = programs.get(key);
       if (!program) {
         if (programs.size === programsKept) programs.clear();
-        program = new Program(backend.device, nodes.filter(hasWork).map(launchOf));
+        program = programOf(backend, nodes, homes);
         programs.set(key, program);
       }
       return backend.stream.launch(program);

@@ -1,7 +1,7 @@
 import type { CustomKernel } from '../../device/kernels/source.js';
 import { entryOf } from '../../maps.js';
 import type { Backend } from '../backend.js';
-import type { Graph, Root } from '../graph.js';
+import type { Graph } from '../graph.js';
 import { Leaf } from '../leaf.js';
 import type { Region } from '../memory/region.js';
 import type { Storage } from '../memory/storage.js';
@@ -42,16 +42,16 @@ function stageOf(machine: Machine, cut: Split): Stage {
 export function schedule(machine: Machine, graph: Graph): Schedule {
   const leaves: Leaf[] = [];
   const storages: (Storage | undefined)[] = [];
-  for (const root of graph.roots.keys()) {
+  for (const { tensor: root } of graph.roots) {
     if (root instanceof Leaf) leaves.push(root);
     storages.push(root instanceof Leaf ? machine.storageOf(root) : undefined);
   }
   const places = place(machine, storages, graph.ops);
   const { splits, originals } = split(machine, storages, graph.ops, places);
   const outputs = new Map(
-    graph.outputs
-      .filter(({ root }) => root.computed)
-      .map((output) => [output, originals[(graph.roots.get(output.root) as Root).number] as Value]),
+    graph.outputOperands
+      .filter(({ root }) => root.tensor.computed)
+      .map(({ tensor, root }) => [tensor, originals[root.number] as Value]),
   );
   const sizes = assignOffsets(splits, outputs.values());
 
