@@ -6,7 +6,7 @@ import { needOf } from '../../src/doctor/model/need.js';
 import { mib } from '../support/machines.js';
 import { execute, hostfence } from '../support/processes.js';
 import { deepseekModel, gemma3Model, lfm2Model, mambaModel, qwen35Model } from './architectures.js';
-import { file, prefix } from './engine.js';
+import { file, prefix, withWholeLog } from './engine.js';
 import { denseModel } from './other-models.js';
 
 const common = { num_hidden_layers: 2, hidden_size: 64, num_attention_heads: 2 };
@@ -64,9 +64,15 @@ const models = {
 };
 const reading = file('reading.json', '{"version": 1, "platform": "linux", "devices": []}');
 
+const wholeLog = withWholeLog();
+
 function loggedBytes(path, context, cacheType, parallel) {
   const flags = `-c ${context} -np ${parallel} -ctk ${cacheType} -ctv ${cacheType} -fa on -p a -n 1 -t 1 -no-cnv --no-warmup -fit off -v`;
-  const { stderr } = execute(`${prefix}/bin/llama-completion`, ['-m', path, ...flags.split(' ')]);
+  const { stderr } = execute(
+    `${prefix}/bin/llama-completion`,
+    ['-m', path, ...flags.split(' ')],
+    wholeLog,
+  );
   const sizes = stderr.match(/(?<=(llama_kv_cache|llama_memory_recurrent): size = +)[\d.]+/g);
   expect(sizes, stderr).not.toBeNull();
   return mib * sizes.reduce((sum, size) => sum + Number(size), 0);
@@ -84,7 +90,7 @@ test.each([
   ['convolutions', 8192, 'f32', 2],
   ['only a state', 16_384, 'f16', 64],
 ])(
-  'with %s, %i tokens of %s in %i sequences are within 5%%',
+  'with %s, %i tokens of %s in %i sequences are within a twentieth',
   (name, context, cacheType, parallel) => {
     const [bytes, config] = models[name];
     const path = file('model.gguf', bytes);

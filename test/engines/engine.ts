@@ -37,6 +37,17 @@ export function compileAgainst(engine, name, output, ...flags) {
 
 export const compileAgainstEngine = (...args) => compileAgainst(prefix, ...args);
 
+/** Gives the variables under which llama.cpp's programs lose none of their output. */
+export const withWholeLog = () => ({
+  LD_PRELOAD: compileC(
+    'test/engines/programs/whole_log.c',
+    file('whole_log.so'),
+    '-shared',
+    '-fPIC',
+    '-ldl',
+  ),
+});
+
 /** Runs a command under `hostfence run`, and adds its report to the result. */
 export function reported(flags, command, env, options) {
   const path = file('report.json');

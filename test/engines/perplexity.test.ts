@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { sampleText } from '../../src/demo/sample-text.js';
 import { modelWith } from '../support/models.js';
 import { execute, hostfence } from '../support/processes.js';
-import { file, prefix, underHostfence } from './engine.js';
+import { file, prefix, underHostfence, withWholeLog } from './engine.js';
 
 const command = [
   `${prefix}/bin/llama-perplexity`,
@@ -11,12 +11,12 @@ const command = [
   ...'-c 1024 -b 1024 -ub 128 --chunks 3'.split(' '),
 ];
 
-// From standard output: on a busy machine llama.cpp can lose its last log lines.
+const wholeLog = withWholeLog();
 const perplexitiesIn = (stdout) =>
   [...stdout.matchAll(/\[\d\]([\d.]+),/g)].map(([, value]) => Number(value));
 
 function run(flags, args = [], env = {}) {
-  const result = underHostfence(flags, [...command, ...args], env);
+  const result = underHostfence(flags, [...command, ...args], { ...wholeLog, ...env });
   return { ...result, perplexities: perplexitiesIn(result.stdout) };
 }
 
@@ -24,7 +24,7 @@ const sync = run(['--inputs', 'sync']);
 const right = { status: 0, findings: [], perplexities: sync.perplexities };
 
 test("sync has no finding, and gives the perplexity of llama.cpp's CPU backend", () => {
-  const onCpu = perplexitiesIn(execute(command[0], command.slice(1)).stdout);
+  const onCpu = perplexitiesIn(execute(command[0], command.slice(1), wholeLog).stdout);
   expect(onCpu).toHaveLength(3);
   expect(sync).toMatchObject({
     ...right,
@@ -98,7 +98,10 @@ test('copy and an unchunked prompt are right, with no finding', () => {
 });
 
 test('with no asynchronous backend, the run exits 69 and says what to add', () => {
-  const { status, stdout, stderr } = hostfence(['run', '--', ...command, '--device', 'none']);
+  const { status, stdout, stderr } = hostfence(
+    ['run', '--', ...command, '--device', 'none'],
+    wholeLog,
+  );
   expect([status, perplexitiesIn(stdout).length]).toEqual([69, 3]);
   expect(stderr).toContain('ggml ran no asynchronous work; with no GPU, add --virtual-igpu');
 });
