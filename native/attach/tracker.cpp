@@ -9,8 +9,7 @@ TrackedStream::TrackedStream(Reporter& reporter, std::string name)
       name_(std::move(name)),
       id_(reporter.sanitizer() ? reporter.sanitizer()->addStream(name_) : StreamId{}) {}
 
-void TrackedStream::submit(Accesses accesses, const CallRef& call,
-                           std::vector<Finding>* heldBack) {
+void TrackedStream::submit(Accesses accesses, const CallRef& call, std::vector<Finding>* heldBack) {
   ++submitted_;
   reporter_.countSubmit();
   if (Sanitizer* sanitizer = reporter_.sanitizer())

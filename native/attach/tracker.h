@@ -28,8 +28,7 @@ class TrackedStream : public std::enable_shared_from_this<TrackedStream> {
   virtual ~TrackedStream() = default;
 
   // Call before the device gets the work.
-  void submit(Accesses accesses, const CallRef& call,
-              std::vector<Finding>* heldBack = nullptr);
+  void submit(Accesses accesses, const CallRef& call, std::vector<Finding>* heldBack = nullptr);
   TrackedEvent record();
   // The same, in the memory of an event that is recorded again.
   void record(TrackedEvent& event);

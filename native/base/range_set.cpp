@@ -47,12 +47,13 @@ Range RangeSet::span() const { return empty() ? Range{} : Range{begin()->begin, 
 RangeSet RangeSet::roundedOut(uint64_t unit) const {
   RangeSet rounded;
   for (const Range range : *this)
-    rounded.append({range.begin / unit * unit, roundUp(range.end, unit)});
+    rounded.append({range.begin & ~(unit - 1), (range.end + unit - 1) & ~(unit - 1)});
   return rounded;
 }
 
 RangeSet RangeSet::operator|(const RangeSet& other) const {
   if (other.empty()) return *this;
+  if (empty()) return other;
   RangeSet result;
   for (auto a = begin(), b = other.begin(); a != end() || b != other.end();) {
     const bool takesOwn = b == other.end() || (a != end() && a->begin < b->begin);

@@ -38,7 +38,7 @@ class RangeSet {
   uint64_t bytes() const;
   // The smallest range that encloses the set.
   Range span() const;
-  // Every whole unit that the set touches.
+  // Every whole unit that the set touches. The unit is a power of two.
   RangeSet roundedOut(uint64_t unit) const;
   // No range of the set may begin after `range` does.
   void append(Range range);

@@ -39,6 +39,10 @@ function allocate(context: Context, type: BufferType, size: number): Memory {
 }
 
 let lastSerial = 0;
+let frees = 0;
+
+/** @internal Buffers that were all live are so for as long as this count stays the same. */
+export const freesSoFar = (): number => frees;
 
 /** Memory from `Device.allocate`. Its methods are checked, and none of them waits. */
 export class DeviceBuffer {
@@ -113,6 +117,7 @@ export class DeviceBuffer {
     memory.loan?.end();
     if (memory.native) addon().release(memory.native);
     this.#memory = undefined;
+    frees += 1;
     this.#context.pools.used[this.type] -= this.size;
     this.#live.delete(this);
   }

@@ -1,7 +1,7 @@
 import type { Handle } from '../addon.js';
 import { type Access, prepareAccesses } from '../sanitize/tracked.js';
 import type { KernelCall, Location, OperandLayout } from './adapter.js';
-import type { DeviceBuffer } from './buffer.js';
+import { type DeviceBuffer, freesSoFar } from './buffer.js';
 import type { Context } from './context.js';
 
 /** A kernel's call on tensors that have addresses. */
@@ -20,15 +20,22 @@ export interface ProgramParts {
 /** Launches with their addresses fixed, so that submitting them again is one native call. */
 export class Program {
   readonly prepared: unknown;
-  readonly buffers: readonly DeviceBuffer[];
   readonly description: string;
   readonly accesses: Handle<'accesses'> | undefined;
+  readonly #buffers: readonly DeviceBuffer[];
+  #checkedAt = freesSoFar();
 
   constructor(context: Context, { description, buffers, calls, listAccesses }: ProgramParts) {
     for (const buffer of buffers) buffer.requireUsableBy(context);
     this.prepared = context.adapter.prepare(calls);
-    this.buffers = buffers;
+    this.#buffers = buffers;
     this.description = description;
     this.accesses = context.sanitizer && prepareAccesses(context.sanitizer.session, listAccesses());
+  }
+
+  requireLiveBuffers(): void {
+    if (this.#checkedAt === freesSoFar()) return;
+    for (const buffer of this.#buffers) buffer.requireLive();
+    this.#checkedAt = freesSoFar();
   }
 }

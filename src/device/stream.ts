@@ -67,7 +67,7 @@ export class Stream {
   /** @internal The program must be of this stream's device. Gives the fence after it. */
   launch(program: Program): Fence {
     return this.#call('Stream.launch', () => {
-      for (const buffer of program.buffers) buffer.requireLive();
+      program.requireLiveBuffers();
       if (program.accesses) this.#tracked?.accessPrepared(program.accesses);
       const ofAdapter = this.#submit(() => this.#stream.launch(program.prepared));
       this.progress.submit();

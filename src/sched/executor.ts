@@ -5,7 +5,7 @@ import { entryOf } from '../maps.js';
 import type { Backend } from './backend.js';
 import { GraphChecks } from './checks/graph-checks.js';
 import type { Graph } from './graph.js';
-import { Leaf } from './leaf.js';
+import { Leaf, valuesLostSoFar } from './leaf.js';
 import { copyBetween, type FencedBuffer, submit } from './memory/fenced-buffer.js';
 import type { Heap } from './memory/heap.js';
 import { finishedTransfer, stagedTransfer, type Transfer } from './memory/transfer.js';
@@ -21,6 +21,7 @@ export class Executor {
   readonly #heap: Heap;
   readonly #schedules = new WeakMap<Graph, Schedule>();
   readonly #checks = new WeakMap<Graph, GraphChecks>();
+  readonly #hadValuesAt = new WeakMap<Graph, number>();
   /** All graphs share the regions, so those hold the outputs of this one only. */
   #last: Graph | undefined;
   #wasLastAStep = false;
@@ -53,7 +54,10 @@ export class Executor {
     const { leaves, stages, sizes } = planned;
     signal?.throwIfAborted();
     this.#requireNoFailure();
-    for (const leaf of leaves) leaf.requireValue();
+    if (this.#hadValuesAt.get(graph) !== valuesLostSoFar()) {
+      for (const leaf of leaves) leaf.requireValue();
+      this.#hadValuesAt.set(graph, valuesLostSoFar());
+    }
     const checks = entryOf(this.#checks, graph, () => new GraphChecks(graph, planned, session));
     checks.beforeSubmit();
     for (const region of sizes.keys()) region.advance();

@@ -17,6 +17,11 @@ export interface Ownership {
   isInput: boolean;
 }
 
+let losses = 0;
+
+/** @internal Leaves that all had a value have one for as long as this count stays the same. */
+export const valuesLostSoFar = (): number => losses;
+
 /** A tensor with memory of its own: an input, a weight, or state such as a cache. */
 export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
   readonly #owned: Ownership;
@@ -90,6 +95,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
     return this.#enqueue('Leaf.free', async (storage) => {
       await storage.free();
       this.#freed = true;
+      losses += 1;
       this.noteUse();
       this.#knownIndices?.release();
     });
@@ -128,6 +134,7 @@ export class Leaf<Type extends ElementType = ElementType> extends Tensor<Type> {
       try {
         write.fill(bytes);
       } catch (error) {
+        losses += 1;
         this.noteUse(); // No compute will follow a write that failed.
         throw error;
       }

@@ -157,12 +157,17 @@ export const ringMutants = [
     'if (next.pending) return this.#moveAfterWait(next, use);',
     '',
   ]),
-  race(
-    "a slot's event is that of its last use",
-    [fenced, 'user.last = use;', 'user.last = user.last.fence.pending ? user.last : use;'],
-    [fenced, 'user?.last.touch === touch', 'false'],
-  ),
-  race('work that comes again moves its fence on', [fenced, 'user.last.fence = fence;', ';']),
+  race("a slot's event is that of its last use", [
+    fenced,
+    'user.last = use;',
+    'user.last = last.lease.fence.pending ? last : use;',
+  ]),
+  race('work that comes again moves its fence on', [fenced, 'job.kept.lease.fence = fence;', ';']),
+  race('also if other work has used its memory in between', [
+    fenced,
+    'last.lease.isLast = false;',
+    '',
+  ]),
   race('it covers flagged inputs', ...unfenced('value.root.isInput')),
   unruly('weights are never copied', [scheduler, 'definition.name, 1)', 'definition.name, 2)']),
   unruly('it stays on one slot while nothing is pending', [
@@ -198,8 +203,10 @@ export const ringMutants = [
   ]),
   unruly('only written inputs move on', [
     executor,
-    'leaf.requireValue();\n    const checks',
-    'if (leaf.isInput) await this.#machine.storageOf(leaf).write(0, 0, () => {});\n    const checks',
+    'const checks =',
+    `for (const leaf of leaves)
+      if (leaf.isInput) await this.#machine.storageOf(leaf).write(0, 0, () => {});
+    const checks =`,
   ]),
   wrong('a partial write carries the other bytes forward', [
     hostStorage,

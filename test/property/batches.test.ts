@@ -70,7 +70,9 @@ function checkerRaces(graphs, steps) {
     else if (events[event]) actors[on].wait(events[event]);
     return sanitizer
       .claimFindings()
-      .map(({ kind, earlier, later }) => described(at, kind, earlier.on, earlier.label, later.label));
+      .map(({ kind, earlier, later }) =>
+        described(at, kind, earlier.on, earlier.label, later.label),
+      );
   });
 }
 
@@ -78,7 +80,12 @@ function oracleRaces(graphs, steps) {
   const trace = steps.flatMap((step, at) =>
     ['record', 'wait'].includes(step.op)
       ? [step]
-      : membersOf(graphs, step, at).map((member) => ({ ...member, op: 'access', on: step.on, inStep: at })),
+      : membersOf(graphs, step, at).map((member) => ({
+          ...member,
+          op: 'access',
+          on: step.on,
+          inStep: at,
+        })),
   );
   // Of one stream's racing reads, or writes, the checker names the latest.
   const latest = new Map(

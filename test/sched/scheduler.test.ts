@@ -25,6 +25,17 @@ function setUp(options, deviceOptions) {
   return { device, scheduler, input, total, graph, step, read };
 }
 
+test('a write to a weight waits for a graph that is computed again after another', async () => {
+  const { scheduler } = setUp();
+  const weight = scheduler.tensor('weight', 'f32', [1], { buffer: 'pinned' });
+  await weight.write([1]);
+  const [double, triple] = [2, 3].map((factor) => new Graph([ops.scale(weight, factor)]));
+  for (const graph of [double, triple, double]) await scheduler.compute(graph);
+  const result = scheduler.download(double.outputs[0]);
+  await weight.write([10]);
+  expect([...(await result.read())]).toEqual([2]);
+});
+
 describe('the ring', () => {
   test.each([
     [{}, { slotWaits: 3, fullWaits: 0, ringBytes: 8 }],
@@ -246,6 +257,16 @@ describe('named errors', () => {
     await expect(input.write(() => {}, { offset: 1, length: 2 })).rejects.toThrow(UsageError);
     await expect(total.map()).rejects.toThrow(UsageError);
     expect(await read()).toEqual([1, 1]);
+  });
+
+  test('a write that fails after the graph has been computed', async () => {
+    const { scheduler, input, graph, step } = setUp();
+    await step(1);
+    const failing = () => {
+      throw new Error('no values');
+    };
+    await expect(input.write(failing)).rejects.toThrow('no values');
+    await expect(scheduler.compute(graph)).rejects.toThrow(/a write to 'x' .* failed/);
   });
 
   test('a freed tensor, freed without a race under its pending work', async () => {

@@ -147,11 +147,10 @@ hostfence_status hostfence_check(hostfence_context* context) {
 hostfence_status hostfence_declare_buffer(hostfence_context* context, const void* base, size_t size,
                                           hostfence_memory memory, const char* name) {
   const unsigned kind = valueOf(memory);
-  return ifChecking(
-      __func__, std::tuple(context, base, size, kind, name), [=](Context& self) {
-        require(kind <= HOSTFENCE_MEMORY_HANDLE, "the kind of memory is unknown");
-        self.declareBuffer(base, size, static_cast<hostfence_memory>(kind), textOf(name));
-      });
+  return ifChecking(__func__, std::tuple(context, base, size, kind, name), [=](Context& self) {
+    require(kind <= HOSTFENCE_MEMORY_HANDLE, "the kind of memory is unknown");
+    self.declareBuffer(base, size, static_cast<hostfence_memory>(kind), textOf(name));
+  });
 }
 
 hostfence_status hostfence_guard_buffer(hostfence_context* context, const void* base,
@@ -173,9 +172,8 @@ hostfence_status hostfence_declare_free(hostfence_context* context, const void* 
 
 hostfence_status hostfence_declare_stream(hostfence_context* context, const void* stream,
                                           const char* name) {
-  return ifChecking(
-      __func__, std::tuple(context, stream, name),
-      [=](Context& self) { self.declareStream(stream, textOf(name)); });
+  return ifChecking(__func__, std::tuple(context, stream, name),
+                    [=](Context& self) { self.declareStream(stream, textOf(name)); });
 }
 
 hostfence_status hostfence_close_stream(hostfence_context* context, const void* stream) {

@@ -146,8 +146,8 @@ void Context::addAccess(const hostfence_range& range, std::string_view op) {
                                 buffer->name + "' of " + std::to_string(buffer->size) + " bytes");
   }
   accesses_.add().set(buffer->id, (range.flags & HOSTFENCE_WRITE) != 0 ? Mode::Write : Mode::Read,
-             (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
-             range.label ? range.label : "", op);
+                      (range.flags & HOSTFENCE_APPROXIMATE) != 0 ? footprint.blurred() : footprint,
+                      range.label ? range.label : "", op);
 }
 
 void Context::record(const void* event, const void* stream) {

@@ -37,8 +37,7 @@ void Checker::closeStream(StreamId stream) {
 }
 
 template <typename Take>
-void Checker::findRaces(StreamId on, Accesses accesses, const CallRef& call,
-                        const Take& take) {
+void Checker::findRaces(StreamId on, Accesses accesses, const CallRef& call, const Take& take) {
   // The history no longer has work that the host has waited for, so the host needs no clock here.
   const Clock none;
   const Clock& ordered = on == kHost ? none : streamAt(on).after;
@@ -90,8 +89,7 @@ void Checker::findRaces(StreamId on, Accesses accesses, const CallRef& call,
   }
 }
 
-std::vector<Finding> Checker::check(StreamId on, Accesses accesses,
-                                    const CallRef& call) {
+std::vector<Finding> Checker::check(StreamId on, Accesses accesses, const CallRef& call) {
   std::vector<Finding> findings;
   findRaces(on, accesses, call, [&](Finding finding) { findings.push_back(std::move(finding)); });
   return findings;

@@ -79,8 +79,7 @@ class Checker {
   };
 
   template <typename Take>
-  void findRaces(StreamId on, Accesses accesses, const CallRef& call,
-                 const Take& take);
+  void findRaces(StreamId on, Accesses accesses, const CallRef& call, const Take& take);
   const Buffer& bufferAt(BufferId id) const;
   const Stream& streamAt(StreamId id) const;
   Stream& streamAt(StreamId id) { return const_cast<Stream&>(std::as_const(*this).streamAt(id)); }

@@ -152,7 +152,8 @@ std::vector<History::Conflict> History::conflicts(const Access& access, StreamId
   return result;
 }
 
-bool History::mayConflict(const AccessBatch::Group& group, StreamId on, const Clock& ordered) const {
+bool History::mayConflict(const AccessBatch::Group& group, StreamId on,
+                          const Clock& ordered) const {
   const Lanes* lanes = buffers_.find(group.buffer);
   if (!lanes) return false;
   const auto mayRace = [&](const Place& place) {

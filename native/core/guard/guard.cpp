@@ -41,16 +41,21 @@ Guard::~Guard() {
 
 Guard::Plan Guard::planFor(const RangeSet& window) const {
   const auto [reads, writes] = pending_.within(window);
-  const RangeSet pending = (reads | writes) - excused_;
   Plan plan;
-  if (pending.empty() && !isFreed_) return plan;
-  const RangeSet trapped = trap_ ? pending - open_ : RangeSet();
-  // Where the device writes, a changed byte proves nothing.
-  if (compare_.canWatch()) plan.compared = pending - (trapped - stepped_) - writes;
+  if (reads.empty() && writes.empty() && !isFreed_) return plan;
   if (trap_) {
     plan.pages.noAccess = (isFreed_ ? window : writes.roundedOut(pageSize())) - open_;
     plan.pages.readOnly = reads.roundedOut(pageSize()) - plan.pages.noAccess - open_;
   }
+  // Nearly always a trap has no exceptions, and so watches all that is pending by itself.
+  if (trap_ && open_.empty() && stepped_.empty()) {
+    plan.coverage.trap = (reads | writes).bytes();
+    return plan;
+  }
+  const RangeSet pending = (reads | writes) - excused_;
+  const RangeSet trapped = trap_ ? pending - open_ : RangeSet();
+  // Where the device writes, a changed byte proves nothing.
+  if (compare_.canWatch()) plan.compared = pending - (trapped - stepped_) - writes;
   const RangeSet untrapped = pending - trapped;
   plan.coverage = {trapped.bytes(), plan.compared.bytes(), (untrapped - plan.compared).bytes(),
                    (untrapped & writes).bytes()};
@@ -112,7 +117,7 @@ void Guard::openPage(uint64_t offset) {
   const RangeSet page = pageOf(offset);
   // After a change that failed halfway, a page can be protected though no plan says so. The access
   // would then fault for ever.
-  const bool seemsOpen = open_.contains(offset) || planFor(page).pages == TrapGuard::Pages{};
+  const bool seemsOpen = open_.contains(offset) || planFor(page).pages.empty();
   change(page, [&] { open_ = open_ | page; });
   if (seemsOpen && trap_ && !trap_->change({{}, page}, {})) giveUpTrap();
 }

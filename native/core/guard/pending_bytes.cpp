@@ -69,7 +69,8 @@ void PendingBytes::retire(StreamId stream, Tick tick) {
         return Tick{0};
       });
     }
-    if (queue.empty()) claims_.erase(found);
+    // Steady work on a stream or two keeps its claims, because a new queue allocates twice.
+    if (queue.empty() && claims_.size() > 2) claims_.erase(found);
   }
 }
 

@@ -16,7 +16,7 @@ class TrapGuard {
     RangeSet readOnly;
     RangeSet noAccess;
 
-    bool operator==(const Pages&) const = default;
+    bool empty() const { return readOnly.empty() && noAccess.empty(); }
   };
 
   // The mapping may go first: a freed buffer is guarded only while a raw view keeps it mapped.
@@ -36,8 +36,12 @@ class TrapGuard {
       return std::all_of(pages.begin(), pages.end(),
                          [&](Range run) { return mapping->protect(run, protection); });
     };
-    return set((before.readOnly | before.noAccess) - after.readOnly - after.noAccess,
-               Protection::ReadWrite) &&
+    // Most changes either begin or end all of their window's protection.
+    if (before.empty())
+      return set(after.readOnly, Protection::ReadOnly) && set(after.noAccess, Protection::NoAccess);
+    const RangeSet wasProtected = before.readOnly | before.noAccess;
+    if (after.empty()) return set(wasProtected, Protection::ReadWrite);
+    return set(wasProtected - after.readOnly - after.noAccess, Protection::ReadWrite) &&
            set(after.readOnly - before.readOnly, Protection::ReadOnly) &&
            set(after.noAccess - before.noAccess, Protection::NoAccess);
   }

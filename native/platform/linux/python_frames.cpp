@@ -193,7 +193,8 @@ std::vector<std::string> framesOf(const void* state, const Layout& at, std::stri
   while (!outer.empty() && take(std::string(takeLine(outer)))) {
   }
 
-  // `usersInnermost` has done this for the thread's own frames, unless the user's are all lent ones.
+  // `usersInnermost` has done this for the thread's own frames, unless the user's are all lent
+  // ones.
   const auto users = std::ranges::find_if_not(frames, isLibraryFrame);
   if (users != frames.end()) frames.erase(frames.begin(), users);
   return frames;

@@ -69,7 +69,12 @@ export class CustomAdapter implements Adapter<CustomWork> {
     const driver = this.#driver;
     if (!Object.hasOwn(driver.ops, kernel)) return false;
     const { inputs, output, params, ...rest } = describeCall();
-    const call = { ...rest, inputs: inputs.map(copyOf), output: copyOf(output), params: [...params] };
+    const call = {
+      ...rest,
+      inputs: inputs.map(copyOf),
+      output: copyOf(output),
+      params: [...params],
+    };
     const { types = usualTypes } = driver;
     const takesTypes = [...call.inputs, call.output].every(({ type }) => types.includes(type));
     return (takesTypes || custom !== undefined) && (driver.supports?.(kernel, call) ?? true);
@@ -84,7 +89,11 @@ export class CustomAdapter implements Adapter<CustomWork> {
       return Object.freeze({ ...copyOf(located), ...addressOf(located) });
     };
     const prepared: CustomWork['calls'] = calls.map(({ kernel, inputs, output, params }) => {
-      const call = Object.freeze({ inputs: inputs.map(operand), output: operand(output), params: [...params] });
+      const call = Object.freeze({
+        inputs: inputs.map(operand),
+        output: operand(output),
+        params: [...params],
+      });
       return { name: kernel, queueOn: (stream) => this.#driver.ops[kernel]?.(stream, call) };
     });
     return { loans: [...loans], calls: prepared };

@@ -6,16 +6,23 @@ import type { Span } from '../../numbers.js';
 import type { Backend, Space } from '../backend.js';
 import { conflict, type Touch } from './touch.js';
 
+/** Says until when a job uses some buffers. They share it, so that one change moves it on for all. */
+interface Lease {
+  fence: Fence;
+  /** Whether the job is still its backend's last user of every one of those buffers. */
+  isLast: boolean;
+}
+
 interface Use {
   readonly touch: Touch;
-  fence: Fence;
+  readonly lease: Lease;
 }
 
 /** One backend's uses of a buffer. */
 interface User {
   readonly backend: Backend;
-  /** Uses are kept oldest first. Work that comes again replaces its own entry. */
-  readonly byTouch: Map<Touch, Use>;
+  /** The uses before the last are kept oldest first. Work that comes again replaces its own entry. */
+  readonly earlier: Map<Touch, Use>;
   last: Use;
 }
 
@@ -37,54 +44,62 @@ export class FencedBuffer implements Waitable {
 
   isPendingBeside(on: Backend | undefined): boolean {
     for (const { backend, last } of this.#users)
-      if (backend !== on && last.fence.pending) return true;
+      if (backend !== on && last.lease.fence.pending) return true;
     return false;
   }
 
   /** Waits for the work that uses it, and for no later work. */
   async wait(): Promise<void> {
-    for (const fence of this.#users.map(({ last }) => last.fence))
+    for (const fence of this.#users.map(({ last }) => last.lease.fence))
       if (fence.pending) await fence.wait();
   }
 
   /** The last pending work of each backend but `on` that `touch` must wait for. */
   conflicts(touch: Touch, on?: Backend): Map<Backend, Fence> {
     const found = new Map<Backend, Fence>();
-    for (const { backend, byTouch } of this.#users) {
+    for (const { backend, earlier: before, last } of this.#users) {
       if (backend === on) continue;
-      for (const { touch: earlier, fence } of byTouch.values())
-        if (fence.pending && conflict(earlier, touch)) found.set(backend, fence);
+      for (const { touch: earlier, lease } of [...before.values(), last])
+        if (lease.fence.pending && conflict(earlier, touch)) found.set(backend, lease.fence);
     }
     return found;
   }
 
-  usedUntil(fence: Fence, backend: Backend, touch: Touch): void {
-    let user: User | undefined;
-    for (const known of this.#users) if (known.backend === backend) user = known;
-    // Each weight of a graph that is computed again has the same touch, and needs no new entry.
-    if (user?.last.touch === touch) user.last.fence = fence;
-    else this.#addUse(backend, user, { touch, fence });
-  }
-
-  #addUse(backend: Backend, user: User | undefined, use: Use): void {
-    const byTouch = user?.byTouch ?? new Map<Touch, Use>();
-    for (const { touch, fence } of byTouch.values()) {
-      if (fence.pending) break;
-      byTouch.delete(touch);
-    }
-    byTouch.delete(use.touch);
-    byTouch.set(use.touch, use);
-    if (user) user.last = use;
-    else this.#users.push({ backend, byTouch, last: use });
+  addUse(backend: Backend, use: Use): void {
+    const user = this.#users.find((known) => known.backend === backend);
+    if (user) makeLast(user, use);
+    else this.#users.push({ backend, earlier: new Map(), last: use });
   }
 }
 
+function makeLast(user: User, use: Use): void {
+  const { earlier, last } = user;
+  last.lease.isLast = false;
+  if (last.lease.fence.pending && last.touch !== use.touch) earlier.set(last.touch, last);
+  user.last = use;
+  if (earlier.size === 0) return;
+  earlier.delete(use.touch);
+  for (const { touch, lease } of earlier.values()) {
+    if (lease.fence.pending) break;
+    earlier.delete(touch);
+  }
+}
+
+/** Memory as a job names it. */
+interface Place {
+  readonly current: FencedBuffer;
+  /** Only `false` promises that `current` never changes. */
+  readonly canMove?: boolean;
+}
+
 /** Work for one stream, with all the memory that it touches. */
-export interface Job<Home extends { current: FencedBuffer } = { current: FencedBuffer }> {
+export interface Job<Home extends Place = Place> {
   readonly backend: Backend;
   readonly uses: readonly { readonly home: Home; readonly touch: Touch }[];
   /** Queues the work, and returns the fence after it. */
   queue(): Fence;
+  /** `submit` keeps the job's lease on the memory that cannot move here, with its other uses. */
+  kept?: { readonly lease: Lease; readonly moving: Job['uses'] };
 }
 
 function conflictsOf({ backend, uses }: Job): [Backend, Fence][] {
@@ -98,9 +113,24 @@ function conflictsOf({ backend, uses }: Job): [Backend, Fence][] {
   return found;
 }
 
+function addUses(backend: Backend, uses: Job['uses'], fence: Fence): Lease {
+  const lease = { fence, isLast: true };
+  for (const { home, touch } of uses) home.current.addUse(backend, { touch, lease });
+  return lease;
+}
+
 function queueFenced(job: Job): Fence {
+  const { backend, uses } = job;
   const fence = job.queue();
-  for (const { home, touch } of job.uses) home.current.usedUntil(fence, job.backend, touch);
+  // A graph that is computed again need not visit each of its hundreds of weights.
+  if (job.kept?.lease.isLast) {
+    job.kept.lease.fence = fence;
+  } else {
+    const fixed = uses.filter(({ home }) => home.canMove === false);
+    const moving = job.kept?.moving ?? uses.filter(({ home }) => home.canMove !== false);
+    job.kept = { lease: addUses(backend, fixed, fence), moving };
+  }
+  addUses(backend, job.kept.moving, fence);
   return fence;
 }
 
@@ -115,7 +145,7 @@ export async function submit(job: Job): Promise<Fence> {
 }
 
 /** The copy is between the slots that are current when it is queued. */
-export function copyBetween<Home extends { current: FencedBuffer }>(
+export function copyBetween<Home extends Place>(
   backend: Backend,
   from: Location<Home>,
   to: Location<Home>,

@@ -2,7 +2,15 @@ import type { ElementType } from '../../device/elements.js';
 import { ShapeError } from '../../errors.js';
 import { product } from '../../numbers.js';
 import { requireCount, requireInstance, requireOptions, show } from '../../validate.js';
-import { type Axes, checkedShape, denseLayout, isEmpty, type Layout, spanOf, toAxes } from '../layout.js';
+import {
+  type Axes,
+  checkedShape,
+  denseLayout,
+  isEmpty,
+  type Layout,
+  spanOf,
+  toAxes,
+} from '../layout.js';
 import { Tensor } from '../tensor.js';
 import { requireShapes, requireTensor } from './checks.js';
 

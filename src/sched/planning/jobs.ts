@@ -19,6 +19,9 @@ const programsKept = 16;
 /** One submit of a plan. It queues its work on the slots that are current. */
 export type PlannedJob = Job<Home>;
 
+/** `withSpan` never changes an empty list, so all can share this one. */
+const noSpans: Span[] = [];
+
 /** The bytes that one job touches, in each home. */
 class Uses {
   readonly list: { home: Home; touch: Record<keyof Touch, Span[]> }[] = [];
@@ -29,12 +32,13 @@ class Uses {
     const { home } = value;
     let touch = this.#touches.get(home);
     if (!touch) {
-      touch = { reads: [], writes: [] };
+      touch = { reads: noSpans, writes: noSpans };
       this.#touches.set(home, touch);
       this.list.push({ home, touch });
     }
     const shift = value.offset - value.begin;
-    const [begin, end] = [span.begin + shift, span.end + shift];
+    const begin = span.begin + shift;
+    const end = span.end + shift;
     if (mode === 'reads') touch.reads = withSpan(touch.reads, begin, end);
     else touch.writes = withSpan(touch.writes, begin, end);
   }

@@ -70,8 +70,8 @@ static void newBuffer(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(unchanged),   SCENARIO(manyReaders), SCENARIO(renamed),
-                                SCENARIO(moved),       SCENARIO(otherSource), SCENARIO(newBuffer),
+  const Scenario scenarios[] = {SCENARIO(unchanged), SCENARIO(manyReaders), SCENARIO(renamed),
+                                SCENARIO(moved),     SCENARIO(otherSource), SCENARIO(newBuffer),
                                 {NULL, NULL}};
   return runScenario(scenarios, argc, argv);
 }

@@ -17,8 +17,8 @@ class GraphImage {
 
  private:
   std::vector<const Tensor*> nodes_;
-  // Each tensor is a node, or comes after one that points to it. So while the copies match, the next
-  // address is still that of a live tensor.
+  // Each tensor is a node, or comes after one that points to it. So while the copies match, the
+  // next address is still that of a live tensor.
   std::vector<std::pair<const Tensor*, Tensor>> copies_;
 };
 

@@ -155,7 +155,8 @@ const TrackedBuffer* AccessList::keep(std::shared_ptr<const TrackedBuffer> track
 void AccessList::check(const char* call) const noexcept {
   if (DeclaredWork::depth > 0) return;
   attachment_.attempt(call, [&] {
-    if (!accesses().empty()) attachment_.sanitizer()->access(kHost, accesses(), attachment_.call(call));
+    if (!accesses().empty())
+      attachment_.sanitizer()->access(kHost, accesses(), attachment_.call(call));
     requireWhole();
   });
 }

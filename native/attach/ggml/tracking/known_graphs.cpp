@@ -15,10 +15,12 @@ BufferId idOf(const TrackedBuffer* buffer) { return buffer ? buffer->id : Buffer
 }  // namespace
 
 BatchRef KnownGraphs::find(const Graph& graph) noexcept {
-  const auto found = byKey_.find(keyOf(graph));
-  if (found == byKey_.end() || !found->second) return nullptr;
-  const Known& known = *found->second;
-  if (!known.image.matches(graph)) return nullptr;
+  if (!latest_ || !latest_->image.matches(graph)) {
+    const auto found = byKey_.find(keyOf(graph));
+    latest_ = found != byKey_.end() && found->second ? &*found->second : nullptr;
+    if (!latest_ || !latest_->image.matches(graph)) return nullptr;
+  }
+  const Known& known = *latest_;
   bool hasSameBuffers = false;
   try {
     hasSameBuffers = std::ranges::all_of(known.buffers, [&](const auto& buffer) {
@@ -31,6 +33,7 @@ BatchRef KnownGraphs::find(const Graph& graph) noexcept {
 }
 
 void KnownGraphs::note(const Graph& graph, const AccessList& list) noexcept {
+  latest_ = nullptr;
   nodesNoted_ += nodesOf(graph).size() + 1;
   if (nodesNoted_ > kMostNodesNoted) {
     byKey_.clear();

@@ -17,7 +17,8 @@ class KnownGraphs {
  public:
   explicit KnownGraphs(Attachment& attachment) : lookups_(attachment, Actor::Stream) {}
 
-  // Gives null unless the graph, and every buffer that it uses, is just as it was when it was noted.
+  // Gives null unless the graph, and every buffer that it uses, is just as it was when it was
+  // noted.
   BatchRef find(const Graph& graph) noexcept;
   // `list` must have all of the graph's accesses. A graph is kept only once it comes a second time.
   void note(const Graph& graph, const AccessList& list) noexcept;
@@ -32,6 +33,7 @@ class KnownGraphs {
 
   AccessList lookups_;
   std::unordered_map<uint64_t, std::optional<Known>> byKey_;
+  const Known* latest_ = nullptr;  // Most graphs repeat the one before, and so need no key.
   size_t nodesNoted_ = 0;
 };
 
