@@ -10,7 +10,7 @@ import { file, prefix } from './engine.js';
 const shell = newProject(file('project'));
 const inProject = (name) => file(`project/${name}`);
 const cuda = cudaPrefix();
-const folders = [process.env.PATH, `${prefix}/bin`, `${cuda}/bin`, inProject('tools')];
+const folders = [inProject('tools'), process.env.PATH, `${prefix}/bin`, `${cuda}/bin`];
 const env = { PATH: folders.join(':'), NVCC_PREPEND_FLAGS: `-ccbin c++ -L${cuda}/lib` };
 
 beforeAll(() => {
