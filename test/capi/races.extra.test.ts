@@ -31,9 +31,15 @@ describe.each(Object.entries(races))('%s', (name, { right, wrong = right, findin
 
   test(`gives ${wrong} unchecked, and its twin ${right}`, () => {
     const outputs = ['racy', 'clean'].map((twin) => execute(programs.static, [name, twin]));
-    expect(outputs).toMatchObject(
-      [wrong, right].map((value) => ({ status: 0, stdout: `${value}\n` })),
-    );
+    // With no wait on its own thread, that store races with the device's thread in the plain sense.
+    const isThreadRace = name === 'outputThread' && process.env.NATIVE_SANITIZERS === 'thread';
+    const ending = isThreadRace
+      ? { status: 66, stderr: expect.stringMatching(/ThreadSanitizer: data race.*#0 store /s) }
+      : { status: 0 };
+    expect(outputs).toMatchObject([
+      { ...ending, stdout: `${wrong}\n` },
+      { status: 0, stdout: `${right}\n` },
+    ]);
   });
 });
 
