@@ -165,7 +165,8 @@ export class Workload {
     }
     const inputs = (salt: number): Contents[] => [
       [tokens, (i) => hash(i, salt) % this.#weightRows],
-      [rows, (i) => start + i],
+      // A race can put the unused end of a short chunk into use, so that end is in range too.
+      [rows, (i) => (start + i) % this.#weightRows],
       [features, noise(features, salt)],
     ];
     if (habit.gain === 'write') await this.#fill(gain);
