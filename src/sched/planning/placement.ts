@@ -1,10 +1,10 @@
 import { GraphError } from '../../errors.js';
 import { product } from '../../numbers.js';
 import { type Backend, nameOfSpace } from '../backend.js';
-import type { Op, Operand, Root } from '../graph.js';
+import type { Op, Root } from '../graph.js';
 import { Leaf } from '../leaf.js';
 import type { Storage } from '../memory/storage.js';
-import type { OpResult, Tensor } from '../tensor.js';
+import type { Tensor } from '../tensor.js';
 import { backendFor, type Machine } from './machine.js';
 
 /** Why an op runs where it does. */
@@ -25,8 +25,6 @@ export function isWeight(root: Tensor): root is Leaf {
   return root instanceof Leaf && !root.isInput;
 }
 
-const isWeightOperand = ({ root }: Operand): boolean => isWeight(root.tensor);
-
 /**
  * Ops that must run on one backend. Usually that is one op; but an op that writes into another's
  * result goes with it, because a write into a copy would be lost.
@@ -43,11 +41,6 @@ function assign(unit: Unit, backend: Backend | undefined, cause: Cause): void {
   if (!backend) return;
   unit.backend = backend;
   unit.cause = cause;
-}
-
-function allSupport(backends: readonly Backend[], result: OpResult): boolean {
-  for (const backend of backends) if (!backend.supports(result)) return false;
-  return true;
 }
 
 /** ggml's passes, in its order. Views need none: they are no ops, and share their root's memory. */
@@ -94,7 +87,7 @@ class Placer {
 
     const chosen = override && backendFor(this.#machine, override);
     const space = this.#storages[root.number]?.space;
-    if (!chosen && !space && allSupport(backends, result)) return unit;
+    if (!chosen && !space && backends.every((backend) => backend.supports(result))) return unit;
 
     const { kernel } = result.operation;
     const able = (chosen ? [chosen] : backends).filter((backend) => backend.supports(result));
@@ -121,7 +114,7 @@ class Placer {
     const { cpu, offloadRows } = this.#machine;
     for (const { result, operands } of unit.ops) {
       const { kernel } = result.operation;
-      const weight = operands.find(isWeightOperand);
+      const weight = operands.find(({ root }) => isWeight(root.tensor));
       // Rope's frequencies are too small to choose by.
       if (!weight || kernel === 'rope' || kernel === 'rope_neox') continue;
       const { space } = this.#storages[weight.root.number] as Storage;

@@ -30,7 +30,7 @@ Timeline::Timeline(Attachment& attachment, std::string name, Dev* device, Backen
       summary_(summary),
       wait_(std::move(wait)),
       graphAccesses_(attachment, Actor::Stream),
-      knownGraphs_(attachment) {
+      repeatedGraph_(attachment) {
   if (Sanitizer* sanitizer = attachment.sanitizer())
     itself_ = sanitizer->addBuffer("backend " + this->name(), 1);
 }
@@ -61,11 +61,11 @@ bool Timeline::submit(const char* call, AccessList& list) noexcept {
 void Timeline::submitGraph(const Graph& graph, bool usesHostMemory) noexcept {
   const bool isNews = summary_.countGraph(usesHostMemory, isPending(lastGraph_));
   const bool isChecking = attachment_.sanitizer() != nullptr;
-  if (const BatchRef known = isChecking ? knownGraphs_.find(graph) : nullptr) {
+  if (const BatchRef known = isChecking ? repeatedGraph_.find(graph) : nullptr) {
     attachment_.attempt(kGgmlCompute,
                         [&] { TrackedStream::submit(known, attachment_.call(kGgmlCompute)); });
   } else if (submit(kGgmlCompute, graphAccesses_.clear().graph(graph)) && isChecking) {
-    knownGraphs_.note(graph, graphAccesses_);
+    repeatedGraph_.note(graph, graphAccesses_);
   }
   lastGraph_ = submitted();
   if (isNews) attachment_.reporter().save();

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "attach/ggml/tracking/access_list.h"
-#include "attach/ggml/tracking/known_graphs.h"
 #include "attach/ggml/tracking/pending_memory.h"
+#include "attach/ggml/tracking/repeated_graph.h"
 
 namespace hostfence::ggml {
 
@@ -50,7 +50,7 @@ class Timeline final : public TrackedStream {
   const std::function<void()> wait_;
   BufferId itself_{};         // This buffer stands for the backend, which all its work uses.
   AccessList graphAccesses_;  // A backend takes one graph at a time, so one list serves them all.
-  KnownGraphs knownGraphs_;
+  RepeatedGraph repeatedGraph_;
   std::atomic<Tick> lastGraph_{0};
   PendingMemory pending_;
 };

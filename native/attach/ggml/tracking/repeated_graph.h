@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -11,16 +10,17 @@
 
 namespace hostfence::ggml {
 
-// The accesses of the graphs that come to one backend again and again, as they do while a model
-// decodes. This only saves listing them: each submit is still checked against all that is pending.
-class KnownGraphs {
+// The accesses of a graph that comes to a backend several times in a row, as while a model decodes.
+// This only saves listing them: each submit is still checked against all that is pending. Only one
+// graph is kept, because a server has graphs of ever new shapes, and its memory must not grow.
+class RepeatedGraph {
  public:
-  explicit KnownGraphs(Attachment& attachment) : lookups_(attachment, Actor::Stream) {}
+  explicit RepeatedGraph(Attachment& attachment) : lookups_(attachment, Actor::Stream) {}
 
   // Gives null unless the graph, and every buffer that it uses, is just as it was when it was
   // noted.
   BatchRef find(const Graph& graph) noexcept;
-  // `list` must have all of the graph's accesses. A graph is kept only once it comes a second time.
+  // `list` must have all of the graph's accesses. It is kept if it was also the last one noted.
   void note(const Graph& graph, const AccessList& list) noexcept;
 
  private:
@@ -32,9 +32,8 @@ class KnownGraphs {
   };
 
   AccessList lookups_;
-  std::unordered_map<uint64_t, std::optional<Known>> byKey_;
-  const Known* latest_ = nullptr;  // Most graphs repeat the one before, and so need no key.
-  size_t nodesNoted_ = 0;
+  std::optional<Known> known_;
+  uint64_t lastKey_ = 0;
 };
 
 }  // namespace hostfence::ggml
