@@ -1,7 +1,7 @@
 import type { OperandLayout } from '../device/adapter.js';
 import { type ElementType, elementSize } from '../device/elements.js';
 import type { Span } from '../numbers.js';
-import { type Axes, isDense, isEmpty, type Layout, spanOf } from './layout.js';
+import { type Axes, isDense, type Layout, spanOf } from './layout.js';
 
 /** A layout as kernels take it. `offset` is from the start of the tensor's root. */
 export type ByteLayout = OperandLayout & { readonly offset: number };
@@ -19,7 +19,6 @@ export interface Form {
   /** The bytes of the root from the tensor's first element to its last. */
   readonly span: Span;
   readonly isDense: boolean;
-  readonly isEmpty: boolean;
 }
 
 export function layoutInBytes(type: ElementType, { offset, extents, strides }: Layout): ByteLayout {
@@ -41,7 +40,6 @@ function createForm(type: ElementType, rank: number, layout: Layout): Form {
     inBytes,
     span: { begin: inBytes.offset, end: inBytes.offset + spanOf(layout) * elementSize(type) },
     isDense: isDense(layout),
-    isEmpty: isEmpty(layout),
   };
 }
 

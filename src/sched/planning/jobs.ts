@@ -7,6 +7,7 @@ import type { Backend } from '../backend.js';
 import { type ByteLayout, layoutInBytes } from '../form.js';
 import type { Operand as GraphOperand } from '../graph.js';
 import { kernelCallOf } from '../kernel-call.js';
+import { isEmpty } from '../layout.js';
 import { copyBetween, type Job } from '../memory/fenced-buffer.js';
 import type { Home } from '../memory/storage.js';
 import { type Touch, withSpan } from '../memory/touch.js';
@@ -106,7 +107,7 @@ function programOf(backend: Backend, nodes: readonly Node[], homes: readonly Hom
 
 /** A GPU refuses a launch of no threads, and no kernel has to expect an empty result. */
 export function hasWork({ result }: Node): boolean {
-  return !result.form.isEmpty && result.operation.items !== 0;
+  return !isEmpty(result.layout) && result.operation.items !== 0;
 }
 
 export function launchJob({ backend, nodes }: Split): PlannedJob {
