@@ -16,8 +16,15 @@ std::optional<std::string> environmentVariable(const char* name);
 // Puts a folder first in an environment variable that lists folders.
 void prependToPathList(const char* variable, const std::string& folder);
 
-// Prints a message of hostfence's on standard error, in one write and without a lock.
-void tell(std::string_view message) noexcept;
+// Prints a line on standard error, in one write and without a lock.
+void printLine(std::string_view prefix, std::string_view message) noexcept;
+inline void tell(std::string_view message) noexcept { printLine("hostfence: ", message); }
+// Deployments search a log for the lines that say whether they are protected. Another thread may
+// be partway through a line, as llama.cpp writes the timestamp apart from the text, so these
+// start a new one.
+inline void tellOnNewLine(std::string_view message) noexcept {
+  printLine("\nhostfence: ", message);
+}
 bool isStandardErrorATerminal() noexcept;
 
 struct ExitSteps {

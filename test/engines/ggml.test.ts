@@ -139,6 +139,13 @@ describe('the ring', () => {
     const { stderr } = preloaded([program, name, 'racy'], `protect=1:${options}`);
     expect(stderr.match(/(?<=^hostfence: ).*/gm)).toEqual([expect.stringMatching(line)]);
   });
+
+  test('starts a line of its own, though the program has only written the timestamp of one', () => {
+    const midLine = ['sh', '-c', 'printf "0.00.021 W " >&2; exec "$0" rawStore racy', program];
+    expect(preloaded(midLine, 'protect=1').stderr.split('\n')).toContain(
+      'hostfence: the ring is engaged on Virtual0',
+    );
+  });
 });
 
 test('backends on several threads give no false finding, and hide no true one', () => {

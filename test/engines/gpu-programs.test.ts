@@ -151,7 +151,7 @@ describe.each([
       status: 0,
       stdout: '1 2\n',
       stderr: expect.stringMatching(
-        /the ring policy covers uploads.*\n.*kernels skipped on the virtual runtime: 2;/,
+        /^\nhostfence: the ring policy covers uploads.*\n.*kernels skipped on the virtual runtime: 2;/,
       ),
     });
   });

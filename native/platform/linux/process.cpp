@@ -55,13 +55,12 @@ void prependToPathList(const char* variable, const std::string& folder) {
   setenv(variable, (others && *others ? folder + ":" + others : folder).c_str(), 1);
 }
 
-void tell(std::string_view message) noexcept {
-  constexpr std::string_view kPrefix = "hostfence: ";
+void printLine(std::string_view prefix, std::string_view message) noexcept {
   const int savedErrno = errno;
   try {
-    File::writeAll(STDERR_FILENO, std::string(kPrefix).append(message).append("\n"));
+    File::writeAll(STDERR_FILENO, std::string(prefix).append(message).append("\n"));
   } catch (const std::bad_alloc&) {
-    for (const std::string_view part : {kPrefix, message, std::string_view("\n")})
+    for (const std::string_view part : {prefix, message, std::string_view("\n")})
       File::writeAll(STDERR_FILENO, part);
   }
   errno = savedErrno;

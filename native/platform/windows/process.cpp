@@ -61,16 +61,15 @@ std::optional<std::string> environmentVariable(const char* name) {
       [&](wchar_t* text, DWORD room) { return GetEnvironmentVariableW(key.c_str(), text, room); }));
 }
 
-void tell(std::string_view message) noexcept {
-  constexpr std::string_view kPrefix = "hostfence: ";
+void printLine(std::string_view prefix, std::string_view message) noexcept {
   const KeptErrors kept;
   HANDLE output = GetStdHandle(STD_ERROR_HANDLE);
   try {
-    const std::string line = std::string(kPrefix).append(message).append("\n");
+    const std::string line = std::string(prefix).append(message).append("\n");
     // A console would read bytes in its own code page.
     if (!writeToConsole(output, line)) File::writeAll(HandleToLong(output), line);
   } catch (const std::bad_alloc&) {
-    for (const std::string_view part : {kPrefix, message, std::string_view("\n")})
+    for (const std::string_view part : {prefix, message, std::string_view("\n")})
       File::writeAll(HandleToLong(output), part);
   }
 }

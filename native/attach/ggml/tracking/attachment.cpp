@@ -58,7 +58,7 @@ BackendSummary& Attachment::summaryOf(const BackendSummary::Facts& device) {
 }
 
 void Attachment::logIfProtecting(const std::string& line) const {
-  if (options().protect) tell(printable(line));
+  if (options().protect) tellOnNewLine(printable(line));
 }
 
 void Attachment::noteNotAttached(const std::string& reason) {

@@ -58,7 +58,7 @@ void releaseIdleSlots(ApiCall& call) {
 void warnOfNoSlot() {
   static constinit std::atomic<bool> hasWarned{false};
   if (!hasWarned.exchange(true))
-    tell(
+    tellOnNewLine(
         "no slot could be had within ring_cap, so an upload from a file mapping went to the "
         "runtime as it was");
 }

@@ -95,8 +95,8 @@ Model::Model(Reporter& reporter, bool isHip, bool isVirtual)
     exitAtOnce(kExitUsage);
   }
   if (options.protect) {
-    tell(std::string("the ") + nameOf(options.inputs.value_or(Inputs::Ring)) +
-         " policy covers uploads from pinned memory in " + (isHip ? "HIP" : "CUDA"));
+    tellOnNewLine(std::string("the ") + nameOf(options.inputs.value_or(Inputs::Ring)) +
+                  " policy covers uploads from pinned memory in " + (isHip ? "HIP" : "CUDA"));
   }
 }
 
