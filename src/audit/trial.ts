@@ -46,11 +46,14 @@ export class Interruption extends Error {
   }
 }
 
-/** The first error in llama.cpp's log is the cause, and the later ones are its consequences. */
+/**
+ * The first error in llama.cpp's log is the cause, and the later ones are its consequences. ggml
+ * prints an assertion past the log's thread, so it can follow the timestamp of any other line.
+ */
 function complaintIn(log: string): string | undefined {
   const line = log.split('\n').find((each) => /\berror\b|GGML_ASSERT|^[\d.]+ E /.test(each));
   return line
-    ?.replace(/^[\d.]+ [EW] +/, '')
+    ?.replace(/^[\d.]+ +([DIWE] +)?/, '')
     .replace(/^\S*[\\/]/, '')
     .trim()
     .slice(0, 200);

@@ -44,6 +44,16 @@ test('a build that loads no model does not pass either', () => {
   });
 });
 
+test.each(['', '0.00.156.602 ', '0.00.156.602 I ', '0.00.156.602 W '])(
+  'an assertion that lands after %j in the log gives the same reason',
+  (start) => {
+    const assertion = 'meta.cpp:495: GGML_ASSERT(axis != SPLIT_AXIS_UNKNOWN) failed';
+    const script = `echo "${start}/src/ggml/${assertion}" >&2; exit 1`;
+    const { stdout } = hostfence(['audit', folderWith(`asserting ${start}`, script), '--json']);
+    expect(JSON.parse(stdout).skipped).toMatchObject([{ reason: assertion }]);
+  },
+);
+
 test('a static build is told the way forward', () => {
   compileC('test/support/programs/static_ggml.c', `${folderWith('static')}/llama-perplexity`);
   expect(hostfence(['audit', file('static')])).toMatchObject({
