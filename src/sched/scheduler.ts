@@ -238,11 +238,14 @@ export class Scheduler {
     });
   }
 
-  /** Resolves once all work submitted so far is done. */
+  /** Resolves once all work submitted so far is done, and memory that only it held is freed. */
   synchronize(): Promise<void> {
     const calls = this.#calls;
     return calls.callAsync('Scheduler.synchronize', () =>
-      calls.enqueue(() => this.#executor.drain()),
+      calls.enqueue(async () => {
+        await this.#executor.drain();
+        await this.#heap.settle();
+      }),
     );
   }
 

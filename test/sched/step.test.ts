@@ -118,11 +118,19 @@ describe('an aborted step', () => {
     expect([...outcomes, await read()]).toEqual(['1,1', 'gone', '101,101', 'gone', '101,101']);
   });
 
-  test('still runs once it is submitted, and frees its outputs', async () => {
+  test('still runs once it is submitted, and has freed its outputs after a synchronize', async () => {
     const { device, scheduler, input, add, read } = setUp();
     const idle = scheduler.input('idle', 'f32', [1]);
     await add(0);
     const { freeBytes } = device.memory();
+    // Waits end on different threads, in any order. The step's own is made the last.
+    const { session } = device.sanitizer;
+    const letGo = new Promise((resolve) => {
+      session.holdWait = (wait) => {
+        session.holdWait = undefined;
+        return Promise.all([wait(), new Promise(resolve)]);
+      };
+    });
     const controller = new AbortController();
     const step = add(1, { signal: controller.signal });
     await idle.whenSafeToWrite();
@@ -130,6 +138,7 @@ describe('an aborted step', () => {
     controller.abort();
     await expect(step).rejects.toMatchObject({ name: 'AbortError' });
     expect(await read()).toBe('1,1');
+    setImmediate(await letGo);
     await scheduler.synchronize();
     expect(device.memory().freeBytes).toBe(freeBytes);
   });

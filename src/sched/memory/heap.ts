@@ -93,6 +93,12 @@ export class Heap {
     return retired;
   }
 
+  /** Waits for the last uses that have begun, and frees what is no longer pending. */
+  async settle(): Promise<void> {
+    await Promise.allSettled(this.#lastUses);
+    this.sweep();
+  }
+
   sweep(): void {
     for (const memory of this.#retired) if (!memory.pending) this.#free(memory);
   }
