@@ -19,9 +19,9 @@ void prependToPathList(const char* variable, const std::string& folder);
 // Prints a line on standard error, in one write and without a lock.
 void printLine(std::string_view prefix, std::string_view message) noexcept;
 inline void tell(std::string_view message) noexcept { printLine("hostfence: ", message); }
-// Deployments search a log for the lines that say whether they are protected. Another thread may
-// be partway through a line, as llama.cpp writes the timestamp apart from the text, so these
-// start a new one.
+// Users search a log for findings, and for the lines that say whether a server is protected. The
+// program may be partway through a line, as llama.cpp writes a timestamp apart from its text, so
+// these start a new one.
 inline void tellOnNewLine(std::string_view message) noexcept {
   printLine("\nhostfence: ", message);
 }

@@ -244,7 +244,7 @@ void Reporter::showUnclaimed() noexcept {
     if (std::exchange(standing.isShown, true)) continue;
     const auto show = [&, at = position] {
       const Finding finding = asShown(sanitizer_->findingAt(at), options_);
-      if (isFirstOfGroup(finding)) tell(toText(finding, styleOfStandardError()));
+      if (isFirstOfGroup(finding)) tellOnNewLine(toText(finding, styleOfStandardError()));
     };
     if (!succeeds([&] { onLargeStack(show); })) tell("a race was found, but it cannot be shown");
   }

@@ -5,6 +5,12 @@ export function tell(message: string): void {
   process.stderr.write(`hostfence: ${printable(message)}\n`);
 }
 
+/** The lines follow a program's own output, which may have ended partway through a line. */
+export function tellAfterProgram(lines: readonly string[]): void {
+  if (lines.length > 0) process.stderr.write('\n');
+  for (const line of lines) tell(line);
+}
+
 export const asJson = (value: object): string => JSON.stringify(value, undefined, 2);
 
 /** The first column is aligned left, and the rest right. */

@@ -14,7 +14,7 @@ import { gapsIn } from '../sanitize/report.js';
 import { TraceChecker } from '../sanitize/trace/check.js';
 import { traceAt } from '../sanitize/trace/lines.js';
 import { type AttachFlags, addAttachFlags, readAttachFlags } from './attach-flags.js';
-import { tell } from './output.js';
+import { tellAfterProgram } from './output.js';
 import {
   addRendererFlags,
   type ReportFlags,
@@ -100,15 +100,14 @@ async function run(
     const usedGgml = outcome.reports.some(({ backends, notAttached }) => backends && !notAttached);
     const unchanged = options.hostCompute && usedGgml ? hostComputeLines(report) : [];
     const summary = summaryOf(report, options, checking);
-    for (const line of [
+    tellAfterProgram([
       ...before,
       ...gapsIn(report),
       ...unchanged,
       ...summary,
       ...written,
       ...after,
-    ])
-      tell(line);
+    ]);
 
     const unchecked = checking ? [] : ['checking was off'];
     const failed =

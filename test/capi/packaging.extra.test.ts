@@ -29,7 +29,7 @@ function expectTheBugAndItsFix(backend) {
   expect([status, stdout]).toEqual([66, '']);
   expect(stderr).toMatch(
     new RegExp(
-      `^hostfence: write-after-read on staging.*\n.*raw write on the host:\n` +
+      `^\nhostfence: write-after-read on staging.*\n.*raw write on the host:\n` +
         ` +#0 tokenize at .*backend\\.c:${lineOf('The later side')} [^]*` +
         `Earlier: read of 'chunk' by upload on gpu.*\n` +
         ` +#0 upload at .*backend\\.c:${lineOf('The earlier side')} `,
@@ -113,7 +113,7 @@ test.each(['top.c', 'top.cpp'])(
     const { status, stderr } = execute(compile(file(name, topExample)), [], { SANITIZE: '1' });
     expect(status).toBe(66);
     expect(stderr).toMatch(
-      /^hostfence: write-after-read on staging.*\n.*\n +#0 main at .*top\.c(pp)?:\d+/,
+      /^\nhostfence: write-after-read on staging.*\n.*\n +#0 main at .*top\.c(pp)?:\d+/,
     );
     const fixed = file(name, topExample.replace(/\/\/ The fix.* with (.*)\./, '$1;'));
     expect(execute(compile(fixed), [], { SANITIZE: '1' })).toMatchObject({ status: 0, stderr: '' });

@@ -15,7 +15,13 @@ test('a program with no ggml exits 69 and says why', () => {
   const { status, stdout, stderr } = shell('echo ran', { LD_BIND_NOW: '1' }, '--virtual-igpu');
   expect([status, stdout]).toEqual([69, 'ran\n']);
   expect(stderr).toMatch(
-    /^hostfence: nothing was checked: .*it has no ggml, or links it statically .*BUILD_SHARED_LIBS=ON\)\. .*--virtual-cuda.*\n$/,
+    /^\nhostfence: nothing was checked: .*it has no ggml, or links it statically .*BUILD_SHARED_LIBS=ON\)\. .*--virtual-cuda.*\n$/,
+  );
+});
+
+test('the closing lines start a line of their own, though the program left one unfinished', () => {
+  expect(shell('printf "0.00.021 I " >&2').stderr).toMatch(
+    /^0\.00\.021 I \nhostfence: nothing was checked: /,
   );
 });
 

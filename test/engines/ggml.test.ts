@@ -148,6 +148,13 @@ describe('the ring', () => {
   });
 });
 
+test('a finding starts a line of its own, though the program left one unfinished', () => {
+  const midLine = ['sh', '-c', 'printf "0.00.021 W " >&2; exec "$0" rawStore racy', program];
+  expect(underHostfence([], midLine).stderr).toMatch(
+    /^0\.00\.021 W \nhostfence: write-after-read /,
+  );
+});
+
 test('backends on several threads give no false finding, and hide no true one', () => {
   const right = passes('19900\n19900\n19900');
   expect(run('threads', 'clean')).toMatchObject(right);

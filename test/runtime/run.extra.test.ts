@@ -101,7 +101,7 @@ describe.each(vendors)('%s', (vendor) => {
     );
     expect(status).toBe(0);
     expect(stderr).toMatch(
-      /^hostfence: virtual \w+: 0 kernels skipped, so no value .*\nhostfence: 0 findings in 2 submits.*\n$/,
+      /^\nhostfence: virtual \w+: 0 kernels skipped, so no value .*\nhostfence: 0 findings in 2 submits.*\n$/,
     );
     expect(JSON.parse(readFileSync(report, 'utf8')).runtimes).toMatchObject([
       { name: vendor.toUpperCase(), virtual: true },
