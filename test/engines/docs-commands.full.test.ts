@@ -11,7 +11,8 @@ const shell = newProject(file('project'));
 const inProject = (name) => file(`project/${name}`);
 const cuda = cudaPrefix();
 const folders = [inProject('tools'), process.env.PATH, `${prefix}/bin`, `${cuda}/bin`];
-const env = { PATH: folders.join(':'), NVCC_PREPEND_FLAGS: `-ccbin c++ -L${cuda}/lib` };
+// nvcc splits these flags at every space, and the checkout's path may have one.
+const env = { PATH: folders.join(':'), NVCC_PREPEND_FLAGS: '-ccbin c++ -Lcuda/lib' };
 
 beforeAll(() => {
   const pack = ['pack', '--ignore-scripts', '--silent', '--pack-destination', file('.')];
@@ -30,6 +31,7 @@ beforeAll(() => {
   );
   for (const [link, target] of [
     ['build/bin', `${prefix}/bin`],
+    ['cuda/lib', `${cuda}/lib`],
     ['cuda-build/bin', `${llamaCudaPrefix()}/bin`],
     ['tools/pytest', `${pytorchCudaPrefix()}/bin/pytest`],
   ]) {
