@@ -82,6 +82,9 @@ test('stores beside a pending range are no race', () => {
   expect(run('besideView', 'racy')).toMatchObject({ ...passes(0), stats: { compareBytes: 4 } });
 });
 
+/** The racy store, in a program that has written only the timestamp of a log line. */
+const midLine = ['sh', '-c', 'printf "0.00.021 W " >&2; exec "$0" rawStore racy', program];
+
 describe('the ring', () => {
   test('is tested against a device that does replay a stale address', () => {
     expect(run('movedInput', 'clean')).toMatchObject(passes(2));
@@ -141,7 +144,6 @@ describe('the ring', () => {
   });
 
   test('starts a line of its own, though the program has only written the timestamp of one', () => {
-    const midLine = ['sh', '-c', 'printf "0.00.021 W " >&2; exec "$0" rawStore racy', program];
     expect(preloaded(midLine, 'protect=1').stderr.split('\n')).toContain(
       'hostfence: the ring is engaged on Virtual0',
     );
@@ -149,7 +151,6 @@ describe('the ring', () => {
 });
 
 test('a finding starts a line of its own, though the program left one unfinished', () => {
-  const midLine = ['sh', '-c', 'printf "0.00.021 W " >&2; exec "$0" rawStore racy', program];
   expect(underHostfence([], midLine).stderr).toMatch(
     /^0\.00\.021 W \nhostfence: write-after-read /,
   );
